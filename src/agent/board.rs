@@ -1,0 +1,98 @@
+//! Where the ranks of a node post their standings, to be sent to the front end merged.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::sync::{Notify, mpsc};
+
+use crate::model::{ByRank, Rank, RankSet, Standing, State};
+use crate::wire::{FromAgent, Hit, Response};
+
+/// How long news waits for that of ranks that are still running.
+const GATHER: Duration = Duration::from_millis(40);
+
+pub struct Board {
+    outbox: mpsc::UnboundedSender<FromAgent>,
+    standings: RefCell<BTreeMap<Rank, Standing>>,
+    hits: RefCell<ByRank<Hit>>,
+    warnings: RefCell<ByRank<String>>,
+    unsent: Cell<bool>,
+    changed: Notify,
+}
+
+impl Board {
+    pub fn new(outbox: mpsc::UnboundedSender<FromAgent>) -> Self {
+        Self {
+            outbox,
+            standings: RefCell::default(),
+            hits: RefCell::default(),
+            warnings: RefCell::default(),
+            unsent: Cell::new(false),
+            changed: Notify::new(),
+        }
+    }
+
+    pub fn post(&self, rank: Rank, standing: Standing) {
+        if self.standing(rank).as_ref() != Some(&standing) {
+            self.standings.borrow_mut().insert(rank, standing);
+            self.touch();
+        }
+    }
+
+    pub fn post_hit(&self, rank: Rank, hit: Hit) {
+        self.hits.borrow_mut().add(hit, &RankSet::one(rank));
+        self.touch();
+    }
+
+    pub fn warn(&self, rank: Rank, text: String) {
+        self.warnings.borrow_mut().add(text, &RankSet::one(rank));
+        self.touch();
+    }
+
+    fn touch(&self) {
+        self.unsent.set(true);
+        self.changed.notify_one();
+    }
+
+    pub fn standing(&self, rank: Rank) -> Option<Standing> {
+        self.standings.borrow().get(&rank).cloned()
+    }
+
+    pub fn reply(&self, id: u64, response: Response) {
+        self.send(FromAgent::Reply { id, response });
+    }
+
+    /// Sends `message` after all news so far.
+    pub fn send(&self, message: FromAgent) {
+        self.flush();
+        let _ = self.outbox.send(message);
+    }
+
+    fn flush(&self) {
+        if !self.unsent.replace(false) {
+            return;
+        }
+        for (text, ranks) in self.warnings.take() {
+            let _ = self.outbox.send(FromAgent::Warning { ranks, text });
+        }
+        let posted = self.standings.borrow();
+        let standings = posted.iter().map(|(&rank, standing)| (standing.clone(), RankSet::one(rank))).collect();
+        let _ = self.outbox.send(FromAgent::State { standings, hits: self.hits.take() });
+    }
+
+    /// Sends news as it comes. A step of all ranks goes out as one message, as soon as the last stops.
+    pub async fn publish(&self) {
+        let any_running = || self.standings.borrow().values().any(|standing| standing.state() == State::Running);
+        loop {
+            self.changed.notified().await;
+            let rest = async {
+                while any_running() {
+                    self.changed.notified().await;
+                }
+            };
+            let _ = tokio::time::timeout(GATHER, rest).await;
+            self.flush();
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What a rank has been told to do, and what gdb must do next to get it there.
+//!
+//! The agent owns a step because gdb cannot: gdb forgets a `next` when the rank is paused, and from
+//! inside a library it steps the library. So a goal remembers the user's frame and its line, and
+//! after every stop the next action follows from the stack alone.
+
+use crate::agent::stack::Backtrace;
+use crate::model::{Activity, Motion};
+
+#[derive(Clone, Debug)]
+pub enum Goal {
+    Continue,
+    /// Run to gdb's breakpoint of this number: the start of the main program.
+    Start(u32),
+    /// Run to gdb's breakpoint of this number.
+    Advance(u32),
+    Step(Step),
+    /// Whatever a `gdb` command began. Any stop ends it.
+    Foreign,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub thread: u32,
+    /// The frame, counted from the outermost: calls and returns inside it do not change that.
+    height: usize,
+    /// The address in the outermost frame. A stack that ends elsewhere was not fully unwound.
+    root: u64,
+    /// The line to get off; `None` if arriving in the frame is enough.
+    line: Option<u32>,
+    into_calls: bool,
+    instructions: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    Arrived,
+    Continue,
+    Next,
+    Step,
+    /// Run until the frame of this level returns.
+    Finish(usize),
+    Instruction,
+}
+
+impl Goal {
+    pub fn activity(&self) -> Activity {
+        match self {
+            Self::Continue | Self::Foreign => Activity::Continuing,
+            Self::Start(_) => Activity::Starting,
+            Self::Advance(_) | Self::Step(_) => Activity::Stepping,
+        }
+    }
+
+    pub fn breakpoint(&self) -> Option<u32> {
+        match *self {
+            Self::Start(number) | Self::Advance(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+impl Step {
+    /// How far to single-step for a stack that can be unwound, after a pause in hand-written assembly.
+    const INSTRUCTIONS: u32 = 200;
+
+    /// `next`, `step` or `finish` in the user's frame of number `selected`.
+    pub fn new(motion: &Motion, thread: u32, stack: &Backtrace, selected: usize) -> Result<Self, String> {
+        let (mut level, frame) = stack.user_frame(selected).ok_or("it is not in your code; use continue")?;
+        let mut line = None;
+        if *motion != Motion::Finish {
+            let advice = "its code has no line information; compile it with -g, or use finish and continue";
+            line = Some(frame.line.ok_or(advice)?);
+        } else if let Some((caller, _)) = stack.user_frame(selected + 1) {
+            level = caller;
+        } else if level == 0 {
+            return Err(format!("{} is the outermost function of your code; use continue", frame.function));
+        }
+        let root = stack.frames.last().map_or(0, |raw| raw.address);
+        let height = stack.frames.len() - level;
+        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0 })
+    }
+
+    /// `line_done` says that gdb has just completed a `Next` or a `Step`.
+    pub fn next_action(&mut self, stack: &Backtrace, line_done: bool) -> Action {
+        if line_done && stack.is_user(0) {
+            return Action::Arrived;
+        }
+        if stack.frames.last().is_none_or(|raw| raw.address != self.root) && stack.frames.len() != self.height {
+            self.instructions += 1;
+            return if self.instructions < Self::INSTRUCTIONS { Action::Instruction } else { Action::Arrived };
+        }
+        self.instructions = 0;
+        let level = match (stack.frames.len().checked_sub(self.height), stack.user_levels.first()) {
+            (Some(level), _) if stack.is_user(level) => level,
+            // The frame has returned, perhaps into a library that called it back.
+            (_, Some(&level)) => {
+                (self.height, self.line) = (stack.frames.len() - level, None);
+                level
+            }
+            (_, None) => return Action::Continue,
+        };
+        if level > 0 {
+            return leave_towards(stack, level);
+        }
+        match self.line {
+            Some(line) if stack.frames[0].frame.line == Some(line) => {
+                if self.into_calls {
+                    Action::Step
+                } else {
+                    Action::Next
+                }
+            }
+            _ => Action::Arrived,
+        }
+    }
+}
+
+/// gdb leaves an inlined frame by single steps, so real calls inside one are finished first.
+fn leave_towards(stack: &Backtrace, level: usize) -> Action {
+    let address = stack.frames[level].address;
+    let innermost_real_call = (0..level).rfind(|&inner| stack.frames[inner].address != address);
+    Action::Finish(innermost_real_call.unwrap_or(level - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::stack::RawFrame;
+    use crate::model::Frame;
+
+    /// Frames from the innermost, as (address, line); those with a line are the user's.
+    fn stack(frames: &[(u64, Option<u32>)]) -> Backtrace {
+        let raw =
+            |&(address, line): &(u64, Option<u32>)| RawFrame { address, frame: Frame { line, ..Frame::default() } };
+        let user_levels = (0..frames.len()).filter(|&level| frames[level].1.is_some()).collect();
+        Backtrace { frames: frames.iter().map(raw).collect(), user_levels, ..Backtrace::default() }
+    }
+
+    const START: (u64, Option<u32>) = (1, None);
+
+    #[test]
+    fn next_from_inside_a_library_first_returns_to_the_users_frame() {
+        let inside = stack(&[(90, None), (80, None), (20, Some(7)), START]);
+        let mut step = Step::new(&Motion::Next, 1, &inside, 0).unwrap();
+        assert_eq!(step.next_action(&inside, false), Action::Finish(1));
+        assert_eq!(step.next_action(&stack(&[(20, Some(7)), START]), false), Action::Next);
+        assert_eq!(step.next_action(&stack(&[(20, Some(8)), START]), false), Action::Arrived);
+    }
+
+    #[test]
+    fn a_pause_in_a_recursive_call_on_the_same_line_is_not_the_frame() {
+        let mut step = Step::new(&Motion::Next, 1, &stack(&[(18, Some(7)), START]), 0).unwrap();
+        assert_eq!(step.next_action(&stack(&[(18, Some(7)), (20, Some(7)), START]), false), Action::Finish(0));
+    }
+
+    #[test]
+    fn a_step_off_the_end_of_main_runs_on() {
+        let mut step = Step::new(&Motion::Next, 1, &stack(&[(20, Some(9)), (5, None), START]), 0).unwrap();
+        assert_eq!(step.next_action(&stack(&[(5, None), START]), true), Action::Continue);
+    }
+
+    #[test]
+    fn a_stack_that_cannot_be_unwound_is_not_taken_for_a_return() {
+        let mut step = Step::new(&Motion::Next, 1, &stack(&[(20, Some(7)), (5, None), START]), 0).unwrap();
+        assert_eq!(step.next_action(&stack(&[(99, None)]), false), Action::Instruction);
+    }
+}

@@ -1,0 +1,128 @@
+//! Reads values from a stopped rank. Every read is bounded.
+
+use super::inferior::{Failure, Inferior};
+use crate::gdbmi::MiCommand;
+use crate::model::{Value, limits};
+use crate::wire::Answer;
+
+const NO_CALLS: &str = "pdbg never calls a function of the program to evaluate an expression";
+/// gdb's own limit on the elements that it prints.
+const ELEMENTS: u32 = 200;
+
+/// The frame in which names are looked up.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    pub thread: u32,
+    pub level: usize,
+    pub is_fortran: bool,
+}
+
+/// gdb 8 cannot be told to keep from calling functions, so there all that looks like a call is refused.
+pub fn refuse_calls(inferior: &Inferior, expression: &str) -> Result<(), Failure> {
+    if !inferior.forbids_calls && looks_like_call(expression) {
+        return Err(Failure::Refused(format!("{NO_CALLS}, and needs gdb 9 to tell a call from an array element")));
+    }
+    Ok(())
+}
+
+fn looks_like_call(expression: &str) -> bool {
+    let mut before_parentheses = expression.rsplit('(').skip(1).map(str::trim_end);
+    before_parentheses
+        .any(|text| text.ends_with(|c: char| c.is_alphanumeric() || "_]".contains(c)) && !text.ends_with("sizeof"))
+}
+
+fn bounded(mut text: String) -> String {
+    if text.len() > limits::VALUE_BYTES {
+        text.truncate(text.floor_char_boundary(limits::VALUE_BYTES));
+        text += "... (cut)";
+    }
+    text
+}
+
+async fn evaluate(
+    inferior: &mut Inferior,
+    scope: Scope,
+    expression: &str,
+    format: Option<char>,
+) -> Result<String, Failure> {
+    let command = match format {
+        Some(format) => MiCommand::console(&format!("output/{format} {expression}")),
+        None => MiCommand::new("-data-evaluate-expression").text(expression),
+    };
+    let response = inferior.run(&command.in_frame(scope.thread, scope.level)).await?;
+    Ok(response.fields.text("value").map_or(response.console.clone(), str::to_owned))
+}
+
+fn is_too_large(message: &str) -> bool {
+    message.contains("max-value-size")
+}
+
+/// The start of an array that gdb will not read whole.
+async fn first_elements(
+    inferior: &mut Inferior,
+    scope: Scope,
+    array: &str,
+    format: Option<char>,
+) -> Result<Value, Failure> {
+    let start = match array.rsplit_once('@') {
+        Some((first, _)) => vec![format!("{first}@{ELEMENTS}")],
+        None if scope.is_fortran => ["", ",1", ",1,1"].map(|rest| format!("{array}(1:{ELEMENTS}{rest})")).into(),
+        None => ["[0]", "[0][0]", "[0][0][0]"].map(|first| format!("({array}){first}@{ELEMENTS}")).into(),
+    };
+    for slice in start {
+        if let Ok(text) = Failure::tolerate(evaluate(inferior, scope, &slice, format).await)? {
+            return Ok(Ok(format!("{}... (cut: the first {ELEMENTS} elements)", bounded(text))));
+        }
+    }
+    Ok(Err(format!("the value is cut: it is larger than {} KB; print a member or a slice", limits::VALUE_BYTES >> 10)))
+}
+
+pub async fn print(
+    inferior: &mut Inferior,
+    scope: Scope,
+    expression: &str,
+    format: Option<char>,
+) -> Result<Value, Failure> {
+    refuse_calls(inferior, expression)?;
+    Ok(match Failure::tolerate(evaluate(inferior, scope, expression, format).await)? {
+        Err(why) if is_too_large(&why) => first_elements(inferior, scope, expression, format).await?,
+        Err(why) if why.contains("may-call-functions") => Err(NO_CALLS.to_owned()),
+        value => value.map(bounded),
+    })
+}
+
+pub async fn locals(inferior: &mut Inferior, scope: Scope) -> Result<Vec<Answer>, Failure> {
+    let list = MiCommand::new("-stack-list-variables --all-values").in_frame(scope.thread, scope.level);
+    let fields = inferior.run(&list).await?.fields;
+    let mut seen = std::collections::HashSet::new();
+    let mut answers = Vec::new();
+    for variable in fields.list("variables") {
+        // The innermost of several variables of one name comes first.
+        let Some(name) = variable.text("name").filter(|name| seen.insert(*name)) else { continue };
+        let text = variable.text("value").unwrap_or_default();
+        let value = match text.strip_prefix("<error reading variable") {
+            Some(why) if is_too_large(why) => first_elements(inferior, scope, name, None).await?,
+            Some(_) => Err(text.trim_matches(['<', '>']).to_owned()),
+            None => Ok(bounded(text.to_owned())),
+        };
+        answers.push(Answer::Variable { name: name.to_owned(), value });
+    }
+    Ok(answers)
+}
+
+/// Runs one of gdb's own commands and returns what it prints.
+pub async fn console(inferior: &mut Inferior, scope: Scope, line: &str) -> Result<String, Failure> {
+    let response = inferior.run(&MiCommand::console(line).in_frame(scope.thread, scope.level)).await?;
+    Ok(bounded(response.console.trim_end().to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::looks_like_call;
+
+    #[test]
+    fn calls_are_told_from_casts_and_sums() {
+        assert!(["f()", "a + obj.size ()", "table[2](x)"].into_iter().all(looks_like_call));
+        assert!(!["(a + b) * (c)", "(double)(n)", "sizeof(x)", "x"].into_iter().any(looks_like_call));
+    }
+}

@@ -1,0 +1,12 @@
+//! One rank under its own gdb.
+
+mod breakpoints;
+mod goal;
+mod inferior;
+mod inspect;
+mod pilot;
+mod stall;
+mod traps;
+
+pub use inferior::{Failure, Inferior, Stop};
+pub use pilot::Pilot;

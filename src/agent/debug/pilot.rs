@@ -1,0 +1,382 @@
+//! Takes one rank to its goal, and answers questions about it on the way.
+//!
+//! Anything may pause the rank. Whoever does leaves it stopped, and `drive` then resumes it if it
+//! still has a goal. Such stops are never reported.
+
+use tokio::time::Instant;
+
+use super::breakpoints::{self, Breakpoints};
+use super::goal::{Action, Goal, Step};
+use super::inferior::{Failure, Inferior, Stop};
+use super::inspect::{self, Scope};
+use super::stall::StallWatch;
+use super::traps::{Trap, Traps};
+use crate::agent::processes;
+use crate::agent::stack::{Backtrace, is_fortran};
+use crate::gdbmi::MiCommand;
+use crate::model::{Activity, Cause, FrameChoice, Motion, Rank, Situation, Standing, State, limits};
+use crate::wire::{Answer, Hit, Operation, Outcome};
+
+/// Enough to show `limits::FRAMES` of the user's under a library's.
+const LOOK_DEPTH: u32 = limits::FRAMES as u32 + 64;
+/// A step knows its frame by the distance from the outermost, so it needs the whole stack.
+const STEP_DEPTH: u32 = 500_000;
+
+pub struct Pilot {
+    pub inferior: Inferior,
+    rank: Rank,
+    breakpoints: Breakpoints,
+    traps: Traps,
+    goal: Option<Goal>,
+    /// What gdb was last told, and whether it got to the end of that.
+    action: Action,
+    action_done: bool,
+    watch: StallWatch,
+    /// The thread that gives the rank its place, with its stack at the last stop.
+    thread: u32,
+    stack: Backtrace,
+    /// Whether `stack` is worth showing although the rank runs.
+    looked_at: bool,
+    selected: usize,
+    crash: Option<Cause>,
+    /// The user has let a crash take its course, so the same one is not caught twice.
+    dying: bool,
+    ending: Option<Cause>,
+}
+
+impl Pilot {
+    pub fn new(inferior: Inferior, rank: Rank) -> Self {
+        Self {
+            watch: StallWatch::new(inferior.context.settings.hang_after),
+            inferior,
+            rank,
+            breakpoints: Breakpoints::default(),
+            traps: Traps::default(),
+            goal: None,
+            action: Action::Arrived,
+            action_done: false,
+            thread: Inferior::MAIN_THREAD,
+            stack: Backtrace::default(),
+            looked_at: false,
+            selected: 0,
+            crash: None,
+            dying: false,
+            ending: None,
+        }
+    }
+
+    /// Sets out for the start of the main program, from the program's first instruction.
+    pub async fn start_program(&mut self) -> Result<(), Failure> {
+        let context = self.inferior.context.clone();
+        let executable = self.inferior.address_space().executable(&context.binaries);
+        let defines = |name: &&str| executable.as_ref().is_some_and(|binary| binary.offset_of(name).is_some());
+        let main = ["MAIN__", "MAIN_", "_QQmain", "main"].into_iter().find(defines).unwrap_or("__libc_start_main");
+        let insert = MiCommand::new("-break-insert -f --qualified");
+        let inserted = breakpoints::insert_with(&mut self.inferior, insert, main).await?;
+        self.set_goal(Some(Goal::Start(inserted.gdb_number))).await
+    }
+
+    pub fn standing(&self) -> Standing {
+        let state = match (&self.ending, &self.goal, &self.crash) {
+            (Some(Cause::Signal(_)), ..) if !self.dying => State::Crashed,
+            (Some(_), ..) => State::Exited,
+            (None, Some(_), _) if self.watch.is_waiting() => State::Waiting,
+            (None, Some(_), _) => State::Running,
+            (None, None, Some(_)) => State::Crashed,
+            (None, None, None) => State::Stopped,
+        };
+        let polling = self.goal.is_some() && self.watch.is_polling();
+        let situation = match state {
+            State::Exited => Situation { cause: self.ending.clone(), ..Situation::bare(state) },
+            State::Running if !self.looked_at && !polling => Situation::bare(state),
+            _ => self.stack.situation(state, self.ending.clone().or(self.crash.clone())),
+        };
+        let activity = self.goal.as_ref().map_or(Activity::Idle, Goal::activity);
+        Standing { polling, selected: self.selected, ..Standing::new(situation, activity) }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.watch.deadline().filter(|_| !matches!(self.goal, None | Some(Goal::Foreign | Goal::Start(_))))
+    }
+
+    pub async fn on_deadline(&mut self) -> Result<(), Failure> {
+        if self.watch.is_in_call() {
+            return Ok(());
+        }
+        self.watch.put_off();
+        if processes::pause_would_show(self.inferior.pid) {
+            return Ok(());
+        }
+        // A rank that cannot be stopped just now is looked at later.
+        let _ = Failure::tolerate(self.pause().await)?;
+        Ok(())
+    }
+
+    async fn pause(&mut self) -> Result<(), Failure> {
+        if self.inferior.is_running() {
+            let stop = self.inferior.pause().await?;
+            self.on_stop(stop).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_goal(&mut self, goal: Option<Goal>) -> Result<(), Failure> {
+        if let Some(number) = std::mem::replace(&mut self.goal, goal).and_then(|old| old.breakpoint()) {
+            breakpoints::remove(&mut self.inferior, number).await?;
+        }
+        self.watch = StallWatch::new(self.inferior.context.settings.hang_after);
+        (self.action_done, self.looked_at, self.selected) = (false, false, 0);
+        self.traps.clear(&mut self.inferior, Trap::Poll).await
+    }
+
+    async fn read_stack(&mut self, thread: u32) -> Result<(), Failure> {
+        let stepping = matches!(self.goal, Some(Goal::Step(_)));
+        self.thread = thread;
+        self.stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
+        let arrived = self.action_done && matches!(self.action, Action::Next | Action::Step) && self.stack.is_user(0);
+        if stepping && self.stack.cut && !arrived {
+            self.stack = self.inferior.backtrace(thread, STEP_DEPTH).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes the place from a thread that is inside an MPI call, else from the main thread.
+    pub async fn locate(&mut self) -> Result<(), Failure> {
+        let threads = self.inferior.threads();
+        self.read_stack(threads.first().copied().unwrap_or(Inferior::MAIN_THREAD)).await?;
+        for &thread in threads.iter().skip(1) {
+            if self.stack.mpi_call.is_some() {
+                break;
+            }
+            let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
+            if stack.mpi_call.is_some() {
+                (self.thread, self.stack) = (thread, stack);
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn on_stop(&mut self, stop: Stop) -> Result<(), Failure> {
+        self.watch.note_stop();
+        self.action_done = stop == Stop::Stepped;
+        match stop {
+            Stop::Exited(cause) => {
+                (self.ending, self.goal) = (Some(cause), None);
+                Ok(())
+            }
+            Stop::Signal { thread, name } if !self.dying => self.stop_in(thread, Some(Cause::Signal(name))).await,
+            Stop::Breakpoint { thread, numbers } => self.on_breakpoint(thread, &numbers).await,
+            Stop::Failed(why) => self.give_up(why).await,
+            // gdb gives no reason when it comes out of an inlined function.
+            Stop::Other { thread } if !matches!(self.action, Action::Finish(_)) => self.stop_in(thread, None).await,
+            _ if matches!(self.goal, Some(Goal::Foreign)) => self.stop_in(self.thread, None).await,
+            Stop::Stepped | Stop::Other { .. } => {
+                if self.watch.is_in_call() {
+                    self.watch.note_return();
+                    self.looked_at = false;
+                }
+                self.read_stack(self.thread).await
+            }
+            Stop::Paused | Stop::Signal { .. } => self.look().await,
+        }
+    }
+
+    /// Reads the stack after a stop that is no end of the goal.
+    async fn look(&mut self) -> Result<(), Failure> {
+        match &self.goal {
+            Some(Goal::Step(step)) => self.read_stack(step.thread).await?,
+            _ if self.watch.is_in_call() => self.read_stack(self.thread).await?,
+            _ => self.locate().await?,
+        }
+        if !matches!(self.goal, None | Some(Goal::Start(_))) && self.watch.look(&self.stack) {
+            self.traps.catch_poll(&mut self.inferior).await?;
+        }
+        Ok(())
+    }
+
+    async fn on_breakpoint(&mut self, thread: u32, numbers: &[u32]) -> Result<(), Failure> {
+        let traps: Vec<Trap> = numbers.iter().filter_map(|&number| self.traps.get(number)).collect();
+        let mut crash = None;
+        if !traps.is_empty() {
+            let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
+            for &trap in &traps {
+                crash = crash.or(self.traps.spring(&mut self.inferior, trap, thread, &stack).await?);
+            }
+        }
+        let crash = crash.filter(|_| !self.dying).map(|cause| Cause::Other(cause.to_owned()));
+        if crash.is_none() && traps.len() == numbers.len() {
+            return self.look().await;
+        }
+        self.stop_in(thread, crash).await?;
+        for breakpoint in numbers.iter().filter_map(|&number| self.breakpoints.note_hit(number)) {
+            let frame = self.stack.frames.first().map(|raw| raw.frame.clone());
+            self.inferior.context.board.post_hit(self.rank, Hit { breakpoint, frame });
+        }
+        Ok(())
+    }
+
+    async fn stop_in(&mut self, thread: u32, crash: Option<Cause>) -> Result<(), Failure> {
+        self.set_goal(None).await?;
+        (self.crash, self.dying) = (crash, false);
+        self.read_stack(thread).await
+    }
+
+    async fn give_up(&mut self, why: String) -> Result<(), Failure> {
+        self.inferior.context.board.warn(self.rank, format!("gdb could not resume it: {why}"));
+        self.stop_in(self.thread, None).await
+    }
+
+    /// Resumes the rank if it is stopped short of its goal.
+    pub async fn drive(&mut self) -> Result<(), Failure> {
+        let Some(goal) = self.goal.as_mut().filter(|_| !self.inferior.is_running()) else { return Ok(()) };
+        let line_done = self.action_done && matches!(self.action, Action::Next | Action::Step);
+        self.action = match (goal, &self.stack.mpi_call) {
+            (_, Some((level, _))) if self.watch.is_in_call() => Action::Finish(*level),
+            (Goal::Step(step), _) => step.next_action(&self.stack, line_done),
+            _ => Action::Continue,
+        };
+        let command = match self.action {
+            Action::Arrived => return self.set_goal(None).await,
+            Action::Continue => MiCommand::new("-exec-continue"),
+            Action::Next => MiCommand::new("-exec-next").in_frame(self.thread, 0),
+            Action::Step => MiCommand::new("-exec-step").in_frame(self.thread, 0),
+            Action::Instruction => MiCommand::new("-exec-step-instruction").in_thread(self.thread),
+            Action::Finish(level) => MiCommand::new("-exec-finish").in_frame(self.thread, level),
+        };
+        if !matches!(self.goal, Some(Goal::Start(_))) {
+            self.traps.catch_fatal_calls(&mut self.inferior).await?;
+        }
+        if let Err(why) = Failure::tolerate(self.inferior.run(&command).await)? {
+            if !self.watch.is_in_call() {
+                return self.give_up(why).await;
+            }
+            // The call's return cannot be watched for, so it proves nothing.
+            self.watch.note_return();
+            return Box::pin(self.drive()).await;
+        }
+        self.watch.note_resume();
+        Ok(())
+    }
+
+    pub async fn perform(&mut self, operation: Operation) -> Result<Vec<Outcome>, Failure> {
+        let done = || Ok(vec![Ok(Answer::Done)]);
+        match (&operation, &self.goal) {
+            (Operation::Move(Motion::Continue), Some(Goal::Continue)) | (Operation::Stop | Operation::Look, None) => {
+                return done();
+            }
+            (Operation::Look, _) if self.watch.is_waiting() => return done(),
+            (Operation::Move(Motion::Next | Motion::Step | Motion::Finish), Some(_)) => {
+                let doing = if self.watch.is_waiting() { "waiting" } else { "running" };
+                return Err(Failure::Refused(format!("still {doing} after an earlier command")));
+            }
+            _ => self.pause().await?,
+        }
+        if self.has_ended() {
+            return Err(Failure::Refused("it has exited".to_owned()));
+        }
+        self.looked_at = true;
+        let scope = self.scope();
+        let inferior = &mut self.inferior;
+        let answer = match operation {
+            Operation::Look => Answer::Done,
+            Operation::Move(motion) => return self.set_out(motion).await.and_then(|()| done()),
+            Operation::Stop => {
+                if self.goal.is_some() {
+                    self.set_goal(None).await?;
+                }
+                Answer::Done
+            }
+            Operation::AllStacks => {
+                let mut stacks = Vec::new();
+                for thread in inferior.threads() {
+                    stacks.push(Ok(Answer::Stack(inferior.backtrace(thread, LOOK_DEPTH).await?.whole())));
+                }
+                return Ok(stacks);
+            }
+            Operation::Select(choice) => {
+                self.selected = choose_frame(&self.stack, self.selected, choice).map_err(Failure::Refused)?;
+                Answer::Frame(self.selected, self.stack.frames[self.scope().level].frame.clone())
+            }
+            Operation::Break { number, location, condition, temporary } => Answer::Location(
+                self.breakpoints.add(inferior, number, &location, condition.as_deref(), temporary).await?,
+            ),
+            Operation::Delete(numbers) => self.breakpoints.delete(inferior, &numbers).await.map(|()| Answer::Done)?,
+            Operation::Enable { numbers, enabled } => {
+                self.breakpoints.enable(inferior, &numbers, enabled).await.map(|()| Answer::Done)?
+            }
+            Operation::Resolve(location) => {
+                let inserted = breakpoints::insert(inferior, &location).await?;
+                breakpoints::remove(inferior, inserted.gdb_number).await?;
+                Answer::Location(inserted.place)
+            }
+            Operation::Print { expression, format } => {
+                return Ok(vec![inspect::print(inferior, scope, &expression, format).await?.map(Answer::Text)]);
+            }
+            Operation::Locals => {
+                let variables = inspect::locals(inferior, scope).await?;
+                return Ok(variables.into_iter().chain([Answer::Done]).map(Ok).collect());
+            }
+            Operation::Gdb(line) => {
+                let text = inspect::console(inferior, scope, &line).await?;
+                if self.inferior.is_running() {
+                    (self.goal, self.crash, self.looked_at) = (Some(Goal::Foreign), None, false);
+                } else {
+                    self.read_stack(self.thread).await?;
+                }
+                Answer::Text(text)
+            }
+        };
+        Ok(vec![Ok(answer)])
+    }
+
+    fn scope(&self) -> Scope {
+        let (level, frame) = self.stack.user_frame(self.selected).unzip();
+        let is_fortran = frame.and_then(|frame| frame.file.as_deref()).is_some_and(is_fortran);
+        Scope { thread: self.thread, level: level.unwrap_or(0), is_fortran }
+    }
+
+    async fn set_out(&mut self, motion: Motion) -> Result<(), Failure> {
+        if self.crash.is_some() && motion != Motion::Continue {
+            return Err(Failure::Refused("it has crashed; continue lets the crash take its course".to_owned()));
+        }
+        let goal = match &motion {
+            Motion::Continue => Goal::Continue,
+            Motion::Advance(location) => {
+                let target = breakpoints::insert(&mut self.inferior, location).await?;
+                let here = self.stack.user_frame(0).map(|(_, frame)| (&frame.path, frame.line));
+                let is_there =
+                    target.place.is_some_and(|place| place.line.is_some() && here == Some((&place.path, place.line)));
+                if is_there {
+                    breakpoints::remove(&mut self.inferior, target.gdb_number).await?;
+                    return self.set_goal(None).await;
+                }
+                Goal::Advance(target.gdb_number)
+            }
+            Motion::Next | Motion::Step | Motion::Finish => {
+                if self.stack.cut {
+                    self.stack = self.inferior.backtrace(self.thread, STEP_DEPTH).await?;
+                }
+                Goal::Step(Step::new(&motion, self.thread, &self.stack, self.selected).map_err(Failure::Refused)?)
+            }
+        };
+        self.dying |= self.crash.take().is_some();
+        self.set_goal(Some(goal)).await
+    }
+}
+
+pub fn choose_frame(stack: &Backtrace, selected: usize, choice: FrameChoice) -> Result<usize, String> {
+    let outermost = stack.user_levels.len().min(limits::FRAMES).checked_sub(1).ok_or("it is not in your code")?;
+    match choice {
+        FrameChoice::Up(_) if selected == outermost => Err("this is the outermost frame of your code".to_owned()),
+        FrameChoice::Down(_) if selected == 0 => Err("this is the innermost frame of your code".to_owned()),
+        FrameChoice::Number(number) if number > outermost => Err(format!("its frames are numbered 0 to {outermost}")),
+        FrameChoice::Up(count) => Ok(selected.saturating_add(count).min(outermost)),
+        FrameChoice::Down(count) => Ok(selected.saturating_sub(count)),
+        FrameChoice::Number(number) => Ok(number),
+        FrameChoice::Same => Ok(selected),
+    }
+}

@@ -1,0 +1,99 @@
+//! Decides whether a running rank is waiting, or polling in vain.
+//!
+//! Now and then the rank is paused for a look. If it is inside an MPI call, it is resumed only as far
+//! as that call's return, so any later moment without a stop proves the same instance of the call.
+//! Two looks that both find `MPI_Allreduce` would prove nothing.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::agent::stack::{Backtrace, POLLING_CALLS};
+
+const FIRST_LOOK: Duration = Duration::from_millis(300);
+const SLOWEST_LOOK: Duration = Duration::from_secs(1);
+
+pub struct StallWatch {
+    hang_after: Duration,
+    /// The time in which the rank has run under this goal. Pauses do not count.
+    ran: Duration,
+    resumed: Option<Instant>,
+    next_look: Duration,
+    /// Since when it has been inside one blocking call.
+    in_call: Option<Duration>,
+    /// When it was first and last seen in a polling call, with no other call seen between.
+    polls: Option<(Duration, Duration)>,
+}
+
+impl StallWatch {
+    pub fn new(hang_after: Duration) -> Self {
+        let next_look = FIRST_LOOK.min(hang_after);
+        Self { hang_after, ran: Duration::ZERO, resumed: None, next_look, in_call: None, polls: None }
+    }
+
+    fn now(&self) -> Duration {
+        self.ran + self.resumed.map_or(Duration::ZERO, |resumed| resumed.elapsed())
+    }
+
+    pub fn note_resume(&mut self) {
+        self.resumed.get_or_insert_with(Instant::now);
+    }
+
+    pub fn note_stop(&mut self) {
+        self.ran = self.now();
+        self.resumed = None;
+    }
+
+    /// When to look next, or when the rank will count as waiting.
+    pub fn deadline(&self) -> Option<Instant> {
+        let due = self.in_call.map_or(self.next_look, |since| since + self.hang_after);
+        (!self.is_waiting()).then_some(self.resumed? + due.saturating_sub(self.ran))
+    }
+
+    pub fn put_off(&mut self) {
+        let now = self.now();
+        self.next_look = now + (now / 4).clamp(FIRST_LOOK, SLOWEST_LOOK);
+    }
+
+    /// Takes in a look at the stopped rank. Returns whether to catch its next polling call: a loop
+    /// that sleeps between polls is hardly ever seen inside one.
+    pub fn look(&mut self, stack: &Backtrace) -> bool {
+        let now = self.now();
+        self.put_off();
+        match &stack.mpi_call {
+            Some((_, name)) if POLLING_CALLS.contains(&name.as_str()) => {
+                self.in_call = None;
+                self.polls = Some((self.polls.map_or(now, |(first, _)| first), now));
+                false
+            }
+            Some(_) => {
+                self.in_call.get_or_insert(now);
+                self.polls = None;
+                false
+            }
+            None => {
+                self.in_call = None;
+                self.polls = self.polls.filter(|&(_, last)| now - last < 2 * SLOWEST_LOOK);
+                true
+            }
+        }
+    }
+
+    pub fn note_return(&mut self) {
+        self.in_call = None;
+        self.put_off();
+    }
+
+    /// Whether the rank may run only as far as the return of the call that it is in.
+    pub fn is_in_call(&self) -> bool {
+        self.in_call.is_some()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.in_call.is_some_and(|since| self.now() - since >= self.hang_after)
+    }
+
+    pub fn is_polling(&self) -> bool {
+        self.polls.is_some_and(|(first, last)| last - first >= self.hang_after)
+    }
+}

@@ -1,0 +1,110 @@
+//! pdbg's own breakpoints inside MPI: for aborts, fatal errors and polling calls.
+//!
+//! They are set by address. gdb would look a name up again in every library, at every `dlopen`.
+
+use std::collections::HashMap;
+
+use super::inferior::{Failure, Inferior};
+use crate::agent::stack::{Backtrace, POLLING_CALLS};
+use crate::gdbmi::MiCommand;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trap {
+    Abort,
+    FatalError,
+    /// MPICH is about to call an error handler, fatal or not. It exports nothing further in.
+    ErrorHandler,
+    /// The first `write` after `ErrorHandler`. The fatal handler writes before it ends the job.
+    Write,
+    Poll,
+}
+
+const ERROR_HANDLERS: &[&str] = &["MPIR_Err_return_comm", "MPIR_Err_return_win"];
+
+#[derive(Default)]
+pub struct Traps(HashMap<u32, Trap>);
+
+impl Traps {
+    pub fn get(&self, number: u32) -> Option<Trap> {
+        self.0.get(&number).copied()
+    }
+
+    fn has(&self, trap: Trap) -> bool {
+        self.0.values().any(|&set| set == trap)
+    }
+
+    async fn set(
+        &mut self,
+        inferior: &mut Inferior,
+        trap: Trap,
+        symbols: &[&str],
+        thread: Option<u32>,
+    ) -> Result<(), Failure> {
+        if self.has(trap) {
+            return Ok(());
+        }
+        let context = inferior.context.clone();
+        let space = inferior.address_space();
+        let addresses: Vec<u64> =
+            symbols.iter().flat_map(|symbol| space.addresses_of(symbol, &context.binaries)).collect();
+        for address in addresses {
+            let mut insert = MiCommand::new("-break-insert");
+            if let Some(thread) = thread {
+                insert = insert.flag("-p").number(thread);
+            }
+            let response = inferior.try_run(&insert.text(&format!("*{address:#x}"))).await?;
+            let number = response.and_then(|response| response.fields.child("bkpt")?.number("number"));
+            self.0.extend(number.map(|number| (number, trap)));
+        }
+        Ok(())
+    }
+
+    pub async fn clear(&mut self, inferior: &mut Inferior, trap: Trap) -> Result<(), Failure> {
+        if self.has(trap) {
+            let numbers = self.0.extract_if(|_, set| *set == trap).map(|(number, _)| number);
+            inferior.try_run(&MiCommand::new("-break-delete").numbers(numbers)).await?;
+        }
+        Ok(())
+    }
+
+    /// Does nothing until MPI is loaded, and nothing after the first time.
+    pub async fn catch_fatal_calls(&mut self, inferior: &mut Inferior) -> Result<(), Failure> {
+        if self.has(Trap::Abort) {
+            return Ok(());
+        }
+        self.set(inferior, Trap::Abort, &["PMPI_Abort"], None).await?;
+        let handlers = ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler"));
+        self.set(inferior, Trap::FatalError, &handlers.each_ref().map(String::as_str), None).await?;
+        self.set(inferior, Trap::ErrorHandler, ERROR_HANDLERS, None).await
+    }
+
+    pub async fn catch_poll(&mut self, inferior: &mut Inferior) -> Result<(), Failure> {
+        let symbols: Vec<String> = POLLING_CALLS.iter().map(|call| format!("P{call}")).collect();
+        self.set(inferior, Trap::Poll, &symbols.iter().map(String::as_str).collect::<Vec<_>>(), None).await
+    }
+
+    /// Deals with a hit. Returns the cause if the rank is about to end the job.
+    pub async fn spring(
+        &mut self,
+        inferior: &mut Inferior,
+        trap: Trap,
+        thread: u32,
+        stack: &Backtrace,
+    ) -> Result<Option<&'static str>, Failure> {
+        const MPI_ERROR: &str = "a fatal MPI error";
+        match trap {
+            Trap::Abort => return Ok(Some("MPI_Abort")),
+            Trap::FatalError => return Ok(Some(MPI_ERROR)),
+            Trap::ErrorHandler => self.set(inferior, Trap::Write, &["write"], Some(thread)).await?,
+            Trap::Poll => self.clear(inferior, trap).await?,
+            Trap::Write => {
+                self.clear(inferior, trap).await?;
+                let mut inside_mpi = stack.frames.iter().take(stack.user_levels.first().copied().unwrap_or(usize::MAX));
+                return Ok(inside_mpi
+                    .any(|raw| ERROR_HANDLERS.contains(&raw.frame.function.as_str()))
+                    .then_some(MPI_ERROR));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,5 @@
+//! A launched rank's way from the launcher to its first instruction.
+
+pub mod follow;
+mod relay;
+pub mod shim;

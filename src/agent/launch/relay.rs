@@ -1,0 +1,130 @@
+//! Tags a rank's output on its way to the launcher.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::{Command, ExitCode};
+
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{SigSet, Signal, raise};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::termios::{OutputFlags, SetArg, tcgetattr, tcsetattr};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+
+use crate::model::{Rank, Stream};
+use crate::wire::{Mark, Token};
+
+pub struct Relay {
+    token: Token,
+    rank: Rank,
+    sources: Vec<Source>,
+}
+
+struct Source {
+    stream: Stream,
+    file: File,
+    /// The start of a character whose other bytes have not come yet.
+    unsent: Vec<u8>,
+}
+
+impl Relay {
+    /// Gives `command` its output streams. Standard output is a terminal, so that the C library
+    /// writes each line at once and a step over `printf` shows it.
+    pub fn open(token: Token, rank: Rank, command: &mut Command) -> io::Result<Self> {
+        let terminal = nix::pty::openpty(None, None)?;
+        let mut settings = tcgetattr(&terminal.slave)?;
+        settings.output_flags.remove(OutputFlags::OPOST);
+        tcsetattr(&terminal.slave, SetArg::TCSANOW, &settings)?;
+        fcntl(&terminal.slave, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        let (errors, errors_input) = io::pipe()?;
+        command.stdout(terminal.slave).stderr(errors_input);
+
+        let source = |(stream, fd): (Stream, OwnedFd)| {
+            fcntl(&fd, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+            fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+            Ok(Source { stream, file: fd.into(), unsent: Vec::new() })
+        };
+        let ends = [(Stream::Stdout, terminal.master), (Stream::Stderr, errors.into())];
+        Ok(Self { token, rank, sources: ends.into_iter().map(source).collect::<io::Result<_>>()? })
+    }
+
+    /// Relays until `child` ends, then ends in the same way. SIGCHLD must be blocked.
+    pub fn serve(mut self, child: Pid) -> io::Result<ExitCode> {
+        let ended = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_NONBLOCK)?;
+        loop {
+            let descriptors = self.sources.iter().map(|source| source.file.as_fd()).chain([ended.as_fd()]);
+            let mut watched: Vec<_> = descriptors.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+            poll(&mut watched, PollTimeout::NONE)?;
+            ended.read_signal()?;
+            let status = waitpid(child, Some(WaitPidFlag::WNOHANG))?;
+            self.pass_on();
+            match status {
+                WaitStatus::Exited(_, code) => return Ok(ExitCode::from(code as u8)),
+                WaitStatus::Signaled(_, signal, _) => {
+                    // The program's core file must not be overwritten by ours.
+                    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+                    SigSet::from(signal).thread_unblock()?;
+                    // Twice, because Rust's runtime swallows the first SIGSEGV or SIGBUS.
+                    raise(signal).and_then(|()| raise(signal))?;
+                    return Ok(ExitCode::from(128 + signal as u8));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Passes on what can be read now, and forgets the streams that have ended.
+    fn pass_on(&mut self) {
+        /// More than a pipe or a terminal holds, so that one call empties them after the program's end.
+        const BURST: u64 = 1 << 20;
+        let (token, rank) = (self.token, self.rank);
+        self.sources.retain_mut(|source| {
+            let open = match (&source.file).take(BURST).read_to_end(&mut source.unsent) {
+                Ok(length) => length as u64 == BURST,
+                Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+            };
+            let mut rest = source.unsent.as_slice();
+            let mut lines = String::new();
+            while let Some(length) = next_piece(rest, open) {
+                let bytes = rest[..length].to_vec();
+                lines += &Mark::Output { rank, stream: source.stream, bytes }.line(token);
+                rest = &rest[length..];
+            }
+            source.unsent = rest.to_vec();
+            let _ = io::stdout().write_all(lines.as_bytes());
+            open
+        });
+    }
+}
+
+/// How much of `bytes` goes into the next mark: whole lines if it can, and never half a character.
+fn next_piece(bytes: &[u8], more_may_come: bool) -> Option<usize> {
+    let piece = &bytes[..bytes.len().min(Mark::OUTPUT_BYTES)];
+    let length = match piece.iter().rposition(|&byte| byte == b'\n') {
+        Some(newline) => newline + 1,
+        None if piece.len() == bytes.len() && !more_may_come => piece.len(),
+        None => {
+            let tail = piece.utf8_chunks().last()?.invalid();
+            let unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
+            piece.len() - if unfinished { tail.len() } else { 0 }
+        }
+    };
+    (length > 0).then_some(length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piece_ends_at_a_line_or_a_whole_character() {
+        assert_eq!(next_piece(b"a\nb\nc", true), Some(4));
+        assert_eq!(next_piece(&"aé".as_bytes()[..2], true), Some(1));
+        assert_eq!(next_piece(&"é".as_bytes()[..1], true), None);
+        assert_eq!(next_piece(&"é".as_bytes()[..1], false), Some(1));
+        assert_eq!(next_piece(&[0xff; 1000], true), Some(Mark::OUTPUT_BYTES));
+    }
+}

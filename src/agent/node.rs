@@ -1,0 +1,181 @@
+//! The agent's main loop: takes the front end's queries to the node's ranks and merges the answers.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, select_all};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::board::Board;
+use super::find::{self, Launch};
+use super::launch::shim;
+use super::processes;
+use super::rank::{Arrival, Context, RankHandle};
+use super::stack::Binaries;
+use crate::model::{ByRank, Rank, RankSet};
+use crate::system;
+use crate::wire::{self, AgentSettings, FromAgent, Leaving, Operation, Query, Response, ToAgent};
+
+pub struct Node {
+    context: Rc<Context>,
+    ranks: BTreeMap<Rank, RankHandle>,
+    /// What was last found, by key.
+    launches: BTreeMap<String, Launch>,
+    /// The key of the program whose ranks were taken.
+    taken: Option<String>,
+    signals: Vec<tokio::signal::unix::Signal>,
+}
+
+impl Node {
+    pub fn new(outbox: mpsc::UnboundedSender<FromAgent>) -> io::Result<Self> {
+        let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
+        let board = Rc::new(Board::new(outbox));
+        Ok(Self {
+            context: Rc::new(Context::new(AgentSettings::default(), board, Binaries::default())),
+            ranks: BTreeMap::new(),
+            launches: BTreeMap::new(),
+            taken: None,
+            signals: kinds.into_iter().map(signal).collect::<io::Result<_>>()?,
+        })
+    }
+
+    /// However this ends, the ranks are released or killed first.
+    pub async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<ToAgent>) {
+        let board = self.context.board.clone();
+        spawn_local({
+            let board = board.clone();
+            async move { board.publish().await }
+        });
+        // Beats are counted, not seconds: a node that was suspended has not lost its front end.
+        let mut beats = interval(wire::HEARTBEAT);
+        beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut silence = 0;
+        let (leaving, why) = loop {
+            let signalled = select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv())));
+            let message = tokio::select! {
+                message = inbox.recv() => message,
+                _ = signalled => break (None, "its agent was told to end"),
+                _ = beats.tick() => {
+                    silence += 1;
+                    if silence > wire::BEATS_UNTIL_ABANDONED {
+                        break (None, "it heard nothing from pdbg for 30 seconds and let its ranks go");
+                    }
+                    board.send(FromAgent::Heartbeat);
+                    continue;
+                }
+            };
+            silence = 0;
+            match message {
+                None => break (None, "its connection to pdbg ended"),
+                Some(ToAgent::Leave(leaving)) => break (Some(leaving), "pdbg left"),
+                Some(ToAgent::Heartbeat) => {}
+                Some(ToAgent::Configure(settings)) => self.configure(settings),
+                Some(ToAgent::Ask { id, query }) => self.answer(id, query),
+            }
+        };
+        let launched = self.context.settings.launch.is_some();
+        self.leave(leaving.unwrap_or(if launched { Leaving::Kill } else { Leaving::Release })).await;
+        board.send(FromAgent::Left { why: why.to_owned() });
+    }
+
+    fn configure(&mut self, settings: AgentSettings) {
+        if let Some(token) = settings.launch {
+            processes::set_own_name(&token.agent_name());
+        }
+        self.context = Rc::new(Context::new(settings, self.context.board.clone(), Binaries::default()));
+    }
+
+    fn answer(&mut self, id: u64, query: Query) {
+        match query {
+            Query::Find => {
+                self.launches = match self.context.settings.launch {
+                    Some(token) => find::shims(token),
+                    None => find::launches(&self.context.binaries),
+                };
+                let programs = self.launches.values().map(|launch| launch.program.clone()).collect();
+                self.context.board.reply(id, Response::Programs(programs));
+            }
+            Query::Take { key, ranks } => {
+                self.take(key, ranks.as_ref());
+                self.context.board.reply(id, Response::Done);
+            }
+            Query::Processes { key } => {
+                let pids = self.pids(&key);
+                self.reply_later(id, async move { Response::Processes(processes::rows(pids).await) });
+            }
+            Query::ReadSource { path } => self.reply_later(id, async move {
+                let text = system::read_source(path.as_ref()).await;
+                text.map_or_else(|error| Response::Failed(error.to_string()), Response::Source)
+            }),
+            Query::Settle { at_least } => {
+                let board = &self.context.board;
+                let stalled = |rank: Rank| board.standing(rank).is_some_and(|standing| standing.is_stalled());
+                let pids = self.ranks.iter().filter(|(rank, _)| stalled(**rank)).map(|(_, handle)| handle.pid());
+                let settled = processes::settle(pids.collect(), at_least, self.context.settings.hang_after);
+                self.reply_later(id, async move {
+                    settled.await;
+                    Response::Done
+                });
+            }
+            Query::Ranks { ranks, operation } => self.fan_out(id, ranks.as_ref(), &operation),
+        }
+    }
+
+    fn reply_later(&self, id: u64, response: impl Future<Output = Response> + 'static) {
+        let board = self.context.board.clone();
+        spawn_local(async move { board.reply(id, response.await) });
+    }
+
+    /// A wrapper script may have forked the real program since the rank was found.
+    fn pids(&self, key: &str) -> Vec<(Rank, Pid)> {
+        let found = self.launches.get(key).into_iter().flat_map(|launch| &launch.pids);
+        found.map(|(&rank, &pid)| (rank, self.ranks.get(&rank).map_or(pid, RankHandle::pid))).collect()
+    }
+
+    fn take(&mut self, key: String, wanted: Option<&RankSet>) {
+        let arrival = if self.context.settings.launch.is_some() { Arrival::Shim } else { Arrival::Running };
+        for (rank, pid) in self.pids(&key) {
+            if wanted.is_none_or(|wanted| wanted.contains(rank)) {
+                self.ranks.insert(rank, RankHandle::spawn(&self.context, rank, pid, arrival));
+            } else if arrival == Arrival::Shim {
+                let _ = kill(pid, shim::GO);
+            }
+        }
+        self.taken = Some(key);
+    }
+
+    fn fan_out(&self, id: u64, ranks: Option<&RankSet>, operation: &Operation) {
+        let chosen = self.ranks.iter().filter(|(rank, _)| ranks.is_none_or(|ranks| ranks.contains(**rank)));
+        let asked: Vec<_> = chosen.map(|(&rank, handle)| (rank, handle.order(operation.clone()))).collect();
+        self.reply_later(id, async move {
+            let mut merged = ByRank::default();
+            for (rank, outcomes) in asked {
+                let outcomes = outcomes.await.unwrap_or_else(|_| vec![Err("pdbg has let it go".to_owned())]);
+                merged.extend(outcomes.into_iter().map(|outcome| (outcome, RankSet::one(rank))));
+            }
+            Response::Ranks(merged)
+        });
+    }
+
+    async fn leave(self, leaving: Leaving) {
+        /// A gdb on a stuck file system may never end. It detaches by itself if it ever wakes.
+        const PATIENCE: Duration = Duration::from_secs(20);
+        if leaving == Leaving::Kill {
+            // Ranks outside `--ranks`, and shims that were not taken yet, have no handle.
+            let found = self.taken.and_then(|key| find::launches(&self.context.binaries).remove(&key));
+            let shims = self.context.settings.launch.into_iter().flat_map(|token| find::shims(token).into_values());
+            for pid in found.into_iter().chain(shims).flat_map(|launch| launch.pids.into_values()) {
+                let _ = kill(pid, Signal::SIGKILL);
+            }
+        }
+        let ranks = join_all(self.ranks.into_values().map(|handle| handle.leave(leaving)));
+        let _ = tokio::time::timeout(PATIENCE, ranks).await;
+    }
+}

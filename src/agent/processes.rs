@@ -1,0 +1,110 @@
+//! What /proc tells of processes without stopping them.
+
+use std::ffi::CString;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+use procfs::process::{Process, Stat};
+use tokio::time::{Instant, sleep};
+
+use crate::model::{Cause, ProcessRow, Rank};
+
+pub fn set_own_name(name: &str) {
+    let _ = CString::new(name).map(|name| nix::sys::prctl::set_name(&name));
+}
+
+pub fn stat(pid: Pid) -> Option<Stat> {
+    Process::new(pid.as_raw()).ok()?.stat().ok()
+}
+
+pub fn cpu_time(stat: &Stat) -> Duration {
+    Duration::from_secs_f64((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
+}
+
+/// From a wait status.
+pub fn cause_of_end(status: i32) -> Cause {
+    if libc::WIFEXITED(status) {
+        return Cause::Code(libc::WEXITSTATUS(status));
+    }
+    Cause::Signal(Signal::try_from(libc::WTERMSIG(status)).map_or("a real-time signal", Signal::as_str).to_owned())
+}
+
+/// What can happen to a stopped rank without its gdb noticing.
+pub enum Fate {
+    Died(Cause),
+    /// SIGTERM is pending: often the first sign that the job is being cancelled.
+    ToldToEnd,
+}
+
+pub fn fate(process: &Process) -> Option<Fate> {
+    let Ok(status) = process.status() else { return Some(Fate::Died(cause_of_end(libc::SIGKILL))) };
+    if status.state.starts_with('Z') {
+        // A main thread that merely called pthread_exit has no signal in its status.
+        let code = process.stat().ok()?.exit_code.filter(|&code| code != 0)?;
+        return Some(Fate::Died(cause_of_end(code)));
+    }
+    (status.shdpnd & (1 << (libc::SIGTERM - 1)) != 0).then_some(Fate::ToldToEnd)
+}
+
+/// The file name of the process's executable.
+pub fn program_name(process: &Process) -> Option<String> {
+    let path = process.exe().ok()?;
+    let name = path.file_name()?.to_string_lossy();
+    Some(name.trim_end_matches(" (deleted)").to_owned())
+}
+
+/// One row for each process that is alive, with its share of a processor over a moment.
+pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
+    let start = Instant::now();
+    let before: Vec<Option<Stat>> = pids.iter().map(|&(_, pid)| stat(pid)).collect();
+    sleep(Duration::from_millis(250)).await;
+    let elapsed = start.elapsed();
+    let row = |(&(rank, pid), before): (&(Rank, Pid), Option<Stat>)| {
+        let now = stat(pid)?;
+        let busy = cpu_time(&now).saturating_sub(cpu_time(&before?));
+        Some(ProcessRow {
+            rank,
+            host: String::new(),
+            pid: pid.as_raw(),
+            state: now.state,
+            cpu_percent: (busy.div_duration_f64(elapsed) * 1000.0).round() / 10.0,
+            rss_bytes: now.rss * procfs::page_size(),
+            program: program_name(&Process::new(pid.as_raw()).ok()?)?,
+        })
+    };
+    pids.iter().zip(before).filter_map(row).collect()
+}
+
+/// Waits until each process is asleep or has had some time slices. On a crowded node, time by the
+/// clock does not show that a busy-waiting rank has seen its partner's message.
+pub async fn settle(pids: Vec<Pid>, at_least: Duration, at_most: Duration) {
+    const SLICES: Duration = Duration::from_millis(40);
+    let deadline = Instant::now() + at_most;
+    let mut unsettled: Vec<(Pid, Duration)> =
+        pids.into_iter().filter_map(|pid| Some((pid, cpu_time(&stat(pid)?)))).collect();
+    sleep(at_least.min(at_most)).await;
+    loop {
+        unsettled
+            .retain(|&(pid, before)| stat(pid).is_some_and(|now| now.state != 'S' && cpu_time(&now) < before + SLICES));
+        if unsettled.is_empty() || Instant::now() >= deadline {
+            return;
+        }
+        sleep(SLICES).await;
+    }
+}
+
+/// Whether the main thread sleeps in a system call that even a brief stop would end with EINTR.
+/// signal(7) lists them.
+pub fn pause_would_show(pid: Pid) -> bool {
+    const CALLS: &[libc::c_long] = &[
+        libc::SYS_rt_sigtimedwait,
+        libc::SYS_semop,
+        libc::SYS_semtimedop,
+        libc::SYS_epoll_pwait,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_epoll_wait,
+    ];
+    let line = std::fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap_or_default();
+    line.split(' ').next().and_then(|number| number.parse().ok()).is_some_and(|call| CALLS.contains(&call))
+}

@@ -1,0 +1,105 @@
+//! The files that a process has mapped.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
+
+use nix::unistd::Pid;
+
+use super::binary::{Binaries, Binary};
+use super::names::{is_mpi_library, is_runtime_library};
+
+#[derive(Debug)]
+pub struct Module {
+    pid: Pid,
+    pub range: Range<u64>,
+    pub path: String,
+    /// Device and inode: the same for every rank of the node.
+    pub file_id: (i32, i32, u64),
+    pub is_executable: bool,
+}
+
+impl Module {
+    /// The very file that is mapped, not one that was built since under its name.
+    pub fn open(&self) -> Option<File> {
+        if self.is_executable {
+            return File::open(format!("/proc/{}/exe", self.pid)).ok();
+        }
+        File::open(&self.path).ok().filter(|file| file.metadata().is_ok_and(|meta| meta.ino() == self.file_id.2))
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_mpi(&self) -> bool {
+        !self.is_executable && is_mpi_library(&self.path)
+    }
+
+    pub fn is_runtime(&self) -> bool {
+        !self.is_executable && is_runtime_library(&self.path)
+    }
+}
+
+/// Modules in the order of their addresses.
+#[derive(Debug, Default)]
+pub struct AddressSpace(Vec<Module>);
+
+impl AddressSpace {
+    /// Empty if the process is gone.
+    pub fn read(pid: Pid) -> Self {
+        let executable = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+        let executable = executable.to_string_lossy();
+        // Read here because procfs refuses the whole table for one path that is not UTF-8.
+        let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+        let mut modules: Vec<Module> = Vec::new();
+        for (range, offset, file_id, path) in String::from_utf8_lossy(&maps).lines().filter_map(parse_mapping) {
+            match modules.last_mut() {
+                Some(last) if last.file_id == file_id && offset != 0 => last.range.end = range.end,
+                _ if offset == 0 && (path.starts_with('/') || path == "[vdso]") => {
+                    let is_executable = path == executable;
+                    let path = path.trim_end_matches(" (deleted)").to_owned();
+                    modules.push(Module { pid, range, path, file_id, is_executable });
+                }
+                _ => {}
+            }
+        }
+        Self(modules)
+    }
+
+    pub fn module_at(&self, address: u64) -> Option<&Module> {
+        let index = self.0.partition_point(|module| module.range.end <= address);
+        self.0.get(index).filter(|module| module.range.contains(&address))
+    }
+
+    pub fn executable(&self, binaries: &Binaries) -> Option<Rc<Binary>> {
+        binaries.get(self.0.iter().find(|module| module.is_executable)?)
+    }
+
+    pub fn uses_mpi(&self, binaries: &Binaries) -> bool {
+        self.0.iter().any(Module::is_mpi) || self.executable(binaries).is_some_and(|binary| binary.starts_mpi())
+    }
+
+    /// The addresses of `symbol` in MPI, in the C library, and in an executable that may hold either.
+    pub fn addresses_of(&self, symbol: &str, binaries: &Binaries) -> Vec<u64> {
+        let is_libc =
+            |module: &Module| ["libc.", "libc-", "libpthread"].iter().any(|start| module.name().starts_with(start));
+        let modules = self.0.iter().filter(|module| module.is_executable || module.is_mpi() || is_libc(module));
+        modules.filter_map(|module| Some(module.range.start + binaries.get(module)?.offset_of(symbol)?)).collect()
+    }
+}
+
+type Mapping<'a> = (Range<u64>, u64, (i32, i32, u64), &'a str);
+
+/// `start-end permissions offset major:minor inode path`, for a mapping that has a path.
+fn parse_mapping(line: &str) -> Option<Mapping<'_>> {
+    let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
+    let mut fields = line.splitn(6, ' ');
+    let (start, end) = fields.next()?.split_once('-')?;
+    let offset = hex(fields.nth(1)?)?;
+    let (major, minor) = fields.next()?.split_once(':')?;
+    let file_id = (hex(major)? as i32, hex(minor)? as i32, fields.next()?.parse().ok()?);
+    let path = Some(fields.next()?.trim_start()).filter(|path| !path.is_empty())?;
+    Some((hex(start)?..hex(end)?, offset, file_id, path))
+}

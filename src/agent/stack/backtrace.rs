@@ -1,0 +1,120 @@
+//! One thread's stack, with each frame sorted into the user's code, an MPI call, or the rest.
+
+use globset::{Glob, GlobSet};
+
+use super::address_space::{AddressSpace, Module};
+use super::names::{is_fortran, is_system_header, mpi_call};
+use crate::model::{Cause, Frame, Situation, Stack, State, limits};
+
+/// A frame as an unwinder gives it. Inlined frames share their caller's address.
+#[derive(Clone, Debug)]
+pub struct RawFrame {
+    pub address: u64,
+    pub frame: Frame,
+}
+
+/// The source files that `--user-code` names. Without any, pdbg judges by itself.
+#[derive(Default)]
+pub struct UserCode(GlobSet);
+
+impl UserCode {
+    /// The front end has refused malformed patterns.
+    pub fn new(patterns: &[String]) -> Self {
+        let globs = patterns.iter().flat_map(|pattern| [Glob::new(pattern), Glob::new(&format!("**/{pattern}"))]);
+        Self(GlobSet::new(globs.flatten()).unwrap_or_default())
+    }
+
+    fn covers(&self, frame: &Frame, module: Option<&Module>) -> bool {
+        let (Some(path), Some(_)) = (&frame.path, frame.line) else { return false };
+        if self.0.is_empty() {
+            !module.is_some_and(Module::is_runtime) && !is_system_header(path) && !frame.function.starts_with("PMPI_")
+        } else {
+            self.0.is_match(path)
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Backtrace {
+    /// Indexed by gdb's frame level: the innermost first.
+    pub frames: Vec<RawFrame>,
+    /// The levels of the user's frames.
+    pub user_levels: Vec<usize>,
+    /// The level of the outermost frame of the MPI call that the thread is in, and the call's name.
+    pub mpi_call: Option<(usize, String)>,
+    pub cut: bool,
+}
+
+impl Backtrace {
+    pub fn new(mut frames: Vec<RawFrame>, cut: bool, space: &AddressSpace, user_code: &UserCode) -> Self {
+        let modules: Vec<Option<&Module>> = frames.iter().map(|raw| space.module_at(raw.address)).collect();
+        let levels = || 0..frames.len();
+        let mut user_levels: Vec<usize> = levels()
+            .filter(|&level| user_code.covers(&frames[level].frame, modules[level]) && !is_fortran_stub(&frames, level))
+            .collect();
+        let call_at = |level: usize| called_mpi_function(&frames[level].frame.function, modules[level]);
+        if user_levels.is_empty() {
+            // Without -g, the program's own executable is the user's code, outside a linked-in MPI.
+            let outside_mpi = levels().rfind(|&level| call_at(level).is_some()).map_or(0, |level| level + 1);
+            user_levels.extend(levels().skip(outside_mpi).filter(|&level| {
+                let frame = &frames[level].frame;
+                let is_start = frame.function == "_start" || frame.function.starts_with("__libc_start");
+                modules[level].is_some_and(|module| module.is_executable) && frame.line.is_none() && !is_start
+            }));
+        }
+
+        let inner = 0..user_levels.first().copied().unwrap_or(frames.len());
+        let outermost = inner.clone().rfind(|&level| modules[level].is_some_and(Module::is_mpi));
+        let mpi_call = match inner.rev().find_map(|level| Some((level, call_at(level)?))) {
+            Some((level, name)) => Some((outermost.map_or(level, |outermost| outermost.max(level)), name)),
+            // Tail calls left no named frame. Without a user's frame this is one of MPI's own threads.
+            None => outermost.filter(|_| !user_levels.is_empty()).map(|level| (level, "MPI".to_owned())),
+        };
+        for (level, (raw, module)) in frames.iter_mut().zip(modules).enumerate() {
+            if user_levels.binary_search(&level).is_err() {
+                raw.frame.library =
+                    module.filter(|module| !module.is_executable).map(|module| module.name().to_owned());
+            }
+        }
+        Self { frames, user_levels, mpi_call, cut }
+    }
+
+    pub fn is_user(&self, level: usize) -> bool {
+        self.user_levels.binary_search(&level).is_ok()
+    }
+
+    /// The user's frame of this number, counted from the place outwards, with its level.
+    pub fn user_frame(&self, number: usize) -> Option<(usize, &Frame)> {
+        let level = *self.user_levels.get(number)?;
+        Some((level, &self.frames[level].frame))
+    }
+
+    fn stack_of(&self, levels: impl ExactSizeIterator<Item = usize>) -> Stack {
+        let cut = self.cut || levels.len() > limits::FRAMES;
+        Stack { frames: levels.take(limits::FRAMES).map(|level| self.frames[level].frame.clone()).collect(), cut }
+    }
+
+    pub fn whole(&self) -> Stack {
+        self.stack_of(0..self.frames.len())
+    }
+
+    pub fn situation(&self, state: State, cause: Option<Cause>) -> Situation {
+        let mpi_call = self.mpi_call.as_ref().map(|(_, name)| name.clone());
+        Situation { state, cause, mpi_call, stack: self.stack_of(self.user_levels.iter().copied()) }
+    }
+}
+
+/// Users name their own routines `mpi_setup` and the like, so outside an MPI library only the
+/// profiling names, and calls on their way through the linkage table, count.
+fn called_mpi_function(function: &str, module: Option<&Module>) -> Option<String> {
+    let certain = module.is_some_and(Module::is_mpi)
+        || function.ends_with("@plt")
+        || ["PMPI_", "pmpi_", "MPI_"].iter().any(|start| function.starts_with(start));
+    certain.then(|| mpi_call(function))?
+}
+
+/// gfortran calls the main program from a `main` of its own, which it gives a line of the user's file.
+fn is_fortran_stub(frames: &[RawFrame], level: usize) -> bool {
+    let is_main = |level: usize| frames.get(level).is_some_and(|raw| raw.frame.function == "main");
+    is_main(level) && !is_main(level + 1) && frames[level].frame.file.as_deref().is_some_and(is_fortran)
+}

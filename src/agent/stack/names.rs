@@ -1,0 +1,146 @@
+//! What the names of libraries, source files and functions say about whose code they are.
+
+/// MPI's calls that return at once whether or not a message has come.
+pub const POLLING_CALLS: &[&str] = &[
+    "MPI_Test",
+    "MPI_Testall",
+    "MPI_Testany",
+    "MPI_Testsome",
+    "MPI_Iprobe",
+    "MPI_Improbe",
+    "MPI_Request_get_status",
+    "MPI_Win_test",
+];
+
+/// `libm` for `/lib/libm.so.6` and for `libm-2.28.so`.
+fn stem(library: &str) -> &str {
+    let name = library.rsplit('/').next().unwrap_or(library);
+    let name = name.split(".so").next().unwrap_or(name);
+    match name.rsplit_once('-') {
+        Some((stem, version)) if version.starts_with(|c: char| c.is_ascii_digit()) => stem,
+        _ => name,
+    }
+}
+
+pub fn is_mpi_library(path: &str) -> bool {
+    const NAMES: &[&str] =
+        &["libmpi", "libmpifort", "libmpicxx", "libmpi_cxx", "libmpi_abi", "libmpi_ibm", "libmpi_mt"];
+    const STARTS: &[&str] = &[
+        "libmpich",
+        "libmpi_mpifh",
+        "libmpi_usempi",
+        "libmpi_gnu",
+        "libmpi_cray",
+        "libmpi_intel",
+        "libmpi_nvidia",
+        "libmpifort_",
+    ];
+    let stem = stem(path);
+    NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start))
+}
+
+/// A language's runtime, MPI, or something that MPI is built on.
+pub fn is_runtime_library(path: &str) -> bool {
+    const NAMES: &[&str] = &[
+        "libc",
+        "libm",
+        "libmvec",
+        "libdl",
+        "librt",
+        "libpthread",
+        "ld",
+        "libstdc++",
+        "libc++",
+        "libc++abi",
+        "libgcc_s",
+        "libgfortran",
+        "libquadmath",
+        "libgomp",
+        "libomp",
+        "libiomp5",
+        "libifcore",
+        "libifcoremt",
+        "libasan",
+        "libubsan",
+        "libtsan",
+        "libpmix",
+        "libpmi",
+        "libpmi2",
+        "libucp",
+        "libucs",
+        "libuct",
+        "libucm",
+        "libucc",
+        "libfabric",
+        "libhwloc",
+        "libibverbs",
+        "libpsm2",
+        "libhcoll",
+        "libevent",
+    ];
+    const STARTS: &[&str] = &["ld-linux", "mca_", "libmca_", "libopen-pal", "libopen-rte", "libevent_", "libuct_"];
+    let stem = stem(path);
+    NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start)) || is_mpi_library(path)
+}
+
+pub fn is_system_header(path: &str) -> bool {
+    const STARTS: &[&str] = &["/usr/include/", "/usr/lib/", "/usr/lib64/"];
+    const PARTS: &[&str] =
+        &["/include/c++/", "/lib/gcc/", "/lib/clang/", "/sysroot/usr/include/", "/ompi/mpi/cxx/", "/mpicxx.h"];
+    STARTS.iter().any(|start| path.starts_with(start)) || PARTS.iter().any(|part| path.contains(part))
+}
+
+pub fn is_fortran(file: &str) -> bool {
+    let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase();
+    ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08"].contains(&extension.as_str())
+}
+
+/// The standard's name for a function of an MPI library: `MPI_Recv` for `PMPI_Recv`, `pmpi_recv_`,
+/// `mpi_recv_f08ts_` or `ompi_recv_f`.
+pub fn mpi_call(function: &str) -> Option<String> {
+    let lower = function.to_ascii_lowercase();
+    let lower = lower.split('@').next()?.trim_end_matches('_');
+    let name = match lower {
+        // Tail calls leave these in place of the PMPI_ frame.
+        "ompi_mpi_finalize" | "ompi_mpi_init" | "ompi_mpi_abort" => lower.strip_prefix("ompi_mpi_")?,
+        _ if lower.starts_with("ompi_") => lower.strip_prefix("ompi_")?.strip_suffix("_f")?,
+        _ => ["pmpi_", "mpi_", "pmpir_"].iter().find_map(|start| lower.strip_prefix(start))?,
+    };
+    let endings = ["_large", "_f08ts", "_f08", "_cdesc", "_f", "_c"];
+    let name = endings.iter().fold(name, |name, ending| name.strip_suffix(ending).unwrap_or(name));
+    let mut letters = name.chars();
+    Some(format!("MPI_{}{}", letters.next()?.to_ascii_uppercase(), letters.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_binding_gives_the_standard_name() {
+        for function in [
+            "PMPI_Recv",
+            "MPI_Recv@plt",
+            "pmpi_recv__",
+            "mpi_recv_f08_",
+            "mpi_recv_f08ts_large_",
+            "PMPI_Recv_c",
+            "ompi_recv_f",
+        ] {
+            assert_eq!(mpi_call(function).as_deref(), Some("MPI_Recv"), "{function}");
+        }
+        assert_eq!(mpi_call("ompi_mpi_finalize").as_deref(), Some("MPI_Finalize"));
+        assert_eq!(mpi_call("ompi_request_default_wait"), None);
+        assert_eq!(mpi_call("MPIR_Wait"), None);
+    }
+
+    #[test]
+    fn a_users_library_is_not_taken_for_a_runtime() {
+        for path in ["/lib64/libc-2.28.so", "/usr/lib/libmpich.so.12", "/x/mca_pml_ob1.so", "ld-linux-x86-64.so.2"] {
+            assert!(is_runtime_library(path), "{path}");
+        }
+        for path in ["/home/u/libmesh.so", "/home/u/libmpitools.so", "/home/u/libmpi_halo.so.1", "libcfd.so"] {
+            assert!(!is_runtime_library(path), "{path}");
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The agent's own hold on a process, by ptrace.
+//!
+//! A hold is cheap and safe: it writes nothing into the process, and if the agent dies the kernel
+//! lets the process run on. The type is not `Send`, since ptrace belongs to the thread that attached.
+
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::ptrace::{self, Options};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use procfs::process::Process;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::model::Cause;
+
+/// A thread in uninterruptible I/O cannot be stopped until the I/O ends.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What `waitpid` said of a thread.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// `signal` is one that the thread was about to receive, and must still get; else 0.
+    Stopped {
+        event: i32,
+        signal: i32,
+    },
+    Ended(Cause),
+}
+
+pub struct Tracee {
+    /// Each traced thread, and once it is stopped, the signal that it is owed.
+    threads: HashMap<Pid, Option<i32>>,
+    children: tokio::signal::unix::Signal,
+    _one_thread: PhantomData<*const ()>,
+}
+
+impl Tracee {
+    /// Traces the thread `pid` and leaves it running.
+    pub fn seize(pid: Pid, options: Options) -> Result<Self, String> {
+        let children = signal(SignalKind::child()).map_err(|error| error.to_string())?;
+        ptrace::seize(pid, options).map_err(|errno| refusal(pid, errno))?;
+        Ok(Self { threads: HashMap::from([(pid, None)]), children, _one_thread: PhantomData })
+    }
+
+    /// Stops every thread of the process.
+    pub async fn hold(pid: Pid) -> Result<Self, String> {
+        let mut tracee = Self::seize(pid, Options::empty())?;
+        // A thread that still ran may have started another, so look until none is new.
+        loop {
+            let tasks = Process::new(pid.as_raw()).and_then(|process| process.tasks());
+            for task in tasks.into_iter().flatten().flatten() {
+                let thread = Pid::from_raw(task.tid);
+                if !tracee.threads.contains_key(&thread) && ptrace::seize(thread, Options::empty()).is_ok() {
+                    tracee.expect(thread);
+                }
+            }
+            if tracee.all_stopped() {
+                return Ok(tracee);
+            }
+            tracee.stop_all().await?;
+            if !tracee.threads.contains_key(&pid) {
+                return Err("it has exited".to_owned());
+            }
+        }
+    }
+
+    /// Notes a thread that is traced and has not been seen to stop.
+    fn expect(&mut self, thread: Pid) {
+        self.threads.insert(thread, None);
+    }
+
+    fn all_stopped(&self) -> bool {
+        self.threads.values().all(Option::is_some)
+    }
+
+    pub async fn stop_all(&mut self) -> Result<(), String> {
+        for (&thread, _) in self.threads.iter().filter(|(_, stop)| stop.is_none()) {
+            let _ = ptrace::interrupt(thread);
+        }
+        let stopped = async {
+            while !self.all_stopped() {
+                self.next_change().await;
+            }
+        };
+        let stuck = |_| "it cannot be stopped: it is stuck in the kernel, most likely on a file system".to_owned();
+        tokio::time::timeout(STOP_PATIENCE, stopped).await.map_err(stuck)
+    }
+
+    /// Safe to cancel. A held process must be watched too: its parent learns of its death only after us.
+    pub async fn next_change(&mut self) -> (Pid, Change) {
+        loop {
+            if let Some((thread, change)) = self.threads.keys().find_map(|&thread| Some((thread, poll(thread)?))) {
+                self.note(thread, &change);
+                return (thread, change);
+            }
+            self.children.recv().await;
+        }
+    }
+
+    fn note(&mut self, thread: Pid, change: &Change) {
+        let &Change::Stopped { event, signal } = change else {
+            self.threads.remove(&thread);
+            return;
+        };
+        self.threads.insert(thread, Some(signal));
+        if let (libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK, Ok(child)) = (event, ptrace::getevent(thread)) {
+            self.expect(Pid::from_raw(child as i32));
+        }
+    }
+
+    pub fn resume(&mut self, thread: Pid) {
+        if let Some(signal) = self.threads.get_mut(&thread).and_then(Option::take) {
+            let _ = restart(ptrace::Request::PTRACE_CONT, thread, signal);
+        }
+    }
+
+    /// Lets go of `pid` so that gdb can attach before it runs one instruction. Follow the attach
+    /// with SIGCONT, or the process stops again when gdb detaches.
+    pub fn hand_over(self, pid: Pid) {
+        let _ = kill(pid, Signal::SIGSTOP);
+    }
+}
+
+impl Drop for Tracee {
+    fn drop(&mut self) {
+        for (&thread, &stop) in &self.threads {
+            let _ = restart(ptrace::Request::PTRACE_DETACH, thread, stop.unwrap_or(0));
+        }
+    }
+}
+
+fn restart(request: ptrace::Request, thread: Pid, signal: i32) -> nix::Result<()> {
+    // SAFETY: these requests read no pointer. nix's wrappers cannot pass a real-time signal.
+    let result = unsafe { libc::ptrace(request as _, thread.as_raw(), 0usize, signal as usize) };
+    Errno::result(result).map(drop)
+}
+
+fn poll(thread: Pid) -> Option<Change> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call. nix's wrapper loses a stop by a real-time signal.
+    let waited = unsafe { libc::waitpid(thread.as_raw(), &mut status, libc::WNOHANG | libc::__WALL) };
+    Some(match waited {
+        0 => return None,
+        -1 => Change::Ended(Cause::Other("it is gone".to_owned())),
+        _ if !libc::WIFSTOPPED(status) => Change::Ended(super::processes::cause_of_end(status)),
+        _ => {
+            let event = status >> 16;
+            Change::Stopped { event, signal: if event == 0 { libc::WSTOPSIG(status) } else { 0 } }
+        }
+    })
+}
+
+fn refusal(pid: Pid, errno: Errno) -> String {
+    let status = Process::new(pid.as_raw()).and_then(|process| process.status());
+    match status.map(|status| status.tracerpid) {
+        Ok(0) => ptrace_obstacle(errno),
+        Ok(tracer) => {
+            let name = super::processes::stat(Pid::from_raw(tracer)).map(|stat| stat.comm).unwrap_or_default();
+            format!("it is already traced by {name} (pid {tracer}); detach that debugger first")
+        }
+        Err(_) => "it has exited".to_owned(),
+    }
+}
+
+/// Why this node refuses ptrace, and the remedy.
+pub fn ptrace_obstacle(errno: Errno) -> String {
+    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let remedy = match scope.trim() {
+        "1" => {
+            "kernel.yama.ptrace_scope is 1, which allows only programs that agree to it; start the job \
+             with `pdbg run`, or have root run `sysctl kernel.yama.ptrace_scope=0`"
+        }
+        "2" | "3" => "kernel.yama.ptrace_scope forbids debuggers; ask the administrator to set it to 0 or 1",
+        _ => "a container needs --cap-add=SYS_PTRACE, and a set-user-id program cannot be debugged",
+    };
+    format!("ptrace is not permitted ({}): {remedy}", errno.desc())
+}

@@ -1,0 +1,260 @@
+//! The command line. Its names are a contract: add, but never rename or remove.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
+
+use crate::command;
+use crate::job::LaunchLine;
+use crate::job::slurm::JobId;
+use crate::model::{Selector, host_list, limits};
+use crate::session::{self, JobChoice, LaunchRequest};
+use crate::transport::{Route, Via};
+use crate::wire::{Address, Token};
+
+/// An error that gives the exit status for wrong usage.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(String);
+
+impl Usage {
+    pub fn error(text: impl Into<String>) -> anyhow::Error {
+        Self(text.into()).into()
+    }
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  pdbg run -n 4 ./app              launch four ranks and stop them at main
+  pdbg run mpirun -n 8 ./app       the same with your own launch line
+  pdbg attach 4711                 attach to a running Slurm job
+  pdbg attach 4711 --batch -e bt   print its stacks and let it run on";
+
+/// A terminal parallel debugger for MPI
+#[derive(Parser)]
+#[command(name = "pdbg", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub subcommand: Subcommand,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Launch a program, and stop every rank at the start of its main program
+    Run(Run),
+    /// Attach to a running job, and stop every rank
+    Attach(Job),
+    /// List a job's ranks with host, pid, state, CPU and memory; stops nothing
+    Ps(Job),
+    /// Check gdb, ptrace, launchers, Slurm and the way to each node
+    Doctor(Job),
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Agent { address: Address },
+    #[command(hide = true)]
+    Shim {
+        #[arg(long)]
+        untagged: bool,
+        token: Token,
+        program: OsString,
+        arguments: Vec<OsString>,
+    },
+    #[command(hide = true)]
+    BuildId,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// How many ranks to start [default: the tasks of the allocation]
+    #[arg(short = 'n', long = "ntasks", value_name = "RANKS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
+    count: Option<u32>,
+    /// The program with its arguments, or a launch line that starts with srun, mpirun, mpiexec or salloc
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    words: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Job {
+    /// A Slurm job: 123, 123.4, 123_7 or 123+1 [default: this allocation, else this machine]
+    #[arg(value_name = "JOB")]
+    id: Option<JobId>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every subcommand")]
+pub struct Options {
+    /// Look for ranks on these hosts, without Slurm: 'node[1-4]'
+    #[arg(long, global = true, value_name = "LIST")]
+    hosts: Option<String>,
+    /// Choose among several programs by text in their command line
+    #[arg(long, global = true, value_name = "TEXT")]
+    name: Option<String>,
+    /// The way to the nodes
+    #[arg(long, global = true, value_enum, default_value_t, ignore_case = true)]
+    via: Via,
+    /// For --via command: run as CMD HOST COMMAND [default: ssh]
+    #[arg(long, global = true, value_name = "CMD")]
+    remote_shell: Option<String>,
+    /// Touch only these ranks: 0-3,8
+    #[arg(long, global = true, value_name = "SET")]
+    ranks: Option<Selector>,
+    /// The gdb on the nodes
+    #[arg(long, global = true, value_name = "PATH")]
+    gdb: Option<String>,
+    /// Which source files count as your own; repeatable
+    #[arg(long, global = true, value_name = "GLOB")]
+    user_code: Vec<String>,
+    /// A command to run first; repeatable
+    #[arg(short = 'e', global = true, value_name = "CMD")]
+    commands: Vec<String>,
+    /// A file of commands to run first; repeatable
+    #[arg(short = 'x', global = true, value_name = "FILE")]
+    scripts: Vec<PathBuf>,
+    /// Run those commands, stop at the first that fails, and quit
+    #[arg(long, global = true)]
+    pub batch: bool,
+    /// The longest that a command waits for ranks
+    #[arg(long, global = true, value_name = "SECS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// How long a rank must stay in one MPI call to count as waiting [default: 2]
+    #[arg(long, global = true, value_name = "SECS", value_parser = seconds)]
+    hang_after: Option<Duration>,
+    /// A line prompt instead of the full screen
+    #[arg(long, global = true)]
+    pub plain: bool,
+    /// Line mode with JSON Lines on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Rank 0's standard input
+    #[arg(long, global = true, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// Write a trace for bug reports
+    #[arg(long, global = true, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    let seconds = text.trim().parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= YEAR);
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "give a number of seconds above 0 and up to a year, such as 30 or 0.5".to_owned())
+}
+
+/// The command line, and the commands of its `-e` and `-x` in their order.
+pub fn parse() -> (Cli, Result<Vec<String>>) {
+    let words = subcommand_first(std::env::args_os().collect());
+    let matches = Cli::command().get_matches_from(words);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let script = script(&cli.options, &matches);
+    (cli, script)
+}
+
+/// clap keeps a repeated option's values from only one side of the subcommand.
+fn subcommand_first(mut words: Vec<OsString>) -> Vec<OsString> {
+    let command = Cli::command();
+    let takes_value = |word: &str| {
+        let named = |argument: &&clap::Arg| {
+            argument.get_long().is_some_and(|long| word == format!("--{long}"))
+                || argument.get_short().is_some_and(|short| word == format!("-{short}"))
+        };
+        word == "-n" || command.get_arguments().find(named).is_some_and(|argument| argument.get_action().takes_values())
+    };
+    let mut index = 1;
+    while let Some(word) = words.get(index).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
+        index += 1 + usize::from(takes_value(word));
+    }
+    if words.get(index).is_some_and(|word| command.find_subcommand(word).is_some()) {
+        words[1..=index].rotate_right(1);
+    }
+    words
+}
+
+fn script(options: &Options, matches: &ArgMatches) -> Result<Vec<String>> {
+    let positions =
+        |id: &str| matches.subcommand().and_then(|(_, matches)| matches.indices_of(id)).into_iter().flatten();
+    let mut parts: Vec<(usize, Vec<String>)> =
+        positions("commands").zip(&options.commands).map(|(at, line)| (at, vec![line.clone()])).collect();
+    for (at, path) in positions("scripts").zip(&options.scripts) {
+        parts.push((at, read_script(path).with_context(|| format!("-x: cannot read {}", path.display()))?));
+    }
+    parts.sort_by_key(|&(at, _)| at);
+    Ok(parts.into_iter().flat_map(|(_, lines)| lines).filter(|line| command::parse(line).is_some()).collect())
+}
+
+fn read_script(path: &Path) -> Result<Vec<String>> {
+    let mut bytes = Vec::new();
+    if std::fs::File::open(path)?.take(limits::SCRIPT_BYTES + 1).read_to_end(&mut bytes)? as u64 > limits::SCRIPT_BYTES
+    {
+        bail!("it is past the limit of {} MB", limits::SCRIPT_BYTES >> 20);
+    }
+    Ok(command::decode(&bytes).split(['\n', '\r']).map(str::to_owned).collect())
+}
+
+impl Options {
+    pub fn session(&self) -> Result<session::Options> {
+        for pattern in &self.user_code {
+            globset::Glob::new(pattern).map_err(|error| Usage::error(format!("--user-code: {error}")))?;
+        }
+        let split = |shell: &String| shlex::split(shell).filter(|words| !words.is_empty());
+        let remote_shell = self
+            .remote_shell
+            .as_ref()
+            .map(|shell| split(shell).ok_or_else(|| Usage::error("--remote-shell is empty, or has an open quote")));
+        Ok(session::Options {
+            route: Route { via: self.via, remote_shell: remote_shell.transpose()? },
+            ranks: self.ranks.clone(),
+            gdb: self.gdb.clone(),
+            user_code: self.user_code.clone(),
+            timeout: self.timeout,
+            hang_after: self.hang_after.unwrap_or(Duration::from_secs(2)),
+        })
+    }
+}
+
+impl Run {
+    pub fn request(self, options: &Options) -> Result<LaunchRequest> {
+        let has_launcher = LaunchLine::launcher_index(&self.words).is_some();
+        let program = self.words[0].display();
+        if has_launcher && self.count.is_some() {
+            return Err(Usage::error(
+                "with a launch line, give the number of ranks to the launcher: pdbg run mpirun -n 4 ./app",
+            ));
+        }
+        if !has_launcher && self.count.is_none() && JobId::current().is_none() {
+            crate::job::require_program(&self.words[0])?;
+            return Err(Usage::error(format!("outside an allocation, say how many ranks: pdbg run -n 4 {program}")));
+        }
+        if options.hosts.is_some() || options.name.is_some() {
+            return Err(Usage::error(
+                "--hosts and --name find a running job; to launch on other hosts, give a launch line: pdbg run mpirun --host a,b ./app",
+            ));
+        }
+        Ok(LaunchRequest { ranks: self.count, words: self.words, input: options.stdin.clone() })
+    }
+}
+
+impl Job {
+    pub fn choice(self, options: &Options) -> Result<JobChoice> {
+        if self.id.is_some() && options.hosts.is_some() {
+            return Err(Usage::error("give either a JOB or --hosts, not both"));
+        }
+        if options.stdin.is_some() {
+            return Err(Usage::error("--stdin goes with `pdbg run`: a running job has its input already"));
+        }
+        let hosts = options
+            .hosts
+            .as_deref()
+            .map(host_list::expand)
+            .transpose()
+            .map_err(|error| Usage::error(format!("--hosts: {error}")))?;
+        Ok(JobChoice { job: self.id, hosts, name: options.name.clone() })
+    }
+}

@@ -1,0 +1,110 @@
+//! From the command line to a front end, and from its outcome to an exit status.
+
+mod arguments;
+mod doctor;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use self::arguments::{Cli, Subcommand, Usage};
+use crate::report::printable;
+use crate::session::{self, Target};
+use crate::transport::bootstrap::Build;
+use crate::{agent, plain, tui};
+
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const TROUBLE: u8 = 3;
+const LAUNCHER_FAILED: u8 = 4;
+
+pub fn main() -> ExitCode {
+    let (cli, script) = arguments::parse();
+    script.and_then(|script| dispatch(cli, script)).unwrap_or_else(|error| {
+        let text: Vec<String> = format!("{error:#}").lines().map(printable).collect();
+        let _ = writeln!(io::stderr(), "pdbg: {}", text.join("\n"));
+        ExitCode::from(if error.is::<Usage>() { WRONG_USAGE } else { FAILED })
+    })
+}
+
+fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
+    let Cli { subcommand, options } = cli;
+    if let Some(path) = &options.log {
+        let file = std::fs::File::create(path).with_context(|| format!("--log: cannot write {}", path.display()))?;
+        tracing_subscriber::fmt().with_writer(file).with_max_level(tracing::Level::DEBUG).init();
+    }
+    let settings = plain::Settings { json: options.json, script, batch: options.batch, terse: false };
+    let one_answer = |command: &str| plain::Settings {
+        json: options.json,
+        script: vec![command.to_owned()],
+        batch: true,
+        terse: true,
+    };
+    let (target, settings) = match subcommand {
+        Subcommand::Run(run) => (Target::Launch(run.request(&options)?), settings),
+        Subcommand::Attach(job) => (Target::Attach(job.choice(&options)?), settings),
+        Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
+        Subcommand::Doctor(job) => {
+            let healthy = block_on(doctor::run(job.choice(&options)?, options.session()?, options.json))?;
+            return Ok(ExitCode::from(if healthy { 0 } else { FAILED }));
+        }
+        Subcommand::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "pdbg", &mut script);
+            return done(io::stdout().write_all(&script));
+        }
+        Subcommand::Agent { address } => return done(agent::run(address)),
+        Subcommand::Shim { untagged, token, program, arguments } => {
+            return Ok(agent::run_shim(token, !untagged, &program, &arguments)?);
+        }
+        Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", Build::own()?.id)),
+    };
+    let at_terminal =
+        io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
+    let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
+    block_on(debug(target, options.session()?, settings, full_screen))
+}
+
+fn done(result: io::Result<()>) -> Result<ExitCode> {
+    Ok(result.map(|()| ExitCode::SUCCESS)?)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // The front end has this thread. The session and the nodes' streams must never wait for it.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+async fn debug(
+    target: Target,
+    options: session::Options,
+    settings: plain::Settings,
+    full_screen: bool,
+) -> Result<ExitCode> {
+    let batch = settings.batch && !settings.terse;
+    let handle = session::start(target, options)?;
+    let plain::Outcome { ending, failed, no_commands } = if full_screen {
+        plain::Outcome { ending: tui::run(handle, settings.script).await?, ..plain::Outcome::default() }
+    } else {
+        plain::run(handle, settings).await?
+    };
+    if no_commands {
+        return Err(Usage::error(
+            "standard input ended before any command. Give commands with --batch -e COMMAND; a job that \
+             nobody watches takes --unattended, and the program's own input takes --stdin FILE",
+        ));
+    }
+    if let Some(error) = ending.error {
+        anyhow::bail!(error);
+    }
+    Ok(ExitCode::from(match ending.launcher_status {
+        _ if batch && ending.trouble => TROUBLE,
+        _ if failed => FAILED,
+        Some(1..) if batch => LAUNCHER_FAILED,
+        _ => 0,
+    }))
+}

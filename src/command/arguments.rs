@@ -1,0 +1,168 @@
+//! Reads what follows a command's name.
+
+use crate::model::{Command, FrameChoice, Motion, Selector};
+
+/// An empty error stands for the command's usage line.
+pub type Parsed<T = Command> = Result<T, String>;
+
+#[derive(Clone, Copy)]
+pub struct Arguments<'a> {
+    pub text: &'a str,
+    /// How many `on` are around the command.
+    pub depth: usize,
+}
+
+impl Arguments<'_> {
+    pub fn none(self, command: Command) -> Parsed {
+        if self.text.is_empty() { Ok(command) } else { Err(String::new()) }
+    }
+
+    pub fn optional(self) -> Option<String> {
+        (!self.text.is_empty()).then(|| self.text.to_owned())
+    }
+
+    fn required(self) -> Parsed<String> {
+        self.optional().ok_or_else(String::new)
+    }
+
+    pub fn flag(self, word: &str) -> Parsed<bool> {
+        if self.text.is_empty() || self.text.eq_ignore_ascii_case(word) {
+            Ok(!self.text.is_empty())
+        } else {
+            Err(String::new())
+        }
+    }
+
+    pub fn focus(self) -> Parsed {
+        self.optional().map(|set| set.parse()).transpose().map(Command::Focus)
+    }
+
+    pub fn on(self) -> Parsed {
+        match Selector::split(self.text) {
+            (_, "") => Err(String::new()),
+            (set, command) => Ok(Command::On(set.parse()?, Box::new(super::parse_nested(command, self.depth + 1)?))),
+        }
+    }
+
+    pub fn breakpoint(self, temporary: bool) -> Parsed {
+        let text = self.required()?;
+        let is_keyword = |&(at, _): &(usize, &str)| {
+            text[..at].ends_with(char::is_whitespace)
+                && !text[at + 2..].starts_with(|c: char| !c.is_whitespace() && c != '(')
+        };
+        let (location, condition) = match text.to_ascii_lowercase().match_indices("if").find(is_keyword) {
+            Some((at, _)) => (text[..at].trim(), Some(text[at + 2..].trim().to_owned())),
+            None => (text.as_str(), None),
+        };
+        if condition.as_deref() == Some("") {
+            return Err("a condition must follow `if`, as in: break 40 if i == 3".to_owned());
+        }
+        if location.starts_with("--") {
+            return Err(String::new());
+        }
+        Ok(Command::Break { location: location.to_owned(), condition, temporary })
+    }
+
+    pub fn numbers(self) -> Parsed<Vec<u32>> {
+        let words = self.text.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+        words
+            .map(|word| {
+                word.parse().map_err(|_| format!("'{word}' is not a breakpoint's number; `breakpoints` lists them"))
+            })
+            .collect()
+    }
+
+    pub fn enable(self, enabled: bool) -> Parsed {
+        Ok(Command::Enable { numbers: self.numbers()?, enabled })
+    }
+
+    /// The text without a closing `&`, and whether it had one.
+    fn background(self) -> (Self, bool) {
+        let text = self.text.strip_suffix('&');
+        (Self { text: text.unwrap_or(self.text).trim(), ..self }, text.is_some())
+    }
+
+    pub fn motion(self, motion: Motion) -> Parsed {
+        let (rest, background) = self.background();
+        let counts = matches!(motion, Motion::Next | Motion::Step) && !background;
+        let times = match rest.text.parse() {
+            Ok(times @ 1..) if counts => times,
+            _ if rest.text.is_empty() => 1,
+            _ => return Err(String::new()),
+        };
+        Ok(Command::Move { motion, times, background })
+    }
+
+    pub fn advance(self) -> Parsed {
+        let (rest, background) = self.background();
+        Ok(Command::Move { motion: Motion::Advance(rest.required()?), times: 1, background })
+    }
+
+    pub fn frame(self, choice: fn(usize) -> FrameChoice, default: usize) -> Parsed {
+        Ok(Command::Select(match self.text.parse() {
+            Ok(number) => choice(number),
+            Err(_) if !self.text.is_empty() => return Err(String::new()),
+            // A bare `frame` shows the chosen frame.
+            Err(_) if default == 0 => FrameChoice::Same,
+            Err(_) => choice(default),
+        }))
+    }
+
+    pub fn print(self) -> Parsed {
+        let Some(rest) = self.text.strip_prefix('/') else {
+            return Ok(Command::Print { expression: self.required()?, format: None });
+        };
+        let (format, text) = rest.split_once(char::is_whitespace).ok_or_else(String::new)?;
+        match format.parse() {
+            Ok(format) if "xduotacfszr".contains(format) => {
+                Ok(Command::Print { expression: text.trim().to_owned(), format: Some(format) })
+            }
+            _ => Err(format!("/{format} is not a format; gdb has /x /d /u /o /t /a /c /f /s /z and /r")),
+        }
+    }
+
+    pub fn info(self) -> Parsed {
+        match self.required()?.to_ascii_lowercase().as_str() {
+            "locals" | "lo" => Ok(Command::Locals),
+            topic if "breakpoints".starts_with(topic) => Ok(Command::Breakpoints),
+            _ => Ok(Command::Gdb(format!("info {}", self.text))),
+        }
+    }
+
+    pub fn gdb(self) -> Parsed {
+        /// These would take the commands that follow in gdb's input as their own.
+        const BLOCKS: &[&str] =
+            &["commands", "define", "document", "if", "while", "actions", "explore", "edit", "tui", "layout"];
+        const BLOCKS_WHEN_BARE: &[&str] =
+            &["python", "py", "pi", "python-interactive", "guile", "gu", "gr", "shell", "!", "compile"];
+        const TAKEOVERS: &[&str] = &[
+            "run",
+            "r",
+            "start",
+            "starti",
+            "attach",
+            "detach",
+            "kill",
+            "k",
+            "quit",
+            "q",
+            "exit",
+            "file",
+            "target",
+            "disconnect",
+        ];
+        let line = self.required()?;
+        let word = line.split_whitespace().next().unwrap_or_default();
+        if BLOCKS.contains(&word) || BLOCKS_WHEN_BARE.contains(&line.as_str()) {
+            return Err(format!(
+                "gdb's {word} reads more lines, which pdbg cannot give it; put them in a file and use `gdb source FILE`"
+            ));
+        }
+        if TAKEOVERS.contains(&word) {
+            return Err(format!(
+                "gdb's {word} would take the rank away from pdbg; use pdbg's own detach, kill or quit"
+            ));
+        }
+        Ok(Command::Gdb(line))
+    }
+}

@@ -1,0 +1,61 @@
+//! Every command, once.
+
+use super::arguments::{Arguments, Parsed};
+use crate::model::{Command, FrameChoice, Motion};
+
+pub struct Entry {
+    /// Starts with the command's name.
+    pub usage: &'static str,
+    pub aliases: &'static [&'static str],
+    pub summary: &'static str,
+    pub parse: fn(Arguments<'_>) -> Parsed,
+}
+
+impl Entry {
+    pub fn name(&self) -> &'static str {
+        self.usage.split([' ', '[']).next().unwrap_or(self.usage)
+    }
+}
+
+const fn entry(
+    usage: &'static str,
+    aliases: &'static [&'static str],
+    summary: &'static str,
+    parse: fn(Arguments<'_>) -> Parsed,
+) -> Entry {
+    Entry { usage, aliases, summary, parse }
+}
+
+#[rustfmt::skip]
+pub const COMMANDS: &[Entry] = &[
+    entry("status", &[], "Show the groups of the focus", |a| a.none(Command::Status)),
+    entry("focus [SET]", &[], "Choose the ranks that commands act on", |a| a.focus()),
+    entry("on SET COMMAND", &[], "Use another focus for one command", |a| a.on()),
+    entry("break LOC [if EXPR]", &["b", "br"], "Stop the ranks of the focus when they reach LOC", |a| a.breakpoint(false)),
+    entry("tbreak LOC [if EXPR]", &["tb"], "The same, once in each rank", |a| a.breakpoint(true)),
+    entry("breakpoints", &[], "List breakpoints with their ranks and hits", |a| a.none(Command::Breakpoints)),
+    entry("delete [N...]", &["d", "del"], "Delete these breakpoints, or all", |a| a.numbers().map(Command::Delete)),
+    entry("disable [N...]", &["dis"], "Turn breakpoints off", |a| a.enable(false)),
+    entry("enable [N...]", &["en"], "Turn breakpoints on", |a| a.enable(true)),
+    entry("continue [&]", &["c", "cont"], "Run on; with & answer at once", |a| a.motion(Motion::Continue)),
+    entry("next [COUNT]", &["n"], "Run to the next line of your code", |a| a.motion(Motion::Next)),
+    entry("step [COUNT]", &["s"], "The same, but into your own functions", |a| a.motion(Motion::Step)),
+    entry("finish", &["fin"], "Run until the chosen frame returns", |a| a.motion(Motion::Finish)),
+    entry("advance LOC", &["adv"], "Bring the ranks to LOC; those there stay", |a| a.advance()),
+    entry("interrupt", &[], "Stop the focus", |a| a.none(Command::Interrupt)),
+    entry("wait", &[], "Wait for ranks that are moving", |a| a.none(Command::Wait)),
+    entry("where [all]", &["bt", "backtrace"], "Merged stacks; all adds threads and libraries", |a| a.flag("all").map(|all| Command::Where { all })),
+    entry("up [COUNT]", &[], "Choose the caller's frame", |a| a.frame(FrameChoice::Up, 1)),
+    entry("down [COUNT]", &[], "Choose the callee's frame", |a| a.frame(FrameChoice::Down, 1)),
+    entry("frame [N]", &["f"], "Choose frame N of your code; 0 is the innermost", |a| a.frame(FrameChoice::Number, 0)),
+    entry("list [LOC[,LAST]]", &["l"], "Show source, with the ranks on each line", |a| Ok(Command::List(a.optional()))),
+    entry("print[/FMT] EXPR", &["p"], "Show a value, merged by rank set", |a| a.print()),
+    entry("locals", &[], "Show the frame's variables, merged by rank set", |a| a.none(Command::Locals)),
+    entry("ps", &[], "Show each rank's host, pid, CPU and memory", |a| a.none(Command::Ps)),
+    entry("info WHAT", &["i"], "gdb's info locals and info breakpoints", |a| a.info()),
+    entry("gdb COMMAND", &[], "Run a gdb command, with equal output merged", |a| a.gdb()),
+    entry("detach", &[], "Let the job run on, and leave", |a| a.none(Command::Detach)),
+    entry("kill [--yes]", &[], "End every rank, whatever the focus", |a| a.flag("--yes").map(|confirmed| Command::Kill { confirmed })),
+    entry("quit", &["q", "exit"], "Leave: an attached job runs on, a launched one ends", |a| a.none(Command::Quit)),
+    entry("help [COMMAND]", &["h", "?"], "Show this list, or one command", |a| super::help(a.text).map(Command::Help)),
+];

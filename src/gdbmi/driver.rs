@@ -1,0 +1,152 @@
+//! Drives one gdb process: commands in, responses and notifications out.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::Stdio;
+
+use futures_util::StreamExt;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, ChildStdin, Command};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+use super::{Fields, MiCommand, Record, parse};
+
+const LINE_BYTES: usize = 256 << 20;
+/// How much of one command's console output is kept.
+const CONSOLE_BYTES: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GdbError {
+    /// gdb answered `^error`, and is still there.
+    #[error("{0}")]
+    Refused(String),
+    /// With its last words, if any.
+    #[error("gdb ended unexpectedly{}{}", if .0.is_empty() { "" } else { ": " }, .0)]
+    Ended(String),
+}
+
+#[derive(Debug)]
+pub struct Response {
+    pub fields: Fields,
+    pub console: String,
+    /// The command resumed the program.
+    pub running: bool,
+}
+
+#[derive(Debug)]
+pub struct Notification {
+    pub class: String,
+    pub fields: Fields,
+}
+
+pub struct Gdb {
+    child: Child,
+    pid: i32,
+    input: Option<ChildStdin>,
+    output: FramedRead<Receiver, AnyDelimiterCodec>,
+    token: u64,
+    console: String,
+    notifications: VecDeque<Notification>,
+}
+
+impl Gdb {
+    /// Starts gdb in a process group of its own, out of reach of a terminal's signals.
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        // mi2 is the newest dialect that gdb 8.2 speaks.
+        command.args(["--quiet", "--nx", "--interpreter=mi2"]).process_group(0);
+        command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+        let mut child = command.spawn()?;
+        let lines = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), LINE_BYTES);
+        Ok(Self {
+            pid: child.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::NotFound)?,
+            input: child.stdin.take(),
+            output: FramedRead::new(Receiver::from_owned_fd(reader.into())?, lines),
+            child,
+            token: 0,
+            console: String::new(),
+            notifications: VecDeque::new(),
+        })
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.pid
+    }
+
+    /// Runs one command. If the future is dropped, the command's response is passed over later.
+    pub async fn run(&mut self, command: &MiCommand) -> Result<Response, GdbError> {
+        self.token += 1;
+        self.console.clear();
+        if let Some(input) = &mut self.input {
+            // A gdb that is gone shows below, with its last words.
+            let _ = input.write_all(format!("{}{command}\n", self.token).as_bytes()).await;
+        }
+        loop {
+            if let Some(response) = self.read_record(Some(self.token)).await? {
+                return Ok(response);
+            }
+        }
+    }
+
+    /// The next notification. Safe to cancel.
+    pub async fn notification(&mut self) -> Result<Notification, GdbError> {
+        loop {
+            if let Some(notification) = self.notifications.pop_front() {
+                return Ok(notification);
+            }
+            self.read_record(None).await?;
+        }
+    }
+
+    async fn read_record(&mut self, awaited: Option<u64>) -> Result<Option<Response>, GdbError> {
+        let Some(Ok(line)) = self.output.next().await else {
+            let last_words = self.console.trim().lines().last().unwrap_or_default();
+            return Err(GdbError::Ended(last_words.to_owned()));
+        };
+        match parse(&line) {
+            Record::Result { token, class, fields } if token.is_some() && token == awaited => {
+                if class == "error" {
+                    return Err(GdbError::Refused(fields.text("msg").unwrap_or_default().to_owned()));
+                }
+                let console = std::mem::take(&mut self.console);
+                return Ok(Some(Response { fields, console, running: class == "running" }));
+            }
+            // `^running` may be followed by `^error`: the program did not move after all.
+            Record::Result { token, class, fields } if class == "error" && token == Some(self.token) => {
+                self.notifications.push_back(Notification { class, fields });
+            }
+            Record::Async { class, fields } => self.notifications.push_back(Notification { class, fields }),
+            Record::Console(text) if self.console.len() < CONSOLE_BYTES => self.console += &text,
+            Record::Other(text) if self.console.len() < CONSOLE_BYTES => self.console += &(text + "\n"),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// Makes gdb take its breakpoints out, detach and exit, even in the middle of a command.
+    ///
+    /// Never SIGKILL instead: the program would die of SIGTRAP at its next breakpoint.
+    pub async fn terminate(&mut self) {
+        self.input = None;
+        if let Ok(None) = self.child.try_wait() {
+            let _ = kill(Pid::from_raw(self.pid), Signal::SIGTERM);
+            let _ = kill(Pid::from_raw(self.pid), Signal::SIGCONT);
+        }
+        let drain = async {
+            while let Some(Ok(_)) = self.output.next().await {}
+            std::future::pending::<()>().await;
+        };
+        tokio::select! {
+            _ = self.child.wait() => {}
+            () = drain => {}
+        }
+    }
+
+    /// Only for a gdb whose program is dead.
+    pub async fn kill(&mut self) {
+        let _ = self.child.kill().await;
+    }
+}

@@ -1,0 +1,256 @@
+//! A launcher's command line, and where in it the programs start.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Dialect {
+    Salloc,
+    Srun,
+    Mpirun,
+}
+
+impl Dialect {
+    fn of(word: &OsStr) -> Option<Self> {
+        let name = Path::new(word).file_name()?.to_str()?;
+        let suffixed = |base: &str| name.strip_prefix(base).is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
+        match name {
+            "salloc" => Some(Self::Salloc),
+            _ if suffixed("srun") => Some(Self::Srun),
+            _ => ["mpirun", "mpiexec", "orterun", "prterun"].into_iter().any(suffixed).then_some(Self::Mpirun),
+        }
+    }
+
+    /// How many words follow `option` as its values. Listed are the options whose values could be
+    /// taken for a program; after any other, a word that is no program is passed over anyway.
+    fn values(self, option: &str) -> usize {
+        const SLURM: &str = "A B C D F G J L M N S T b c d e i m n o p q r t w x account bb bbf chdir comment \
+            constraint cpu-bind distribution epilog error exclude export hint input job-name mpi nodefile nodelist \
+            output partition prolog qos reservation task-epilog task-prolog time wckey";
+        const MPIRUN: &str = "H N c f n np x am bind-to bootstrap bootstrap-exec default-hostfile envlist \
+            errfile-pattern genvlist host hostfile hosts iface launch-agent launcher launcher-exec machinefile map-by \
+            outfile-pattern output output-directory output-filename path ppn prefix prepend-pattern rank-by rankfile \
+            rf rmk stdin tmpdir tune wd wdir";
+        const TWO: &str = "mca gmca prtemca pmixmca omca env genv";
+        let listed = |names: &str| names.split(' ').any(|name| name == option.trim_start_matches('-'));
+        match self {
+            Self::Mpirun if listed(TWO) => 2,
+            Self::Mpirun => usize::from(listed(MPIRUN)),
+            Self::Salloc | Self::Srun => usize::from(listed(SLURM)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LaunchLine {
+    words: Vec<OsString>,
+    /// The index of each program: several with `a : b`.
+    programs: Vec<usize>,
+    /// The launchers in the line, outermost first, each with its index.
+    launchers: Vec<(Dialect, usize)>,
+    /// The launchers' options, without their values.
+    options: Vec<(Dialect, String)>,
+    pub environment: Vec<(&'static str, &'static str)>,
+}
+
+/// The file that a launcher would run for `word`.
+pub fn locate(word: &OsStr) -> Option<PathBuf> {
+    which::which(word).or_else(|_| which::which(Path::new(".").join(word))).ok()
+}
+
+pub fn require_program(word: &OsStr) -> Result<PathBuf> {
+    let name = word.display();
+    match locate(word) {
+        Some(path) => Ok(path),
+        None if Path::new(word).is_file() => {
+            bail!("{name} is not executable; compile it (mpicc -g), or for a script run `chmod +x {name}`")
+        }
+        None => bail!("there is no program {name}; check the path, or build it first"),
+    }
+}
+
+impl LaunchLine {
+    /// Where the launcher is, if `words` are a launch line and not just a program.
+    pub fn launcher_index(words: &[OsString]) -> Option<usize> {
+        let is_prefix =
+            ["env", "time", "timeout", "nice"].iter().any(|prefix| words.first().is_some_and(|word| word == prefix));
+        words.iter().take(if is_prefix { words.len() } else { 1 }).position(|word| Dialect::of(word).is_some())
+    }
+
+    pub fn parse(words: Vec<OsString>) -> Result<Self> {
+        let line = Self::parse_with(words, |word| locate(word).is_some())?;
+        for &(_, index) in &line.launchers {
+            if locate(&line.words[index]).is_none() {
+                let name = line.words[index].display();
+                bail!("there is no launcher {name} on PATH; load your MPI's or Slurm's module, or give its full path");
+            }
+        }
+        // With another working folder or search path, only the launcher can tell.
+        if !line.has_option(None, &["D", "chdir", "wd", "wdir", "path"]) {
+            line.programs.iter().try_for_each(|&index| require_program(&line.words[index]).map(drop))?;
+        }
+        Ok(line)
+    }
+
+    fn parse_with(words: Vec<OsString>, is_program: impl Fn(&OsStr) -> bool) -> Result<Self> {
+        let start = Self::launcher_index(&words).unwrap_or(0);
+        let mut line =
+            Self { words, programs: Vec::new(), launchers: Vec::new(), options: Vec::new(), environment: Vec::new() };
+        let (mut index, mut dialect) = (start, Dialect::Mpirun);
+        loop {
+            if let Some(inner) = Dialect::of(&line.words[index]) {
+                dialect = inner;
+                line.launchers.push((dialect, index));
+            } else {
+                line.programs.push(index);
+                match line.words[index..].iter().position(|word| word == ":") {
+                    Some(colon) => index += colon,
+                    None => return Ok(line),
+                }
+            }
+            index = line.skip_options(dialect, index + 1, &is_program)?;
+        }
+    }
+
+    /// The index of the first word from `index` on that is no option or value.
+    fn skip_options(
+        &mut self,
+        dialect: Dialect,
+        mut index: usize,
+        is_program: &impl Fn(&OsStr) -> bool,
+    ) -> Result<usize> {
+        let mut may_be_value = false;
+        while let Some(word) = self.words.get(index) {
+            let text = word.to_string_lossy().into_owned();
+            if text == "--" && index + 1 < self.words.len() {
+                // Not every launcher knows `--`.
+                self.words.remove(index);
+                return Ok(index);
+            }
+            if text.starts_with('-') {
+                let name = text.split('=').next().unwrap_or_default();
+                if ["--multi-prog", "--app", "-configfile"].contains(&name) {
+                    bail!(
+                        "pdbg cannot see the programs behind {name}; write them out as `a : b`, or start the job and use pdbg attach"
+                    );
+                }
+                let mut values = if text.contains('=') { 0 } else { dialect.values(&text) };
+                // Hydra takes both `-genv NAME VALUE` and `-genv NAME=VALUE`.
+                let joined = self.words.get(index + 1).is_some_and(|next| next.as_encoded_bytes().contains(&b'='));
+                values -= usize::from(values == 2 && joined);
+                may_be_value = values == 0 && !text.contains('=');
+                self.options.push((dialect, name.to_owned()));
+                index += 1 + values;
+                continue;
+            }
+            let rest = &self.words[index + 1..];
+            let dashes_follow = rest.windows(2).any(|pair| pair[0] == "--" && is_program(&pair[1]));
+            let looks_like_program = is_program(word) || text.starts_with("./") || Dialect::of(word).is_some();
+            if !may_be_value || rest.is_empty() || (looks_like_program && !dashes_follow) {
+                return Ok(index);
+            }
+            may_be_value = false;
+            index += 1;
+        }
+        bail!("the launch line names no program; put `--` before it, as in: pdbg run mpirun -n 4 -- ./app")
+    }
+
+    fn has_option(&self, dialect: Option<Dialect>, names: &[&str]) -> bool {
+        self.options.iter().filter(|(of, _)| dialect.is_none_or(|wanted| wanted == *of)).any(|(of, option)| {
+            // Slurm's short options may have their value attached: `-oout.txt`.
+            let is_short = *of != Dialect::Mpirun && !option.starts_with("--");
+            names.contains(&if is_short {
+                option.get(1..2).unwrap_or_default()
+            } else {
+                option.trim_start_matches('-')
+            })
+        })
+    }
+
+    /// Whether the ranks' output goes to files, where pdbg's marks must not end up.
+    pub fn redirects_output(&self) -> bool {
+        const TO_FILES: &[&str] = &["output-filename", "output-directory", "outfile-pattern", "errfile-pattern"];
+        let sends_to_files =
+            |word: &OsString| ["file=", "dir=", "directory="].iter().any(|form| word.to_string_lossy().contains(form));
+        self.has_option(Some(Dialect::Srun), &["o", "output", "e", "error"])
+            || self.has_option(Some(Dialect::Mpirun), TO_FILES)
+            || self.words.windows(2).any(|pair| pair[0] == "--output" && sends_to_files(&pair[1]))
+    }
+
+    /// Whether the line asks Slurm for nodes of its own.
+    pub fn allocates(&self, in_allocation: bool) -> bool {
+        self.launchers
+            .iter()
+            .any(|&(dialect, _)| dialect == Dialect::Salloc || (dialect == Dialect::Srun && !in_allocation))
+    }
+
+    pub fn launcher_name(&self) -> String {
+        let word = &self.words[self.launchers.first().map_or(0, |&(_, index)| index)];
+        Path::new(word).file_name().unwrap_or(word).display().to_string()
+    }
+
+    /// The line with `shim` before each program.
+    pub fn with_shim(&self, shim: &[OsString], has_input: bool) -> Vec<OsString> {
+        // srun gives its input to every task, the other launchers to rank 0.
+        let broadcasts = has_input && !self.has_option(Some(Dialect::Srun), &["i", "input"]);
+        let mut words = Vec::new();
+        for (index, word) in self.words.iter().enumerate() {
+            if self.programs.contains(&index) {
+                words.extend_from_slice(shim);
+            }
+            words.push(word.clone());
+            if broadcasts && self.launchers.contains(&(Dialect::Srun, index)) {
+                words.push("--input=0".into());
+            }
+        }
+        words
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<LaunchLine> {
+        let programs = ["./app", "./b", "app", "node", "test", "python3"];
+        LaunchLine::parse_with(line.split(' ').map(Into::into).collect(), |word| programs.iter().any(|p| word == *p))
+    }
+
+    #[test]
+    fn the_shim_goes_before_each_program() {
+        for expected in [
+            "mpirun -n 8 --map-by node @ ./app -n 3",
+            "/opt/bin/mpirun.openmpi --oversubscribe --mca btl self -x A=1 @ app",
+            "mpiexec -genv A=1 -genv B test -n 1 @ ./app x : -n 2 @ ./b",
+            "mpirun --timeout 60 @ python3 x.py",
+            "salloc -N2 -p test srun -l --ntasks 4 --mpi=pmi2 @ ./app",
+            "srun -n1 mpirun -n 8 @ ./app -- x",
+            "timeout 60 srun -n2 @ ./missing",
+        ] {
+            let words = parse(&expected.replace("@ ", "")).unwrap().with_shim(&["@".into()], false);
+            assert_eq!(words.join(OsStr::new(" ")), expected);
+        }
+    }
+
+    #[test]
+    fn two_dashes_settle_a_doubt() {
+        let words = parse("mpirun --novel node -- ./app").unwrap().with_shim(&["@".into()], false);
+        assert_eq!(words.join(OsStr::new(" ")), "mpirun --novel node @ ./app");
+    }
+
+    #[test]
+    fn a_line_without_a_program_is_refused() {
+        for line in ["mpirun", "mpirun -n 4", "mpirun -n 1 ./app :", "srun --multi-prog ./app"] {
+            assert!(parse(line).is_err(), "{line}");
+        }
+    }
+
+    #[test]
+    fn output_to_files_is_noticed() {
+        assert!(parse("srun -oout.%t ./app").unwrap().redirects_output());
+        assert!(parse("mpirun --output-filename logs ./app").unwrap().redirects_output());
+        assert!(!parse("srun --overlap --label ./app -o x").unwrap().redirects_output());
+    }
+}

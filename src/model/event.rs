@@ -1,0 +1,47 @@
+//! What a session says without being asked.
+
+use super::{Rank, RankSet};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// What is being waited for. Each replaces the one before.
+    Progress(String),
+    Ready(JobSummary),
+    Output(Output),
+    Stopped {
+        ranks: RankSet,
+        breakpoint: Option<u32>,
+    },
+    Warning {
+        ranks: RankSet,
+        text: String,
+    },
+    Exit {
+        launcher_status: i32,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JobSummary {
+    pub slurm_id: Option<String>,
+    pub program: String,
+    pub size: u32,
+    pub hosts: String,
+    pub via: String,
+    pub launched: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// `None` for the launcher's own words.
+    pub rank: Option<Rank>,
+    pub stream: Stream,
+    /// At most one line, with its newline if the program has written it.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}

@@ -1,0 +1,149 @@
+//! Where a rank is, and in what state.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: String,
+    /// The name that the compiler recorded.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// Where `file` should be on disk.
+    pub path: Option<String>,
+    /// The shared library, for frames outside the user's code.
+    pub library: Option<String>,
+}
+
+impl Frame {
+    /// `halo.c:44`
+    pub fn location(&self) -> Option<String> {
+        let name = self.file.as_deref()?.rsplit('/').next()?;
+        Some(format!("{name}:{}", self.line?))
+    }
+
+    /// A line as gdb reads it, whatever the path holds.
+    pub fn gdb_location(path: &str, line: u32) -> String {
+        let quote = if path.contains('"') { '\'' } else { '"' };
+        format!("{quote}{path}{quote}:{line}")
+    }
+
+    pub fn is_at(&self, path: &str, line: u32) -> bool {
+        self.line == Some(line) && self.path.as_deref() == Some(path)
+    }
+}
+
+/// Frames from the innermost outwards.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stack {
+    pub frames: Vec<Frame>,
+    /// Outer frames are missing: the stack is too deep, or corrupt.
+    pub cut: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum State {
+    Stopped,
+    Running,
+    Waiting,
+    Crashed,
+    Exited,
+    Lost,
+}
+
+impl State {
+    pub const ALL: [Self; 6] = [Self::Stopped, Self::Running, Self::Waiting, Self::Crashed, Self::Exited, Self::Lost];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Crashed => "crashed",
+            Self::Exited => "exited",
+            Self::Lost => "lost",
+        }
+    }
+
+    pub fn is_moving(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+/// Why a rank crashed, exited or was lost.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Cause {
+    Signal(String),
+    Code(i32),
+    Other(String),
+}
+
+/// All that decides a rank's group.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Situation {
+    pub state: State,
+    pub cause: Option<Cause>,
+    pub mpi_call: Option<String>,
+    /// The user's code only. Empty for a running rank that nobody has looked at.
+    pub stack: Stack,
+}
+
+impl Situation {
+    pub fn bare(state: State) -> Self {
+        Self { state, cause: None, mpi_call: None, stack: Stack::default() }
+    }
+
+    /// The innermost frame of the user's code.
+    pub fn place(&self) -> Option<&Frame> {
+        self.stack.frames.first()
+    }
+
+    /// The user's frames under a frame for the MPI call, as `where` shows them.
+    pub fn stack_with_call(&self) -> Stack {
+        let call = self.mpi_call.clone().map(|function| Frame { function, ..Frame::default() });
+        let frames = call.into_iter().chain(self.stack.frames.iter().cloned()).collect();
+        Stack { frames, cut: self.stack.cut }
+    }
+}
+
+/// What a rank has been told to do and has not finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Activity {
+    Idle,
+    Starting,
+    Stepping,
+    Continuing,
+}
+
+/// What an agent reports of a rank.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Standing {
+    pub situation: Arc<Situation>,
+    pub activity: Activity,
+    /// Running, but for `--hang-after` seen in no MPI call other than tests and probes.
+    pub polling: bool,
+    /// The chosen frame, as an index into the user's frames.
+    pub selected: usize,
+}
+
+impl Standing {
+    pub fn new(situation: Situation, activity: Activity) -> Self {
+        Self { situation: Arc::new(situation), activity, polling: false, selected: 0 }
+    }
+
+    pub fn state(&self) -> State {
+        self.situation.state
+    }
+
+    /// It will get no further unless another rank does.
+    pub fn is_stalled(&self) -> bool {
+        self.state() == State::Waiting || self.polling
+    }
+
+    /// The same last known stack, in a state from which the rank does not return.
+    pub fn ended(&self, state: State, cause: Cause) -> Self {
+        let situation = Situation { state, cause: Some(cause), ..Situation::clone(&self.situation) };
+        Self::new(situation, Activity::Idle)
+    }
+}

@@ -1,0 +1,81 @@
+//! Parallel programs and their processes, as agents find them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Rank, RankSet};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlurmStep {
+    pub job: u64,
+    /// `None` in a batch script or an `salloc` shell.
+    pub step: Option<u32>,
+}
+
+/// The ranks that one launch started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    /// The same on every node of one launch, and different between launches.
+    pub key: String,
+    pub ranks: RankSet,
+    pub size: Option<u32>,
+    /// The file name of the lowest rank's executable.
+    pub name: String,
+    /// Each distinct command line, up to a few.
+    pub command_lines: Vec<String>,
+    pub steps: Vec<SlurmStep>,
+    pub uses_mpi: bool,
+}
+
+impl Program {
+    const COMMAND_LINES: usize = 8;
+
+    /// Adds what was found of the same launch elsewhere.
+    pub fn absorb(&mut self, other: Self) {
+        if other.ranks.first() < self.ranks.first() {
+            self.name = other.name;
+        }
+        self.ranks |= &other.ranks;
+        self.size = self.size.max(other.size);
+        self.uses_mpi |= other.uses_mpi;
+        for line in other.command_lines {
+            if self.command_lines.len() < Self::COMMAND_LINES && !self.command_lines.contains(&line) {
+                self.command_lines.push(line);
+            }
+        }
+        for step in other.steps {
+            if !self.steps.contains(&step) {
+                self.steps.push(step);
+            }
+        }
+    }
+
+    /// One program for each key.
+    pub fn merge(parts: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut programs: Vec<Self> = Vec::new();
+        for part in parts {
+            match programs.iter_mut().find(|program| program.key == part.key) {
+                Some(program) => program.absorb(part),
+                None => programs.push(part),
+            }
+        }
+        programs
+    }
+
+    /// As the launcher gives it, else as far as ranks were seen.
+    pub fn world_size(&self) -> u32 {
+        self.size.max(self.ranks.last().map(|rank| rank + 1)).unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessRow {
+    pub rank: Rank,
+    /// Filled in by the session, which knows the name that the user knows.
+    pub host: String,
+    pub pid: i32,
+    /// The kernel's letter: `R`, `S`, `D`, `t`...
+    pub state: char,
+    pub cpu_percent: f64,
+    pub rss_bytes: u64,
+    pub program: String,
+}

@@ -1,0 +1,95 @@
+//! The answer to one command.
+
+use super::{Frame, Group, ProcessRow, RankSet, Stack};
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    /// As the user gave it.
+    pub command: String,
+    /// Set when the command failed on every rank.
+    pub error: Option<String>,
+    pub body: Body,
+    /// The ranks that could not take the command, and why.
+    pub skipped: Vec<(String, RankSet)>,
+}
+
+impl Reply {
+    pub fn failure(command: &str, error: String) -> Self {
+        Self { command: command.to_owned(), error: Some(error), body: Body::Done, skipped: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    Done,
+    Text(String),
+    Groups {
+        reason: Option<Reason>,
+        groups: Vec<Group>,
+    },
+    Focus(RankSet),
+    Breakpoint(Breakpoint),
+    Breakpoints(Vec<Breakpoint>),
+    Stacks(Vec<(Stack, RankSet)>),
+    /// The chosen frames, each with its number.
+    Frames(Vec<((usize, Frame), RankSet)>),
+    Listing(Listing),
+    Values(Vec<(Value, RankSet)>),
+    Variables(Vec<Variable>),
+    GdbOutput(Vec<(Value, RankSet)>),
+    Processes(Vec<ProcessRow>),
+}
+
+/// A value as gdb prints it, or why it cannot be read.
+pub type Value = Result<String, String>;
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub values: Vec<(Value, RankSet)>,
+}
+
+/// Why a command that moves ranks was answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Stopped,
+    Blocked,
+    Crash,
+    Lost,
+    Interrupted,
+    Timeout,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Blocked => "blocked",
+            Self::Crash => "crash",
+            Self::Lost => "lost",
+            Self::Interrupted => "interrupted",
+            Self::Timeout => "timeout",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Breakpoint {
+    pub number: u32,
+    pub location: String,
+    pub condition: Option<String>,
+    pub temporary: bool,
+    pub enabled: bool,
+    pub ranks: RankSet,
+    pub hits: u64,
+    /// Where gdb put it; `None` while it waits for a library.
+    pub resolved: Option<Frame>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub file: String,
+    pub first_line: u32,
+    /// Each line's text, and the groups that are on it.
+    pub lines: Vec<(String, Vec<Group>)>,
+}

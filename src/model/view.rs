@@ -1,0 +1,24 @@
+//! A session at one moment, as a screen needs it.
+
+use std::time::Instant;
+
+use super::{Breakpoint, Group, JobSummary, RankSet};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct View {
+    /// `None` until the session is ready.
+    pub job: Option<JobSummary>,
+    pub all: RankSet,
+    pub focus: RankSet,
+    /// The groups of the focus.
+    pub groups: Vec<Group>,
+    /// The groups of the ranks outside the focus.
+    pub unfocused: Vec<Group>,
+    pub breakpoints: Vec<Breakpoint>,
+    /// The command that is being carried out.
+    pub busy: Option<String>,
+    /// Rises whenever values that were read earlier may be out of date.
+    pub epoch: u64,
+    /// When the allocation's time runs out.
+    pub deadline: Option<Instant>,
+}

@@ -1,0 +1,108 @@
+//! Where line mode's commands come from. A thread reads one line each time it is asked to.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::sync::mpsc::{Sender, channel};
+
+use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::printer::Printer;
+use crate::model::limits;
+
+pub enum Typed {
+    Line(String),
+    /// Ctrl-C at the prompt.
+    Interrupt,
+    End,
+}
+
+pub struct Input {
+    /// `None` once the input has ended.
+    prompts: Option<Sender<String>>,
+    typed: UnboundedReceiver<Typed>,
+    requested: bool,
+    /// The settings of the terminal, if the input is one. pdbg may end while the editor has changed them.
+    terminal: Option<Termios>,
+}
+
+impl Input {
+    pub fn none() -> Self {
+        Self { prompts: None, typed: unbounded_channel().1, requested: false, terminal: None }
+    }
+
+    pub fn open(printer: &mut Printer, json: bool) -> io::Result<Self> {
+        let terminal = tcgetattr(io::stdin()).ok().filter(|_| io::stdout().is_terminal() && !json);
+        let mut editor = terminal.as_ref().map(|_| DefaultEditor::new()).transpose().map_err(io::Error::other)?;
+        if let Some(external) = editor.as_mut().and_then(|editor| editor.create_external_printer().ok()) {
+            printer.print_through(Box::new(external));
+        }
+        let (prompts, requests) = channel::<String>();
+        let (sender, typed) = unbounded_channel();
+        std::thread::spawn(move || {
+            for prompt in requests {
+                let _ = sender.send(editor.as_mut().map_or_else(read_piped, |editor| read_edited(editor, &prompt)));
+            }
+        });
+        Ok(Self { prompts: Some(prompts), typed, requested: false, terminal })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.terminal.is_some()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.prompts.is_none()
+    }
+
+    pub fn request(&mut self, prompt: &str) {
+        if let Some(prompts) = self.prompts.as_ref().filter(|_| !self.requested) {
+            self.requested = prompts.send(prompt.to_owned()).is_ok();
+        }
+    }
+
+    /// Waits for ever unless a line was requested. Safe to cancel.
+    pub async fn next(&mut self) -> Typed {
+        if !self.requested {
+            std::future::pending::<()>().await;
+        }
+        let typed = self.typed.recv().await.unwrap_or(Typed::End);
+        self.requested = false;
+        if let Typed::End = typed {
+            self.prompts = None;
+        }
+        typed
+    }
+}
+
+impl Drop for Input {
+    fn drop(&mut self) {
+        if let Some(settings) = &self.terminal {
+            let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, settings);
+        }
+    }
+}
+
+fn read_edited(editor: &mut DefaultEditor, prompt: &str) -> Typed {
+    match editor.readline(prompt) {
+        Ok(line) => {
+            let _ = editor.add_history_entry(&line);
+            Typed::Line(line)
+        }
+        Err(ReadlineError::Interrupted) => Typed::Interrupt,
+        Err(_) => Typed::End,
+    }
+}
+
+/// Keeps just enough of a line that is too long for the parser to refuse it.
+fn read_piped() -> Typed {
+    let mut stdin = io::stdin().lock();
+    let mut line = Vec::new();
+    match stdin.by_ref().take(2 * limits::COMMAND_BYTES as u64).read_until(b'\n', &mut line) {
+        Ok(0) | Err(_) => return Typed::End,
+        Ok(_) if !line.ends_with(b"\n") => drop(stdin.skip_until(b'\n')),
+        Ok(_) => {}
+    }
+    Typed::Line(crate::command::decode(&line))
+}

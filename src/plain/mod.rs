@@ -1,0 +1,199 @@
+//! Line mode: a prompt, a pipe or a script in; text or JSON Lines out.
+
+mod input;
+mod printer;
+
+use std::collections::VecDeque;
+use std::io;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use self::input::{Input, Typed};
+use self::printer::Printer;
+use crate::command;
+use crate::model::{Event, RankSet, Reply};
+use crate::session::{Ending, Handle, Notice, Question};
+
+pub struct Settings {
+    pub json: bool,
+    /// Commands to run first.
+    pub script: Vec<String>,
+    /// Stop at the first command that fails, and read no others.
+    pub batch: bool,
+    /// Print the replies and warnings alone, as the subcommands that answer one question do.
+    pub terse: bool,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// A batch command failed, or pdbg was told to end.
+    pub failed: bool,
+    /// Standard input ended before any command.
+    pub no_commands: bool,
+}
+
+pub const NO_SUSPENSION: &str =
+    "pdbg does not suspend: its agents would take it for dead. Use another terminal, or detach";
+
+pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome> {
+    drop(session.take_view());
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut terminations = signal(SignalKind::terminate())?;
+    let mut hangups = signal(SignalKind::hangup())?;
+    let mut suspensions = signal(SignalKind::from_raw(libc::SIGTSTP))?;
+    let mut printer = Printer::new(settings.json, settings.terse);
+    let input = if settings.batch { Input::none() } else { Input::open(&mut printer, settings.json)? };
+    let mut mode = LineMode {
+        session,
+        printer,
+        input,
+        lines: settings.script.into(),
+        batch: settings.batch,
+        phase: Phase::Starting,
+        had_command: false,
+        repeat: None,
+        confirmation: None,
+        outcome: Outcome::default(),
+    };
+    loop {
+        mode.advance();
+        tokio::select! {
+            notice = mode.session.notice() => match notice {
+                Notice::Ended(ending) => {
+                    mode.printer.finish();
+                    return Ok(Outcome { ending, ..mode.outcome });
+                }
+                notice => mode.on_notice(notice),
+            },
+            typed = mode.input.next() => mode.on_typed(typed),
+            _ = interrupts.recv() => mode.session.interrupt(),
+            _ = terminations.recv() => mode.give_up(),
+            _ = hangups.recv() => mode.give_up(),
+            _ = suspensions.recv() => mode.printer.event(&Event::Warning { ranks: RankSet::default(), text: NO_SUSPENSION.to_owned() }),
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Phase {
+    Starting,
+    Idle,
+    Busy { ends_session: bool },
+    Leaving,
+}
+
+struct LineMode {
+    session: Handle,
+    printer: Printer,
+    input: Input,
+    /// Read, and not yet run.
+    lines: VecDeque<String>,
+    batch: bool,
+    phase: Phase,
+    had_command: bool,
+    /// What an empty line at the prompt stands for.
+    repeat: Option<String>,
+    confirmation: Option<oneshot::Sender<String>>,
+    outcome: Outcome,
+}
+
+impl LineMode {
+    /// Starts the next command if it is time for one, or asks for it.
+    fn advance(&mut self) {
+        if self.printer.is_broken() && self.phase != Phase::Leaving {
+            self.give_up();
+        }
+        while self.phase == Phase::Idle {
+            match self.lines.pop_front() {
+                Some(line) => self.start(line.trim()),
+                None if self.input.has_ended() => self.leave(),
+                None => return self.input.request("(pdbg) "),
+            }
+        }
+        // A pipe is read while the job starts, so that an empty one is noticed before any rank is stopped.
+        if self.phase == Phase::Starting && self.lines.is_empty() && !self.input.is_terminal() {
+            self.input.request("");
+        }
+    }
+
+    fn start(&mut self, line: &str) {
+        let Some(parsed) = command::parse(line) else { return };
+        self.had_command = true;
+        self.repeat = parsed.as_ref().is_ok_and(command::repeats).then(|| line.to_owned());
+        match parsed {
+            Ok(command) => {
+                self.phase = Phase::Busy { ends_session: command.leaves() };
+                self.session.submit(line.to_owned(), command);
+            }
+            Err(error) => self.on_reply(&Reply::failure(line, error)),
+        }
+    }
+
+    fn on_reply(&mut self, reply: &Reply) {
+        self.printer.reply(reply);
+        if reply.error.is_some() && self.batch {
+            self.give_up();
+        } else if self.phase == (Phase::Busy { ends_session: true }) && reply.error.is_none() {
+            self.leave();
+        } else if self.phase != Phase::Leaving {
+            self.phase = Phase::Idle;
+        }
+    }
+
+    fn on_notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Event(event) => {
+                self.printer.event(&event);
+                if let (Event::Ready(_), Phase::Starting) = (&event, &self.phase) {
+                    self.phase = Phase::Idle;
+                    if self.input.is_terminal() && self.lines.is_empty() {
+                        self.lines.push_back("status".to_owned());
+                    }
+                }
+            }
+            Notice::Reply(_, reply) => self.on_reply(&reply),
+            Notice::Question(Question::Confirm(prompt), answer) if self.input.is_terminal() => {
+                self.confirmation = Some(answer);
+                self.input.request(&format!("{prompt} (y or n) "));
+            }
+            Notice::Question(Question::Secret(prompt), answer) => {
+                self.printer.finish();
+                std::thread::spawn(move || rpassword::prompt_password(prompt).map(|secret| answer.send(secret)));
+            }
+            Notice::Question(..) | Notice::Source { .. } | Notice::Ended(_) => {}
+        }
+    }
+
+    fn on_typed(&mut self, typed: Typed) {
+        if let Some(answer) = self.confirmation.take() {
+            let agreed =
+                matches!(&typed, Typed::Line(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));
+            let _ = answer.send(if agreed { "y" } else { "n" }.to_owned());
+            return;
+        }
+        match typed {
+            Typed::Line(line) if line.trim().is_empty() && self.input.is_terminal() => {
+                self.lines.extend(self.repeat.clone())
+            }
+            Typed::Line(line) => self.lines.extend(command::parse(&line).map(|_| line)),
+            Typed::Interrupt => self.session.interrupt(),
+            Typed::End if !self.had_command && !self.input.is_terminal() => {
+                self.outcome.no_commands = true;
+                self.leave();
+            }
+            Typed::End => {}
+        }
+    }
+
+    fn leave(&mut self) {
+        self.phase = Phase::Leaving;
+        self.session.quit();
+    }
+
+    fn give_up(&mut self) {
+        self.outcome.failed = true;
+        self.leave();
+    }
+}

@@ -1,0 +1,134 @@
+//! Replies and events as JSON Lines. The field names are a contract: add, but never rename or remove.
+
+use serde_json::{Value as Json, json};
+
+use crate::model::{Body, Breakpoint, Cause, Event, Frame, Group, RankSet, Reply, Stream, Value};
+
+pub fn reply(reply: &Reply) -> String {
+    let skipped = (!reply.skipped.is_empty()).then(|| {
+        let ranks: RankSet = reply.skipped.iter().map(|(_, ranks)| ranks).sum();
+        let reasons = each(&reply.skipped, |why| json!({"reason": why}));
+        json!({"skipped": ranks.to_string(), "skipped_groups": reasons})
+    });
+    let head = json!({"command": reply.command, "ok": reply.error.is_none(), "error": reply.error});
+    finish(merged([head, body(&reply.body), skipped.unwrap_or_default()]))
+}
+
+/// `None` for an event that JSON Lines do not carry.
+pub fn event(event: &Event) -> Option<String> {
+    let ranks = |ranks: &RankSet| (!ranks.is_empty()).then(|| ranks.to_string());
+    Some(finish(match event {
+        Event::Progress(_) => return None,
+        Event::Ready(job) => json!({
+            "event": "ready", "version": 1, "size": job.size, "hosts": job.hosts, "via": job.via,
+            "job": job.slurm_id, "program": job.program,
+        }),
+        Event::Output(output) => {
+            let stream = if output.stream == Stream::Stdout { "stdout" } else { "stderr" };
+            json!({"event": "output", "rank": output.rank, "stream": stream, "text": output.text})
+        }
+        Event::Stopped { ranks: set, breakpoint } => {
+            json!({"event": "stopped", "ranks": ranks(set), "breakpoint": breakpoint})
+        }
+        Event::Warning { ranks: set, text } => json!({"event": "warning", "ranks": ranks(set), "text": text}),
+        Event::Exit { launcher_status } => json!({"event": "exit", "launcher_status": launcher_status}),
+    }))
+}
+
+fn body(body: &Body) -> Json {
+    match body {
+        Body::Done => Json::Null,
+        Body::Text(text) => json!({"text": text}),
+        Body::Groups { reason, groups } => {
+            json!({"reason": reason.map(|reason| reason.name()), "groups": all(groups, group)})
+        }
+        Body::Focus(ranks) => json!({"ranks": ranks.to_string()}),
+        Body::Breakpoint(one) => breakpoint(one),
+        Body::Breakpoints(list) => json!({"breakpoints": all(list, breakpoint)}),
+        Body::Stacks(stacks) => {
+            json!({"groups": each(stacks, |stack| json!({"frames": all(&stack.frames, frame), "cut": stack.cut.then_some(true)}))})
+        }
+        Body::Frames(frames) => {
+            json!({"groups": each(frames, |(number, chosen)| merged([json!({"frame": number}), frame(chosen)]))})
+        }
+        Body::Listing(listing) => {
+            let line = |(number, (text, groups)): (u32, &(String, Vec<Group>))| {
+                let ranks: RankSet = groups.iter().map(|group| &group.ranks).sum();
+                json!({"line": number, "text": text, "ranks": (!ranks.is_empty()).then(|| ranks.to_string())})
+            };
+            json!({"file": listing.file, "lines": (listing.first_line..).zip(&listing.lines).map(line).collect::<Json>()})
+        }
+        Body::Values(list) => json!({"groups": values(list, "value")}),
+        Body::GdbOutput(list) => json!({"groups": values(list, "output")}),
+        Body::Variables(list) => {
+            json!({"variables": all(list, |variable| json!({"name": variable.name, "groups": values(&variable.values, "value")}))})
+        }
+        Body::Processes(rows) => json!({"processes": rows}),
+    }
+}
+
+fn group(group: &Group) -> Json {
+    let situation = &group.situation;
+    let cause = situation.cause.as_ref().map(|cause| match cause {
+        Cause::Signal(signal) => json!({"signal": signal}),
+        Cause::Code(code) => json!({"code": code}),
+        Cause::Other(cause) => json!({"cause": cause}),
+    });
+    merged([
+        json!({"ranks": group.ranks.to_string(), "state": situation.state.name()}),
+        situation.place().map(frame).unwrap_or_default(),
+        cause.unwrap_or_default(),
+        json!({"mpi_call": situation.mpi_call, "diverged": group.diverged}),
+    ])
+}
+
+fn frame(frame: &Frame) -> Json {
+    json!({"function": frame.function, "file": frame.file, "line": frame.line, "library": frame.library})
+}
+
+fn breakpoint(breakpoint: &Breakpoint) -> Json {
+    let Breakpoint { number, location, condition, temporary, enabled, ranks, hits, resolved } = breakpoint;
+    let head = json!({
+        "breakpoint": number, "ranks": ranks.to_string(), "location": location, "condition": condition,
+        "enabled": enabled, "temporary": temporary, "pending": resolved.is_none(), "hits": hits,
+    });
+    merged([head, resolved.as_ref().map(frame).unwrap_or_default()])
+}
+
+fn values(values: &[(Value, RankSet)], key: &str) -> Json {
+    each(values, |value| match value {
+        Ok(text) => json!({key: text}),
+        Err(error) => json!({"error": error}),
+    })
+}
+
+fn all<T>(items: &[T], object: impl Fn(&T) -> Json) -> Json {
+    items.iter().map(object).collect()
+}
+
+/// One object for each entry, led by its rank set.
+fn each<T>(entries: &[(T, RankSet)], object: impl Fn(&T) -> Json) -> Json {
+    all(entries, |(value, ranks)| merged([json!({"ranks": ranks.to_string()}), object(value)]))
+}
+
+fn merged<const N: usize>(objects: [Json; N]) -> Json {
+    let fields =
+        objects.into_iter().filter_map(|object| if let Json::Object(fields) = object { Some(fields) } else { None });
+    Json::Object(fields.flatten().collect())
+}
+
+/// Absent values are left out.
+fn finish(mut json: Json) -> String {
+    fn prune(json: &mut Json) {
+        match json {
+            Json::Array(items) => items.iter_mut().for_each(prune),
+            Json::Object(fields) => {
+                fields.retain(|_, value| !value.is_null());
+                fields.values_mut().for_each(prune);
+            }
+            _ => {}
+        }
+    }
+    prune(&mut json);
+    json.to_string()
+}

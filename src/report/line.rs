@@ -1,0 +1,80 @@
+//! Lines of text whose parts have roles, which each front end colours in its own way.
+
+use std::fmt::{self, Write};
+
+use crate::model::State;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Plain,
+    Faint,
+    Ranks,
+    Function,
+    Location,
+    State(State),
+    Diverged,
+    Warning,
+    Error,
+}
+
+/// Holds no control character, so it is safe to show on a terminal.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line(Vec<(Role, String)>);
+
+impl Line {
+    pub fn of(role: Role, text: impl AsRef<str>) -> Self {
+        Self::default().with(role, text)
+    }
+
+    /// One line for each line of `text`.
+    pub fn all(role: Role, text: &str) -> Vec<Self> {
+        text.lines().map(|line| Self::of(role, line)).collect()
+    }
+
+    pub fn with(mut self, role: Role, text: impl AsRef<str>) -> Self {
+        self.0.push((role, printable(text.as_ref())));
+        self
+    }
+
+    pub fn join(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    pub fn spans(&self) -> &[(Role, String)] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(_, text)| f.write_str(text))
+    }
+}
+
+/// `text` with tabs as spaces and other control characters spelled out, so that it stays text.
+pub fn printable(text: &str) -> String {
+    const TAB: usize = 8;
+    let mut safe = String::with_capacity(text.len());
+    let mut column = 0;
+    for c in text.chars() {
+        let length = safe.len();
+        let _ = match c {
+            '\t' => write!(safe, "{:1$}", "", TAB - column % TAB),
+            c if c.is_control() => write!(safe, "\\x{:02x}", u32::from(c)),
+            c => write!(safe, "{c}"),
+        };
+        column += unicode_width::UnicodeWidthStr::width(&safe[length..]);
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn escapes_are_spelled_out() {
+        assert_eq!(printable("é\tb\x1b[2J\u{9b}\r"), "é       b\\x1b[2J\\x9b\\x0d");
+    }
+}

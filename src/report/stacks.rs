@@ -1,0 +1,50 @@
+//! The merged stack tree as text.
+
+use super::{Line, Role};
+use crate::model::{Frame, RankSet, Stack, StackTree, count};
+
+const RANKS_WIDTH: usize = 60;
+
+/// Outermost frames first. A rank set is given wherever it changes, and the smallest branch leads.
+pub fn stack_tree(stacks: &[(Stack, RankSet)]) -> Vec<Line> {
+    let tree = StackTree::new(stacks);
+    let mut lines = Vec::new();
+    branches(&tree, "", true, &mut lines);
+    let placed: RankSet = tree.branches.values().map(|branch| &branch.ranks).sum();
+    let elsewhere = &tree.ranks - &placed;
+    if !elsewhere.is_empty() {
+        lines.push(with_ranks(Line::of(Role::Faint, "(outside your code)"), &elsewhere));
+    }
+    lines
+}
+
+fn with_ranks(line: Line, ranks: &RankSet) -> Line {
+    let line = line.with(Role::Ranks, format!("  [{}]", ranks.abridged(RANKS_WIDTH)));
+    if ranks.len() > 2 { line.with(Role::Faint, format!(" {}", count(ranks.len(), "rank"))) } else { line }
+}
+
+fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<Line>) {
+    for (index, (frame, branch)) in tree.branches.iter().enumerate() {
+        let forks = tree.branches.len() > 1 || branch.ranks != tree.ranks;
+        let (lead, below) = match (is_root, forks, index + 1 == tree.branches.len()) {
+            (true, ..) => ("", "  "),
+            (_, false, _) => ("", ""),
+            (_, true, false) => ("├ ", "│   "),
+            (_, true, true) => ("└ ", "    "),
+        };
+        let text = frame.map_or_else(|| Line::of(Role::Warning, "(cut: outer frames are left out)"), frame_line);
+        let line = Line::of(Role::Faint, format!("{indent}{lead}")).join(text);
+        lines.push(if is_root || forks { with_ranks(line, &branch.ranks) } else { line });
+        branches(branch, &format!("{indent}{below}"), false, lines);
+    }
+}
+
+/// `main  halo.c:44`
+pub fn frame_line(frame: &Frame) -> Line {
+    let line = Line::of(if frame.library.is_some() { Role::Faint } else { Role::Function }, &frame.function);
+    match (frame.location(), &frame.library) {
+        (Some(location), _) => line.with(Role::Location, format!("  {location}")),
+        (None, Some(library)) => line.with(Role::Faint, format!("  ({library})")),
+        (None, None) => line,
+    }
+}

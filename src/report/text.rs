@@ -1,0 +1,245 @@
+//! Replies and events for people.
+
+pub use super::stacks::frame_line;
+use super::{Line, Role, stack_tree};
+use crate::model::{
+    Body, Breakpoint, Cause, Event, Group, JobSummary, Listing, ProcessRow, RankSet, Reason, Reply, State, Value,
+    Variable, count,
+};
+
+const RANKS_WIDTH: usize = 40;
+
+pub fn reply(reply: &Reply) -> Vec<Line> {
+    let mut lines = match (&reply.error, &reply.body) {
+        (Some(error), _) => Line::all(Role::Error, error),
+        (_, Body::Done) => Vec::new(),
+        (_, Body::Text(text)) => Line::all(Role::Plain, text),
+        (_, Body::Groups { reason, groups }) => {
+            reason.and_then(headline).into_iter().chain(group_lines(groups)).collect()
+        }
+        (_, Body::Focus(ranks)) => vec![Line::of(Role::Plain, "focus: ").with(Role::Ranks, ranks.abridged(200))],
+        (_, Body::Breakpoint(breakpoint)) => new_breakpoint(breakpoint),
+        (_, Body::Breakpoints(all)) => breakpoints(all),
+        (_, Body::Stacks(stacks)) => stack_tree(stacks),
+        (_, Body::Frames(frames)) => {
+            let line = |(number, frame): &(usize, _)| {
+                vec![Line::of(Role::Faint, format!("#{number} ")).join(frame_line(frame))]
+            };
+            by_rank(frames, line)
+        }
+        (_, Body::Listing(source)) => listing(source),
+        (_, Body::Values(all) | Body::GdbOutput(all)) => by_rank(all, value),
+        (_, Body::Variables(all)) => variables(all),
+        (_, Body::Processes(rows)) => processes(rows),
+    };
+    lines.extend(
+        reply.skipped.iter().map(|(why, ranks)| Line::of(Role::Faint, format!("skipped {}: {why}", ranks.named()))),
+    );
+    lines
+}
+
+/// Nothing for events that each front end shows in a way of its own.
+pub fn event(event: &Event) -> Vec<Line> {
+    match event {
+        Event::Progress(_) | Event::Output(_) => Vec::new(),
+        Event::Ready(job) => vec![Line::of(Role::Plain, ready(job))],
+        Event::Stopped { ranks, breakpoint: Some(number) } => {
+            vec![Line::of(Role::Plain, format!("{} hit breakpoint {number}", ranks.named()))]
+        }
+        Event::Stopped { ranks, breakpoint: None } => vec![Line::of(Role::Plain, format!("{} stopped", ranks.named()))],
+        Event::Warning { ranks, text } if ranks.is_empty() || text.contains(&ranks.named()) => {
+            Line::all(Role::Warning, &format!("warning: {text}"))
+        }
+        Event::Warning { ranks, text } => Line::all(Role::Warning, &format!("warning: {}: {text}", ranks.named())),
+        Event::Exit { launcher_status: 0 } => vec![Line::of(Role::Plain, "the job has ended")],
+        Event::Exit { launcher_status } => {
+            vec![Line::of(Role::Warning, format!("the job has ended with status {launcher_status}"))]
+        }
+    }
+}
+
+fn ready(job: &JobSummary) -> String {
+    let id = job.slurm_id.as_ref().map(|id| format!("job {id}: ")).unwrap_or_default();
+    let via = if job.via == "local" { String::new() } else { format!(", via {}", job.via) };
+    format!("{id}{}, {} on {}{via}", job.program, count(job.size.into(), "rank"), job.hosts)
+}
+
+pub fn headline(reason: Reason) -> Option<Line> {
+    let (role, text) = match reason {
+        Reason::Stopped => return None,
+        Reason::Blocked => {
+            (Role::Warning, "blocked: some ranks wait in MPI; they go on when you move the stopped ones")
+        }
+        Reason::Crash => (Role::Error, "crash: all ranks are stopped; look with where, locals and print"),
+        Reason::Lost => (Role::Error, "lost: pdbg has no contact with some ranks"),
+        Reason::Interrupted => (Role::Plain, "interrupted"),
+        Reason::Timeout => (Role::Warning, "timeout: the ranks run on; use wait or interrupt"),
+    };
+    Some(Line::of(role, text))
+}
+
+/// A diverged group differs in shape as well as in colour.
+pub fn symbol(group: &Group) -> &'static str {
+    match group.situation.state {
+        State::Crashed => "✖",
+        _ if group.diverged => "◆",
+        State::Lost => "?",
+        State::Exited => "○",
+        State::Stopped | State::Running | State::Waiting => "●",
+    }
+}
+
+pub fn role(group: &Group) -> Role {
+    match group.situation.state {
+        state if state == State::Crashed || !group.diverged => Role::State(state),
+        _ => Role::Diverged,
+    }
+}
+
+/// `waiting in MPI_Barrier`, `crashed: SIGSEGV`, `exited with code 0`
+pub fn condition(group: &Group) -> String {
+    let situation = &group.situation;
+    let state = situation.state.name();
+    match (&situation.cause, &situation.mpi_call) {
+        (Some(Cause::Code(code)), _) => format!("{state} with code {code}"),
+        (Some(Cause::Signal(cause) | Cause::Other(cause)), Some(call)) if cause != call => {
+            format!("{state} in {call}: {cause}")
+        }
+        (Some(Cause::Signal(cause) | Cause::Other(cause)), _) => format!("{state}: {cause}"),
+        (None, Some(call)) => format!("{state} in {call}"),
+        (None, None) => state.to_owned(),
+    }
+}
+
+fn column_width<'a>(sets: impl Iterator<Item = &'a RankSet>) -> usize {
+    sets.map(|ranks| ranks.abridged(RANKS_WIDTH).chars().count()).max().unwrap_or(0)
+}
+
+fn group_lines(groups: &[Group]) -> Vec<Line> {
+    let width = column_width(groups.iter().map(|group| &group.ranks));
+    let line = |group: &Group| {
+        let mut line =
+            Line::of(role(group), format!("{} {:width$}  ", symbol(group), group.ranks.abridged(RANKS_WIDTH)))
+                .with(Role::State(group.situation.state), condition(group));
+        if let Some(place) = group.situation.place() {
+            line = line.with(Role::Plain, "  ").join(frame_line(place));
+            // Groups at one place differ in how they got there.
+            let shares_place = groups.iter().filter(|other| other.situation.place() == Some(place)).count() > 1;
+            for caller in group.situation.stack.frames.iter().skip(1).take(if shares_place { 3 } else { 0 }) {
+                line = line
+                    .with(Role::Faint, format!(" < {}", caller.location().unwrap_or_else(|| caller.function.clone())));
+            }
+        }
+        if group.diverged { line.with(Role::Diverged, "  diverged") } else { line }
+    };
+    groups.iter().map(line).collect()
+}
+
+/// Each entry's lines beside its rank set.
+fn by_rank<T>(entries: &[(T, RankSet)], lines: impl Fn(&T) -> Vec<Line>) -> Vec<Line> {
+    let width = column_width(entries.iter().map(|(_, ranks)| ranks)) + 2;
+    let entry = |(value, ranks): &(T, RankSet)| {
+        let labels =
+            std::iter::once(format!("[{}]", ranks.abridged(RANKS_WIDTH))).chain(std::iter::repeat(String::new()));
+        labels
+            .zip(lines(value))
+            .map(|(label, line)| Line::of(Role::Ranks, format!("{label:width$} ")).join(line))
+            .collect::<Vec<_>>()
+    };
+    entries.iter().flat_map(entry).collect()
+}
+
+fn value(value: &Value) -> Vec<Line> {
+    match value {
+        Ok(text) => Line::all(Role::Plain, text),
+        Err(why) => Line::all(Role::Error, why),
+    }
+}
+
+/// A variable whose value differs between ranks is marked.
+pub fn variables(variables: &[Variable]) -> Vec<Line> {
+    if variables.is_empty() {
+        return vec![Line::of(Role::Faint, "no variables here")];
+    }
+    let width = variables.iter().map(|variable| variable.name.chars().count()).max().unwrap_or(0).min(24);
+    let lines = |Variable { name, values }: &Variable| {
+        let (role, mark) = if values.len() > 1 { (Role::Diverged, '≠') } else { (Role::Function, ' ') };
+        let labels = std::iter::once(format!("{name:width$} {mark} ")).chain(std::iter::repeat(" ".repeat(width + 3)));
+        labels.zip(by_rank(values, value)).map(|(label, line)| Line::of(role, label).join(line)).collect::<Vec<_>>()
+    };
+    variables.iter().flat_map(lines).collect()
+}
+
+fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
+    let mut line = match &breakpoint.resolved {
+        Some(place) => frame_line(place),
+        None => Line::of(Role::Location, &breakpoint.location).with(Role::Warning, " (pending)"),
+    };
+    if let Some(condition) = &breakpoint.condition {
+        line = line.with(Role::Plain, format!(" if {condition}"));
+    }
+    line.with(Role::Ranks, format!("  [{}]", breakpoint.ranks.abridged(RANKS_WIDTH)))
+}
+
+fn new_breakpoint(breakpoint: &Breakpoint) -> Vec<Line> {
+    let mut lines =
+        vec![Line::of(Role::Plain, format!("breakpoint {} at ", breakpoint.number)).join(breakpoint_line(breakpoint))];
+    if breakpoint.resolved.is_none() {
+        let hint = format!(
+            "no loaded code has it, so it waits for a library; if it is a slip, or lacks -g: delete {}",
+            breakpoint.number
+        );
+        lines.push(Line::of(Role::Warning, hint));
+    }
+    lines
+}
+
+pub fn breakpoints(breakpoints: &[Breakpoint]) -> Vec<Line> {
+    if breakpoints.is_empty() {
+        return vec![Line::of(Role::Faint, "no breakpoints")];
+    }
+    let line = |breakpoint: &Breakpoint| {
+        let once = if breakpoint.temporary { ", once" } else { "" };
+        let off = if breakpoint.enabled { "" } else { ", disabled" };
+        let notes = format!("  {}{once}{off}", count(breakpoint.hits, "hit"));
+        Line::of(Role::Plain, format!("{:<3} ", breakpoint.number))
+            .join(breakpoint_line(breakpoint))
+            .with(Role::Faint, notes)
+    };
+    breakpoints.iter().map(line).collect()
+}
+
+/// What stands beside a source line that `groups` are on, in at most `width` characters.
+pub fn gutter_label(groups: &[&Group], width: usize) -> Option<(Role, String)> {
+    let odd = groups.iter().max_by_key(|group| (group.situation.state == State::Crashed, group.diverged))?;
+    let ranks: RankSet = groups.iter().map(|group| &group.ranks).sum();
+    Some((role(odd), format!("{} {}", symbol(odd), ranks.abridged(width.saturating_sub(2)))))
+}
+
+fn listing(listing: &Listing) -> Vec<Line> {
+    let labels: Vec<_> =
+        listing.lines.iter().map(|(_, groups)| gutter_label(&groups.iter().collect::<Vec<_>>(), 20)).collect();
+    let width = labels.iter().flatten().map(|(_, label)| label.chars().count()).max().unwrap_or(0);
+    let rows = (listing.first_line..).zip(&listing.lines).zip(labels).map(|((number, (text, _)), label)| {
+        let gutter = match label {
+            Some((role, label)) => Line::of(role, format!("{label:width$} ▶")),
+            None => Line::of(Role::Plain, format!("{:width$}  ", "")),
+        };
+        gutter.with(Role::Faint, format!("{number:>5}  ")).with(Role::Plain, text)
+    });
+    std::iter::once(Line::of(Role::Location, &listing.file)).chain(rows).collect()
+}
+
+fn processes(rows: &[ProcessRow]) -> Vec<Line> {
+    let width = rows.iter().map(|row| row.host.len()).max().unwrap_or(0).max(4);
+    let heading =
+        format!("{:>6}  {:width$}  {:>8}  STATE  {:>6}  {:>10}  PROGRAM", "RANK", "HOST", "PID", "CPU", "MEMORY");
+    let line = |ProcessRow { rank, host, pid, state, cpu_percent, rss_bytes, program }: &ProcessRow| {
+        let megabytes = *rss_bytes as f64 / 1e6;
+        Line::of(Role::Ranks, format!("{rank:>6}")).with(
+            Role::Plain,
+            format!("  {host:width$}  {pid:>8}  {state:<5}  {cpu_percent:>5.1}%  {megabytes:>7.1} MB  {program}"),
+        )
+    };
+    std::iter::once(Line::of(Role::Faint, heading)).chain(rows.iter().map(line)).collect()
+}

@@ -1,0 +1,67 @@
+//! The session's breakpoints: one number for the same breakpoint in many gdbs.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use crate::model::{Breakpoint, RankSet};
+use crate::wire::Hit;
+
+#[derive(Default)]
+pub struct BreakpointTable {
+    table: BTreeMap<u32, Breakpoint>,
+    last_number: u32,
+}
+
+impl BreakpointTable {
+    pub fn all(&self) -> Vec<Breakpoint> {
+        self.table.values().cloned().collect()
+    }
+
+    /// Enters a breakpoint before the ranks have it, since a running rank may hit it at once.
+    pub fn add(&mut self, location: String, condition: Option<String>, temporary: bool, ranks: RankSet) -> Breakpoint {
+        self.last_number += 1;
+        let number = self.last_number;
+        let breakpoint =
+            Breakpoint { number, location, condition, temporary, enabled: true, ranks, hits: 0, resolved: None };
+        self.table.insert(number, breakpoint.clone());
+        breakpoint
+    }
+
+    pub fn get_mut(&mut self, number: u32) -> Option<&mut Breakpoint> {
+        self.table.get_mut(&number)
+    }
+
+    pub fn remove(&mut self, number: u32) {
+        self.table.remove(&number);
+    }
+
+    /// Takes back the breakpoint just added, which no rank accepted.
+    pub fn withdraw(&mut self, number: u32) {
+        self.remove(number);
+        self.last_number = number - 1;
+    }
+
+    /// `numbers`, or every number if there are none, and the ranks that have those breakpoints.
+    pub fn select(&self, numbers: Vec<u32>) -> Result<(Vec<u32>, RankSet), String> {
+        if let Some(unknown) = numbers.iter().find(|number| !self.table.contains_key(number)) {
+            let known = if self.table.is_empty() { "none".to_owned() } else { self.table.keys().join(", ") };
+            return Err(format!("there is no breakpoint {unknown}; the breakpoints are: {known}"));
+        }
+        let numbers = if numbers.is_empty() { self.table.keys().copied().collect() } else { numbers };
+        let ranks = numbers.iter().map(|number| &self.table[number].ranks).sum();
+        Ok((numbers, ranks))
+    }
+
+    pub fn note_hit(&mut self, hit: Hit, ranks: &RankSet) {
+        let Some(breakpoint) = self.table.get_mut(&hit.breakpoint) else { return };
+        breakpoint.hits += ranks.len();
+        breakpoint.resolved = breakpoint.resolved.take().or(hit.frame);
+        if breakpoint.temporary {
+            breakpoint.ranks -= ranks;
+            if breakpoint.ranks.is_empty() {
+                self.remove(hit.breakpoint);
+            }
+        }
+    }
+}

@@ -1,0 +1,354 @@
+//! The session's state, and the one place where news from outside changes it.
+//!
+//! Commands are plain async functions. Whenever one waits, it does so in `pump`, so the session
+//! keeps hearing from its nodes, its launcher and its user.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::Options;
+use super::allocation::Allocation;
+use super::breakpoints::BreakpointTable;
+use super::fleet::{Fleet, Gathered, QueryId};
+use super::handle::{self, Ending, Handle, Input, Notice, Notices, Ticket};
+use super::listing::Sources;
+use super::supervisor::Supervisor;
+use crate::model::{ByRank, Cause, Command, Event, Frame, JobSummary, RankSet, Reply, State, View, groups};
+use crate::transport::{Connector, Delivery, NodeId};
+use crate::wire::{FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
+
+/// Agents notice a hung gdb themselves. This only bounds one that stays busy.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
+const LEAVE_PATIENCE: Duration = Duration::from_secs(25);
+
+pub(super) enum Task {
+    Command { ticket: Ticket, text: String, command: Command },
+    Source(Frame),
+}
+
+/// From the tasks that watch the launcher and the allocation.
+pub(super) enum News {
+    ShimWaits(String),
+    LauncherEnded(i32),
+    TimeLeft(Option<Duration>),
+    /// With a sentence that says how.
+    AllocationEnded(String),
+}
+
+pub(super) struct Session {
+    pub options: Options,
+    pub fleet: Fleet,
+    pub connector: Arc<Connector>,
+    pub notices: Notices,
+    pub news: mpsc::UnboundedSender<News>,
+    pub queue: VecDeque<Task>,
+    pub interrupted: bool,
+    pub quitting: bool,
+    /// `None` until the session is ready.
+    pub job: Option<JobSummary>,
+    /// The agents' key for the program.
+    pub key: String,
+    pub focus: RankSet,
+    pub breakpoints: BreakpointTable,
+    pub sources: Sources,
+    pub launch: Option<Supervisor>,
+    pub allocation: Option<Allocation>,
+    /// Hosts on which shims have spoken since anyone looked.
+    pub shim_hosts: Vec<String>,
+    /// A crash that no reply has told of yet.
+    pub untold_crash: bool,
+    pub ending: Ending,
+    crashed: RankSet,
+    /// The ranks that were moving when the user last heard of them.
+    told_moving: RankSet,
+    untold_hits: ByRank<u32>,
+    leaving: Option<Leaving>,
+    busy: Option<String>,
+    epoch: u64,
+    inputs: mpsc::UnboundedReceiver<Input>,
+    deliveries: mpsc::UnboundedReceiver<Delivery>,
+    newsreader: mpsc::UnboundedReceiver<News>,
+    views: watch::Sender<Arc<View>>,
+}
+
+impl Session {
+    pub fn new(options: Options) -> std::io::Result<(Self, Handle)> {
+        let (handle, inputs, notices, views) = handle::connect();
+        let (deliverer, deliveries) = mpsc::unbounded_channel();
+        let (news, newsreader) = mpsc::unbounded_channel();
+        let session = Self {
+            connector: Arc::new(Connector::new(options.route.clone(), Arc::new(notices.clone()), deliverer)?),
+            options,
+            fleet: Fleet::default(),
+            notices,
+            news,
+            queue: VecDeque::new(),
+            interrupted: false,
+            quitting: false,
+            job: None,
+            key: String::new(),
+            focus: RankSet::default(),
+            breakpoints: BreakpointTable::default(),
+            sources: Sources::default(),
+            launch: None,
+            allocation: None,
+            shim_hosts: Vec::new(),
+            untold_crash: false,
+            ending: Ending::default(),
+            crashed: RankSet::default(),
+            told_moving: RankSet::default(),
+            untold_hits: ByRank::default(),
+            leaving: None,
+            busy: None,
+            epoch: 0,
+            inputs,
+            deliveries,
+            newsreader,
+            views,
+        };
+        Ok((session, handle))
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.interrupted || self.quitting
+    }
+
+    /// Takes in the next burst of news. Returns false if `deadline` comes first. Safe to cancel.
+    pub async fn pump(&mut self, deadline: Option<Instant>) -> bool {
+        self.publish();
+        tokio::select! {
+            input = self.inputs.recv(), if !self.quitting => self.on_input(input.unwrap_or(Input::Quit)),
+            Some(delivery) = self.deliveries.recv() => {
+                self.on_delivery(delivery);
+                while let Ok(delivery) = self.deliveries.try_recv() {
+                    self.on_delivery(delivery);
+                }
+                self.look_for_trouble();
+            }
+            Some(news) = self.newsreader.recv() => self.on_news(news),
+            Some(()) = async { sleep_until(deadline?).await; Some(()) } => return false,
+        }
+        true
+    }
+
+    /// Awaits `work` unless the user cancels it.
+    pub async fn pump_during<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        while !self.is_cancelled() {
+            tokio::select! {
+                result = &mut work => return Ok(result),
+                _ = self.pump(None) => {}
+            }
+        }
+        bail!("interrupted")
+    }
+
+    fn on_input(&mut self, input: Input) {
+        match input {
+            Input::Task(task) => self.queue.push_back(task),
+            Input::Quit => self.quitting = true,
+            Input::Interrupt => {
+                self.interrupted = true;
+                let behind = self.queue.split_off(usize::from(self.busy.is_none()).min(self.queue.len()));
+                for task in behind {
+                    match task {
+                        Task::Command { ticket, text, .. } => {
+                            self.notices.send(Notice::Reply(ticket, Reply::failure(&text, "interrupted".to_owned())));
+                        }
+                        Task::Source(_) => self.queue.push_back(task),
+                    }
+                }
+            }
+        }
+    }
+
+    fn on_delivery(&mut self, delivery: Delivery) {
+        let (Delivery::Message(node, _) | Delivery::Closed(node, _)) = delivery;
+        if self.fleet.nodes[node].link.is_none() {
+            return;
+        }
+        match delivery {
+            Delivery::Message(_, FromAgent::State { standings, hits }) => {
+                self.fleet.note_standings(node, standings);
+                self.epoch += 1;
+                for (hit, ranks) in hits {
+                    self.untold_hits.add(hit.breakpoint, &ranks);
+                    self.breakpoints.note_hit(hit, &ranks);
+                }
+            }
+            Delivery::Message(_, FromAgent::Reply { id, response }) => self.fleet.note_reply(node, id, response),
+            Delivery::Message(_, FromAgent::Warning { ranks, text }) => {
+                self.notices.warn_of(ranks, text);
+                self.check_allocation();
+            }
+            Delivery::Message(_, FromAgent::Heartbeat | FromAgent::Left { .. }) => {}
+            Delivery::Closed(_, why) => self.on_closed(node, &why),
+        }
+    }
+
+    fn on_closed(&mut self, node: NodeId, why: &str) {
+        let (state, cause) = match self.leaving {
+            Some(Leaving::Kill) => (State::Exited, Cause::Signal("SIGKILL".to_owned())),
+            Some(Leaving::Release) => (State::Lost, Cause::Other("detached".to_owned())),
+            None => (State::Lost, Cause::Other(format!("{} {why}", self.fleet.nodes[node].host.name))),
+        };
+        let ranks = self.fleet.retire(node, state, &cause);
+        if let (None, Cause::Other(text), false) = (self.leaving, cause, ranks.is_empty()) {
+            self.notices.warn_of(ranks, text);
+            self.ending.trouble = true;
+            self.check_allocation();
+        }
+    }
+
+    /// A crash stops every rank, whatever the session is doing.
+    fn look_for_trouble(&mut self) {
+        let crashed = self.fleet.in_state(State::Crashed);
+        if self.leaving.is_none() && !(&crashed - &self.crashed).is_empty() {
+            (self.untold_crash, self.ending.trouble) = (true, true);
+            self.stop_ranks(&self.fleet.moving());
+            self.check_allocation();
+        }
+        self.crashed = crashed;
+    }
+
+    fn check_allocation(&self) {
+        self.allocation.iter().for_each(Allocation::check_now);
+    }
+
+    fn on_news(&mut self, news: News) {
+        match news {
+            News::ShimWaits(host) => self.shim_hosts.push(host),
+            News::LauncherEnded(status) => self.launch.iter_mut().for_each(|launch| launch.status = Some(status)),
+            News::TimeLeft(left) => self.allocation.iter_mut().for_each(|allocation| allocation.set_time_left(left)),
+            News::AllocationEnded(text) => {
+                let unfinished = &self.fleet.all - &self.fleet.in_state(State::Exited);
+                if self.leaving.is_none() && !unfinished.is_empty() {
+                    self.notices.warn_of(unfinished, text.clone());
+                    self.ending.trouble = true;
+                    self.fleet.broadcast(&ToAgent::Leave(Leaving::Release));
+                    for node in 0..self.fleet.nodes.len() {
+                        self.fleet.retire(node, State::Lost, &Cause::Other(text.clone()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Tells the ranks to stop, without waiting for them.
+    pub fn stop_ranks(&mut self, ranks: &RankSet) {
+        let id = self.fleet.send_to_ranks(ranks, &Operation::Stop);
+        self.fleet.close(id);
+    }
+
+    /// The answers to a query, as far as they come before the deadline or Ctrl-C.
+    pub async fn gather(&mut self, id: QueryId) -> Gathered {
+        let patience = self.options.timeout.map_or(ANSWER_PATIENCE, |timeout| timeout.max(Duration::from_secs(30)));
+        let deadline = Instant::now() + patience;
+        while !self.fleet.is_answered(id) && !self.is_cancelled() && self.pump(Some(deadline)).await {}
+        self.fleet.close(id)
+    }
+
+    /// Every one of `ranks` has an outcome, if only that it gave none.
+    pub async fn ask_ranks(&mut self, ranks: &RankSet, operation: Operation) -> ByRank<Outcome> {
+        let id = self.fleet.send_to_ranks(ranks, &operation);
+        let mut outcomes = ByRank::default();
+        for (node, response) in self.gather(id).await.responses {
+            match response {
+                Response::Ranks(answers) => outcomes.extend(answers),
+                Response::Failed(why) => outcomes.add(Err(why), &(ranks & &self.fleet.nodes[node].ranks)),
+                _ => {}
+            }
+        }
+        let why = if self.is_cancelled() { "interrupted" } else { "its node gave no answer" };
+        outcomes.add(Err(why.to_owned()), &(ranks - &outcomes.ranks()));
+        outcomes
+    }
+
+    pub fn set_busy(&mut self, command: Option<String>) -> Option<String> {
+        std::mem::replace(&mut self.busy, command)
+    }
+
+    /// Values that were read earlier may have changed.
+    pub fn invalidate_values(&mut self) {
+        self.epoch += 1;
+    }
+
+    pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
+        self.tell_stops(!matches!(reply.body, crate::model::Body::Groups { .. }) && self.busy.is_none());
+        self.publish();
+        self.notices.send(Notice::Reply(ticket, reply));
+    }
+
+    fn stopped_since_told(&self) -> RankSet {
+        &self.told_moving
+            & &self.fleet.ranks_where(|standing| matches!(standing.state(), State::Stopped | State::Crashed))
+    }
+
+    pub fn has_stops_to_tell(&self) -> bool {
+        !self.untold_hits.is_empty() || !self.stopped_since_told().is_empty()
+    }
+
+    /// Tells of breakpoint hits, and with `others_too` of ranks that stopped for another reason.
+    pub fn tell_stops(&mut self, others_too: bool) {
+        let others = &self.stopped_since_told() - &self.untold_hits.ranks();
+        for (number, ranks) in std::mem::take(&mut self.untold_hits).by_lowest_rank() {
+            self.notices.event(Event::Stopped { ranks, breakpoint: Some(number) });
+        }
+        if others_too && !others.is_empty() {
+            self.notices.event(Event::Stopped { ranks: others, breakpoint: None });
+        }
+        self.told_moving = self.fleet.moving();
+    }
+
+    fn publish(&self) {
+        if self.views.is_closed() {
+            return;
+        }
+        let Fleet { standings, all, .. } = &self.fleet;
+        let view = View {
+            job: self.job.clone(),
+            all: all.clone(),
+            focus: self.focus.clone(),
+            groups: groups(standings, &self.focus),
+            unfocused: groups(standings, &(all - &self.focus)),
+            breakpoints: self.breakpoints.all(),
+            busy: self.busy.clone(),
+            epoch: self.epoch,
+            deadline: self.allocation.as_ref().and_then(|allocation| allocation.deadline),
+        };
+        if **self.views.borrow() != view {
+            self.views.send_replace(Arc::new(view));
+        }
+    }
+
+    /// Has the agents release or kill their ranks, and waits until they have.
+    pub async fn leave(&mut self, leaving: Leaving) {
+        self.leaving = Some(leaving);
+        self.allocation = None;
+        if leaving == Leaving::Kill {
+            self.launch.iter_mut().for_each(Supervisor::silence);
+        }
+        self.fleet.broadcast(&ToAgent::Leave(leaving));
+        let deadline = Instant::now() + LEAVE_PATIENCE;
+        while self.fleet.linked().next().is_some() && self.pump(Some(deadline)).await {}
+        for node in 0..self.fleet.nodes.len() {
+            self.on_closed(node, "");
+        }
+        // An agents' step must be over before the allocation that it runs in is given up.
+        let _ = tokio::time::timeout(Duration::from_secs(5), self.connector.wait_until_closed()).await;
+        if let (Leaving::Kill, Some(launch)) = (leaving, &mut self.launch) {
+            launch.end().await;
+        }
+    }
+
+    pub async fn end(mut self, error: Option<String>) {
+        self.ending.launcher_status = self.launch.as_ref().and_then(Supervisor::own_status);
+        self.leave(if self.launch.is_some() { Leaving::Kill } else { Leaving::Release }).await;
+        self.notices.send(Notice::Ended(Ending { error, ..self.ending }));
+    }
+}

@@ -1,0 +1,163 @@
+//! A front end's side of a session: what it can ask, and what it is told.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+
+use super::core::Task;
+use crate::model::{Command, Event, Frame, Output, RankSet, Reply, View};
+use crate::transport::Contact;
+
+/// How many lines of output may wait for the front end before the program has to.
+const OUTPUT_BACKLOG: usize = 512;
+
+/// Matches a reply to its command.
+pub type Ticket = u64;
+
+pub(super) enum Input {
+    Task(Task),
+    Interrupt,
+    Quit,
+}
+
+pub enum Notice {
+    Event(Event),
+    Reply(Ticket, Reply),
+    Source {
+        path: String,
+        text: Result<Arc<str>, String>,
+    },
+    /// A front end that has nobody to ask drops the sender.
+    Question(Question, oneshot::Sender<String>),
+    Ended(Ending),
+}
+
+#[derive(Clone, Debug)]
+pub enum Question {
+    /// Answered with the index of a choice.
+    Choose {
+        prompt: String,
+        choices: Vec<String>,
+    },
+    /// Answered with `y` or anything else.
+    Confirm(String),
+    Secret(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ending {
+    /// Why the session could not start.
+    pub error: Option<String>,
+    /// It met a crash, a lost rank or a timeout.
+    pub trouble: bool,
+    /// Of a launcher that ended by itself.
+    pub launcher_status: Option<i32>,
+}
+
+type Post = (Notice, Option<OwnedSemaphorePermit>);
+
+pub struct Handle {
+    inputs: mpsc::UnboundedSender<Input>,
+    notices: mpsc::UnboundedReceiver<Post>,
+    view: Option<watch::Receiver<Arc<View>>>,
+    tickets: Ticket,
+}
+
+pub(super) fn connect() -> (Handle, mpsc::UnboundedReceiver<Input>, Notices, watch::Sender<Arc<View>>) {
+    let (inputs, inbox) = mpsc::unbounded_channel();
+    let (sender, notices) = mpsc::unbounded_channel();
+    let (views, view) = watch::channel(Arc::default());
+    let backlog = Arc::new(Semaphore::new(OUTPUT_BACKLOG));
+    (Handle { inputs, notices, view: Some(view), tickets: 0 }, inbox, Notices { sender, backlog }, views)
+}
+
+impl Handle {
+    pub fn submit(&mut self, text: String, command: Command) -> Ticket {
+        self.tickets += 1;
+        let _ = self.inputs.send(Input::Task(Task::Command { ticket: self.tickets, text, command }));
+        self.tickets
+    }
+
+    /// Answered by `Notice::Source`.
+    pub fn fetch_source(&self, frame: Frame) {
+        let _ = self.inputs.send(Input::Task(Task::Source(frame)));
+    }
+
+    /// Ctrl-C: ends the command in hand, drops those behind it, and stops the ranks.
+    pub fn interrupt(&self) {
+        let _ = self.inputs.send(Input::Interrupt);
+    }
+
+    pub fn quit(&self) {
+        let _ = self.inputs.send(Input::Quit);
+    }
+
+    /// Views are made only while the receiver lives.
+    pub fn take_view(&mut self) -> Option<watch::Receiver<Arc<View>>> {
+        self.view.take()
+    }
+
+    /// Safe to cancel.
+    pub async fn notice(&mut self) -> Notice {
+        let failed = || {
+            Notice::Ended(Ending {
+                error: Some("the session failed; this is a bug in pdbg".into()),
+                ..Ending::default()
+            })
+        };
+        self.notices.recv().await.map_or_else(failed, |(notice, _permit)| notice)
+    }
+
+    pub fn try_notice(&mut self) -> Option<Notice> {
+        self.notices.try_recv().ok().map(|(notice, _permit)| notice)
+    }
+}
+
+/// The session's side of the notices.
+#[derive(Clone)]
+pub(super) struct Notices {
+    sender: mpsc::UnboundedSender<Post>,
+    backlog: Arc<Semaphore>,
+}
+
+impl Notices {
+    pub fn send(&self, notice: Notice) {
+        let _ = self.sender.send((notice, None));
+    }
+
+    pub fn event(&self, event: Event) {
+        self.send(Notice::Event(event));
+    }
+
+    pub fn warn_of(&self, ranks: RankSet, text: String) {
+        self.event(Event::Warning { ranks, text });
+    }
+
+    /// Waits while the front end is behind. Nothing else ever waits for it.
+    pub async fn output(&self, output: Output) {
+        let permit = self.backlog.clone().acquire_owned().await.ok();
+        let _ = self.sender.send((Notice::Event(Event::Output(output)), permit));
+    }
+
+    pub fn ask(&self, question: Question) -> BoxFuture<'static, Option<String>> {
+        let (sender, answer) = oneshot::channel();
+        self.send(Notice::Question(question, sender));
+        answer.map(Result::ok).boxed()
+    }
+}
+
+impl Contact for Notices {
+    fn progress(&self, text: String) {
+        self.event(Event::Progress(text));
+    }
+
+    fn warn(&self, text: String) {
+        self.warn_of(RankSet::default(), text);
+    }
+
+    fn passphrase(&self, prompt: String) -> BoxFuture<'static, Option<String>> {
+        self.ask(Question::Secret(prompt))
+    }
+}

@@ -1,0 +1,204 @@
+//! Starts a job with a shim before each rank, and brings every rank to its main program.
+
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
+use tokio::time::Instant;
+
+use super::LaunchRequest;
+use super::core::Session;
+use super::startup::{self, Found};
+use super::supervisor::Supervisor;
+use crate::job::slurm::{self, JobId};
+use crate::job::{Host, LaunchLine, Launcher};
+use crate::model::{Program, RankSet, State, count, host_list};
+use crate::system;
+use crate::transport::Contact;
+use crate::wire::Token;
+
+/// How long a launch may bring no new rank, outside the Slurm queue, unless `--timeout` says otherwise.
+const STALL: Duration = Duration::from_secs(60);
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
+pub async fn launch(session: &mut Session, request: LaunchRequest) -> Result<()> {
+    let line = match LaunchLine::launcher_index(&request.words) {
+        Some(_) => LaunchLine::parse(request.words)?,
+        None => LaunchLine::for_program(request.ranks, request.words).await?,
+    };
+    let open = |path: std::path::PathBuf| {
+        File::open(&path).with_context(|| format!("--stdin: cannot read {}", path.display()))
+    };
+    let input = request.input.map(open).transpose()?;
+    let token = Token::random();
+    let shim = session.connector.build.shim_words(token, !line.redirects_output());
+    let (launcher, output) = Launcher::spawn(&line, &shim, token, input)?;
+    let mut launch = Launch {
+        token,
+        pid: launcher.pid,
+        name: line.launcher_name(),
+        own_job: false,
+        queue: None,
+        program: None,
+        speakers: Vec::new(),
+    };
+    session.launch = Some(Supervisor::new(launcher, output, session.news.clone(), session.notices.clone()));
+    session.notices.progress(format!("starting {}", launch.name));
+
+    let result = launch.bring_up(session, &line).await;
+    result.map_err(|error| launch.explain(session, &error, request.ranks))
+}
+
+struct Launch {
+    token: Token,
+    /// The launcher's.
+    pid: u32,
+    name: String,
+    /// The launch asks Slurm for a job of its own, which is not known yet.
+    own_job: bool,
+    /// What Slurm last said of that job.
+    queue: Option<String>,
+    /// The shims that were found so far.
+    program: Option<Program>,
+    /// The hosts on which shims have spoken.
+    speakers: Vec<String>,
+}
+
+impl Launch {
+    async fn bring_up(&mut self, session: &mut Session, line: &LaunchLine) -> Result<()> {
+        let current = JobId::current();
+        self.own_job = line.allocates(current.is_some());
+        match current.filter(|_| !self.own_job) {
+            Some(id) => {
+                for job in session.pump_during(slurm::running(&id)).await?? {
+                    self.join(session, job).await?;
+                }
+            }
+            None if !self.own_job && line.redirects_output() => session.shim_hosts.push(system::host_name()),
+            None => {}
+        }
+        let (found, program) = self.find_shims(session).await?;
+        startup::choose_ranks(session, found, &program)?;
+        startup::take(session).await?;
+        let ended = session.fleet.in_state(State::Exited);
+        if !ended.is_empty() || session.launch.as_ref().is_some_and(|launch| launch.status.is_some()) {
+            // The reason is usually in output that is still on its way.
+            let deadline = Instant::now() + Duration::from_secs(2);
+            while session.launch.as_ref().is_some_and(|launch| launch.status.is_none())
+                && session.pump(Some(deadline)).await
+            {}
+            let never = &session.fleet.all - &session.fleet.in_state(State::Stopped);
+            bail!("{} ended before the main program started", never.named());
+        }
+        startup::announce(session, &program);
+        Ok(())
+    }
+
+    /// Starts agents on the job's nodes.
+    async fn join(&mut self, session: &mut Session, job: slurm::Job) -> Result<()> {
+        let hosts = session.pump_during(job.hosts()).await??;
+        startup::watch_allocation(session, job);
+        startup::connect(session, hosts, Some(self.token)).await
+    }
+
+    async fn ask_queue(&mut self, session: &mut Session) -> Result<()> {
+        self.queue = None;
+        match session.pump_during(slurm::job_of_session(self.pid)).await? {
+            Some(job) if job.is_running() => {
+                self.own_job = false;
+                self.join(session, job).await?;
+            }
+            Some(job) if job.is_queued() => {
+                self.queue = Some(format!("job {} is waiting in the Slurm queue ({})", job.id, job.reason))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reaches the hosts on which shims have spoken and no agent was tried.
+    async fn follow_speakers(&mut self, session: &mut Session) -> Result<()> {
+        let names: Vec<String> = std::mem::take(&mut session.shim_hosts).into_iter().unique().collect();
+        let is_new = |name: &&String| !session.fleet.nodes.iter().any(|node| node.host.is_called(name));
+        let new = names.iter().filter(is_new).filter(|name| host_list::expand(name).is_ok());
+        let new: Vec<Host> = new.cloned().map(Host::named).collect();
+        self.speakers.extend(names);
+        startup::connect(session, new, Some(self.token)).await
+    }
+
+    async fn find_shims(&mut self, session: &mut Session) -> Result<(Found, Program)> {
+        let started = Instant::now();
+        let (mut last_progress, mut next_queue_check) = (started, started + Duration::from_secs(1));
+        loop {
+            if self.own_job && (!session.shim_hosts.is_empty() || Instant::now() >= next_queue_check) {
+                self.ask_queue(session).await?;
+                next_queue_check =
+                    Instant::now() + (started.elapsed() / 4).clamp(Duration::from_secs(1), Duration::from_secs(30));
+            }
+            self.follow_speakers(session).await?;
+            let nobody_reached = session.fleet.linked().next().is_none();
+            let matters = |host: &Host| {
+                self.speakers.iter().any(|name| host.is_called(name))
+                    || (nobody_reached && started.elapsed() > STALL / 12)
+            };
+            if let Some(text) = startup::unreached(session, matters) {
+                bail!(text);
+            }
+
+            let found = startup::find(session).await;
+            let before = self.found();
+            self.program = found.programs().pop();
+            if let Some(program) = self.program.take_if(|program| program.size == Some(program.ranks.len() as u32)) {
+                return Ok((found, program));
+            }
+            if self.found() > before || self.queue.is_some() {
+                last_progress = Instant::now();
+            }
+            // A launcher that does not tell the size has started every rank when no more come.
+            if let Some(program) =
+                self.program.take_if(|program| program.size.is_none() && last_progress.elapsed() > STALL / 20)
+            {
+                return Ok((found, program));
+            }
+            self.check_progress(session, last_progress)?;
+            let deadline = Instant::now() + LOOK_AGAIN;
+            while session.shim_hosts.is_empty() && !session.is_cancelled() && session.pump(Some(deadline)).await {}
+        }
+    }
+
+    fn found(&self) -> u64 {
+        self.program.as_ref().map_or(0, |program| program.ranks.len())
+    }
+
+    fn check_progress(&self, session: &Session, last_progress: Instant) -> Result<()> {
+        let launch = session.launch.as_ref().context("there is no launcher")?;
+        let patience = session.options.timeout.map_or(STALL, |timeout| timeout.max(Duration::from_secs(10)));
+        match launch.status {
+            _ if session.is_cancelled() => bail!("interrupted"),
+            Some(status) => bail!("{} ended with status {status}", self.name),
+            None if last_progress.elapsed() > patience => {
+                bail!("{} started no rank for {} seconds; --timeout SECS allows longer", self.name, patience.as_secs())
+            }
+            None => {}
+        }
+        let said = launch.last_words().pop().map(|line| format!(" ({line})")).unwrap_or_default();
+        let waiting = format!("waiting for {}: {} started{said}", self.name, count(self.found(), "rank"));
+        session.notices.progress(self.queue.clone().unwrap_or(waiting));
+        Ok(())
+    }
+
+    fn explain(&self, session: &Session, error: &anyhow::Error, asked: Option<u32>) -> anyhow::Error {
+        let size = self.program.as_ref().map(Program::world_size).or(asked);
+        let started = self.program.as_ref().map(|program| program.ranks.clone()).unwrap_or_default();
+        let never = match size.map(|size| &RankSet::below(size) - &started) {
+            _ if !session.fleet.all.is_empty() => String::new(),
+            Some(never) => format!("\n{} never started.", never.named()),
+            None => "\nNo rank started.".to_owned(),
+        };
+        let words = session.launch.as_ref().map(Supervisor::last_words).unwrap_or_default();
+        let said =
+            if words.is_empty() { String::new() } else { format!("\n{} said:\n  {}", self.name, words.join("\n  ")) };
+        anyhow!("the launch failed: {error:#}{never}{said}")
+    }
+}

@@ -1,0 +1,129 @@
+//! Source files: finds them here or on a node, and lists them with the ranks on each line.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::core::Session;
+use crate::model::{Frame, Group, Listing, RankSet, State, groups};
+use crate::system;
+use crate::wire::{Answer, Operation, Query, Response};
+
+const LINES: u32 = 10;
+
+#[derive(Default)]
+pub struct Sources {
+    texts: HashMap<String, Arc<str>>,
+    /// Where a bare `list` goes on.
+    continuation: Option<Frame>,
+}
+
+impl Sources {
+    pub fn forget_position(&mut self) {
+        self.continuation = None;
+    }
+}
+
+/// The text of the frame's file: from this host, else from a node, else from the working folder.
+pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, String> {
+    let path =
+        frame.path.as_ref().ok_or_else(|| format!("{} has no line information; compile it with -g", frame.function))?;
+    if let Some(text) = session.sources.texts.get(path) {
+        return Ok(text.clone());
+    }
+    let mut text = system::read_source(path.as_ref()).await;
+    if text.is_err() {
+        let mut asked = 0;
+        let id = session.fleet.send(|_, node| {
+            asked += usize::from(!node.ranks.is_empty());
+            (!node.ranks.is_empty() && asked <= 8).then(|| Query::ReadSource { path: path.clone() })
+        });
+        for (_, response) in session.gather(id).await.responses {
+            if let Response::Source(found) = response {
+                text = Ok(found);
+            }
+        }
+    }
+    let recorded = frame.file.as_deref().map(Path::new);
+    for nearby in recorded.into_iter().chain(Path::new(path).file_name().map(Path::new)) {
+        if text.is_err() {
+            text = system::read_source(nearby).await.or(text);
+        }
+    }
+    let text: Arc<str> = text
+        .map_err(|error| {
+            format!(
+                "cannot read the source {path}: {error}; put it back there, or start pdbg in the folder that holds it"
+            )
+        })?
+        .into();
+    session.sources.texts.insert(path.clone(), text.clone());
+    Ok(text)
+}
+
+/// The chosen frame of the largest group of `focus` that has one.
+pub fn current_frame(session: &Session, focus: &RankSet) -> Option<Frame> {
+    let mut groups = groups(&session.fleet.standings, focus);
+    groups.sort_by_key(|group| group.diverged);
+    groups.iter().find_map(Group::selected_frame).cloned()
+}
+
+/// gdb reads a bare line number in a file of its own choice. The user means the one on show.
+pub fn qualified(session: &Session, focus: &RankSet, location: String) -> String {
+    match (location.parse(), current_frame(session, focus).and_then(|frame| frame.path)) {
+        (Ok(line), Some(path)) => Frame::gdb_location(&path, line),
+        _ => location,
+    }
+}
+
+async fn resolve(session: &mut Session, focus: &RankSet, location: String) -> Result<Frame, String> {
+    let alive = session.fleet.ranks_where(|standing| !matches!(standing.state(), State::Exited | State::Lost));
+    let rank = (focus & &alive).first().ok_or("no rank of the focus is left to look that up")?;
+    match session.ask_ranks(&RankSet::one(rank), Operation::Resolve(location)).await.into_iter().next() {
+        Some((Ok(Answer::Location(Some(frame))), _)) => Ok(frame),
+        Some((Err(why), _)) => Err(why),
+        _ => Err("that is in a library that is not loaded yet".to_owned()),
+    }
+}
+
+/// `location` is `LINE`, `FILE:LINE` or `FUNCTION`, perhaps followed by `,LAST`.
+pub async fn list(session: &mut Session, focus: &RankSet, location: Option<String>) -> Result<Listing, String> {
+    let current = current_frame(session, focus).ok_or("the focus is not in your code; name a place: list FILE:LINE");
+    let (location, last) = match location.as_deref().and_then(|text| text.rsplit_once(',')) {
+        Some((start, last)) if last.trim().parse::<u32>().is_ok() => {
+            (Some(start.trim()), last.trim().parse::<u32>().ok())
+        }
+        _ => (location.as_deref(), None),
+    };
+    let frame = match location {
+        None => session.sources.continuation.clone().map_or(current, Ok)?,
+        Some(location) => {
+            let (file, line) = location.rsplit_once(':').unwrap_or(("", location));
+            match line.parse().ok() {
+                line @ Some(_) if file.is_empty() => Frame { line, ..current? },
+                line @ Some(_) => Frame { line, ..resolve(session, focus, format!("{file}:1")).await? },
+                None => resolve(session, focus, location.to_owned()).await?,
+            }
+        }
+    };
+    let text = source(session, &frame).await?;
+    let (file, path, line) =
+        (frame.file.clone().unwrap_or_default(), frame.path.as_deref().unwrap_or_default(), frame.line.unwrap_or(1));
+    let first_line = if last.is_some() { line } else { line.saturating_sub(LINES / 2) }.max(1);
+    let last = last.unwrap_or(first_line.saturating_add(LINES - 1));
+    let groups = groups(&session.fleet.standings, focus);
+    let on_line = |number: u32| {
+        groups
+            .iter()
+            .filter(|group| group.selected_frame().is_some_and(|frame| frame.is_at(path, number)))
+            .cloned()
+            .collect()
+    };
+    let numbered = (first_line..=last).zip(text.lines().skip(first_line as usize - 1));
+    let lines: Vec<(String, Vec<Group>)> = numbered.map(|(number, text)| (text.to_owned(), on_line(number))).collect();
+    if lines.is_empty() {
+        return Err(format!("there is nothing to list there: {file} has {} lines", text.lines().count()));
+    }
+    session.sources.continuation = Some(Frame { line: Some(last.saturating_add(1 + LINES / 2)), ..frame });
+    Ok(Listing { file, first_line, lines })
+}

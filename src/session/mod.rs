@@ -1,0 +1,117 @@
+//! The fan-out manager. One task owns the session; front ends reach it through a [`Handle`].
+
+mod allocation;
+mod attach;
+mod breakpoints;
+mod core;
+mod execute;
+mod fleet;
+mod handle;
+mod launch;
+mod listing;
+mod motion;
+mod startup;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+pub use handle::{Ending, Handle, Notice, Question};
+
+use self::core::{Session, Task};
+use crate::job::slurm::JobId;
+use crate::model::Selector;
+use crate::transport::Route;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub route: Route,
+    pub ranks: Option<Selector>,
+    pub gdb: Option<String>,
+    pub user_code: Vec<String>,
+    pub timeout: Option<Duration>,
+    pub hang_after: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Launch(LaunchRequest),
+    Attach(JobChoice),
+    /// Find the job, and touch none of its ranks.
+    Observe(JobChoice),
+}
+
+#[derive(Clone, Debug)]
+pub struct LaunchRequest {
+    pub ranks: Option<u32>,
+    /// A program with its arguments, or a whole launch line.
+    pub words: Vec<OsString>,
+    pub input: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct JobChoice {
+    pub job: Option<JobId>,
+    pub hosts: Option<Vec<String>>,
+    pub name: Option<String>,
+}
+
+/// Starts a session on the current runtime. Its last notice is `Notice::Ended`.
+pub fn start(target: Target, options: Options) -> std::io::Result<Handle> {
+    let (mut session, handle) = Session::new(options)?;
+    tokio::spawn(async move {
+        let result = run(&mut session, target).await;
+        session.end(result.err().map(|error| format!("{error:#}"))).await;
+    });
+    Ok(handle)
+}
+
+async fn run(session: &mut Session, target: Target) -> Result<()> {
+    let started = match target {
+        Target::Launch(request) => launch::launch(session, request).await,
+        Target::Attach(choice) => attach::attach(session, choice, true).await,
+        Target::Observe(choice) => attach::attach(session, choice, false).await,
+    };
+    if !session.quitting {
+        started?;
+    }
+    while !session.quitting {
+        match session.queue.pop_front() {
+            Some(task) => perform(session, task).await,
+            None => idle(session).await,
+        }
+        session.interrupted = false;
+    }
+    Ok(())
+}
+
+async fn perform(session: &mut Session, task: Task) {
+    match task {
+        Task::Command { ticket, text, command } => {
+            let outer = session.set_busy(Some(text.clone()));
+            let reply = execute::execute(session, text, command).await;
+            session.set_busy(outer);
+            session.reply(ticket, reply);
+        }
+        Task::Source(frame) => {
+            let text = listing::source(session, &frame).await;
+            session.notices.send(Notice::Source { path: frame.path.unwrap_or_default(), text });
+        }
+    }
+}
+
+/// Waits for input, and tells of ranks that stop meanwhile: a burst of them at a time.
+async fn idle(session: &mut Session) {
+    const BURST: Duration = Duration::from_millis(100);
+    session.pump(None).await;
+    let deadline = Instant::now() + BURST;
+    while session.has_stops_to_tell() && session.queue.is_empty() && session.pump(Some(deadline)).await {}
+    session.tell_stops(true);
+    if session.interrupted && session.queue.is_empty() {
+        session.stop_ranks(&session.focus.clone());
+    }
+}

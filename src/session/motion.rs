@@ -1,0 +1,161 @@
+//! Waits for moving ranks, and decides when and why to answer. MPI never hangs the prompt.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::core::{Session, Task};
+use super::fleet::QueryId;
+use crate::model::{Activity, Body, RankSet, Reason, Standing, State, groups};
+use crate::transport::Contact;
+use crate::wire::{Operation, Query};
+
+/// The least time that stalled ranks get to show that a partner's step has set them free.
+const SETTLE: Duration = Duration::from_millis(200);
+/// After this long, commands that do not move ranks are served while the wait goes on.
+const ASIDES_AFTER: Duration = Duration::from_millis(400);
+const STOP_PATIENCE: Duration = Duration::from_secs(8);
+
+pub struct Wait {
+    /// The ranks whose groups answer the command.
+    focus: RankSet,
+    awaited: RankSet,
+    lost_before: RankSet,
+    started: Instant,
+    /// The query that gives stalled ranks their time, while nothing else has changed.
+    settling: Option<(QueryId, RankSet)>,
+    said_all_wait: bool,
+}
+
+impl Wait {
+    /// Call before the ranks are told to move. Ranks that still wait in an earlier step are waited
+    /// for too, since this command may be what sets them free.
+    pub fn new(session: &Session, focus: &RankSet) -> Self {
+        let fleet = &session.fleet;
+        let stepping = fleet.ranks_where(|standing| standing.activity == Activity::Stepping && standing.is_stalled());
+        let awaited = &stepping | &(focus & &fleet.ranks_where(Standing::is_stalled));
+        let (focus, lost_before) = (focus | &stepping, fleet.in_state(State::Lost));
+        Self { focus, awaited, lost_before, started: Instant::now(), settling: None, said_all_wait: false }
+    }
+
+    /// Waits for `moved`, and gives the answer.
+    pub async fn finish(mut self, session: &mut Session, moved: &RankSet) -> Body {
+        self.awaited |= moved;
+        let reason = self.reason(session).await;
+        self.settling.take().into_iter().for_each(|(id, _)| drop(session.fleet.close(id)));
+        // The ranks that explain the reason belong to the answer, also from outside the focus.
+        match reason {
+            Reason::Stopped => wait_for_launcher(session).await,
+            Reason::Blocked => self.focus |= &session.fleet.in_state(State::Stopped),
+            Reason::Crash => self.focus |= &session.fleet.in_state(State::Crashed),
+            Reason::Lost => self.focus |= &session.fleet.in_state(State::Lost),
+            Reason::Interrupted => stop(session, &(&self.focus | &self.awaited)).await,
+            Reason::Timeout => {
+                session.ending.trouble = true;
+                look(session, &self.focus).await;
+            }
+        }
+        session.ending.trouble |= reason == Reason::Lost;
+        Body::Groups { reason: Some(reason), groups: groups(&session.fleet.standings, &self.focus) }
+    }
+
+    async fn reason(&mut self, session: &mut Session) -> Reason {
+        let timeout = session.options.timeout.map(|timeout| self.started + timeout);
+        let asides_from = self.started + ASIDES_AFTER;
+        let mut loss_told_by = None;
+        loop {
+            if session.is_cancelled() {
+                return Reason::Interrupted;
+            }
+            if session.untold_crash {
+                stop(session, &session.fleet.all.clone()).await;
+                session.untold_crash = false;
+                return if session.fleet.in_state(State::Crashed).is_empty() { Reason::Lost } else { Reason::Crash };
+            }
+            if session.fleet.in_state(State::Lost) != self.lost_before {
+                // The others get a moment to finish their step, but the user must hear of the loss.
+                loss_told_by.get_or_insert(Instant::now() + Duration::from_secs(1));
+            }
+            let now = Instant::now();
+            match self.judge(session) {
+                Some(_) if loss_told_by.is_some() => return Reason::Lost,
+                Some(reason) => return reason,
+                None if loss_told_by.is_some_and(|by| now >= by) => return Reason::Lost,
+                None if timeout.is_some_and(|timeout| now >= timeout) => return Reason::Timeout,
+                None => {}
+            }
+            match session.queue.front() {
+                Some(Task::Command { command, .. }) if now >= asides_from && command.leaves() => {
+                    return Reason::Interrupted;
+                }
+                Some(Task::Command { command, .. }) if now < asides_from || command.waits_for_ranks() => {}
+                _ => {
+                    if let Some(aside) = session.queue.pop_front() {
+                        Box::pin(super::perform(session, aside)).await;
+                        continue;
+                    }
+                }
+            }
+            let wake = [timeout, loss_told_by, Some(asides_from)].into_iter().flatten().filter(|&at| at > now).min();
+            session.pump(wake).await;
+        }
+    }
+
+    /// `None` while the ranks may still get somewhere.
+    fn judge(&mut self, session: &mut Session) -> Option<Reason> {
+        let fleet = &mut session.fleet;
+        let moving = &self.awaited & &fleet.moving();
+        if moving.is_empty() {
+            return Some(Reason::Stopped);
+        }
+        let all_stalled = (&moving - &fleet.ranks_where(Standing::is_stalled)).is_empty();
+        if let Some((id, _)) = self.settling.take_if(|(_, ranks)| !all_stalled || *ranks != moving) {
+            fleet.close(id);
+        }
+        if !all_stalled {
+            return None;
+        }
+        let held = fleet.ranks_where(|standing| matches!(standing.state(), State::Stopped | State::Crashed));
+        if held.is_empty() && self.lost_before.is_empty() {
+            let someone_runs =
+                !fleet.ranks_where(|standing| standing.state().is_moving() && !standing.is_stalled()).is_empty();
+            if !someone_runs && !std::mem::replace(&mut self.said_all_wait, true) {
+                session.notices.progress("every rank is waiting in MPI; Ctrl-C stops them".to_owned());
+            }
+            return None;
+        }
+        // A rank is still marked as waiting for a moment after its partner's message has come.
+        let (id, _) = self.settling.get_or_insert_with(|| {
+            let id = fleet.send(|_, node| node.ranks.overlaps(&moving).then_some(Query::Settle { at_least: SETTLE }));
+            (id, moving.clone())
+        });
+        fleet.is_answered(*id).then_some(if held.is_empty() { Reason::Lost } else { Reason::Blocked })
+    }
+}
+
+/// Stops `ranks`, and waits for that even after Ctrl-C.
+pub async fn stop(session: &mut Session, ranks: &RankSet) {
+    // Not just those known to move: an order to move may still be on its way.
+    let id = session.fleet.send_to_ranks(ranks, &Operation::Stop);
+    let deadline = Instant::now() + STOP_PATIENCE;
+    while !session.quitting && !session.fleet.is_answered(id) && session.pump(Some(deadline)).await {}
+    session.fleet.close(id);
+}
+
+/// Brings the places of running ranks up to date.
+pub async fn look(session: &mut Session, focus: &RankSet) {
+    let running = focus & &session.fleet.in_state(State::Running);
+    if !running.is_empty() {
+        session.ask_ranks(&running, Operation::Look).await;
+    }
+}
+
+/// When every rank has exited, the launcher's last output and its status belong before the answer.
+async fn wait_for_launcher(session: &mut Session) {
+    let Some(job) = &session.job else { return };
+    if session.fleet.in_state(State::Exited).len() == u64::from(job.size) {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        let runs = |session: &Session| session.launch.as_ref().is_some_and(|launch| launch.status.is_none());
+        while runs(session) && !session.is_cancelled() && session.pump(Some(deadline)).await {}
+    }
+}

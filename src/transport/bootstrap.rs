@@ -1,0 +1,92 @@
+//! The shell scripts that start this very build of pdbg on a node.
+//!
+//! They run in /bin/sh, never in the login shell, which may be csh. A file at pdbg's own path is
+//! trusted only if it has the same owner and is the same build; else the build is uploaded.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use base64::Engine;
+use object::Object;
+
+use crate::wire::{AGENT_VARIABLE, Greeting, Token};
+
+/// Still this build after the file was replaced or removed.
+const OWN_FILE: &str = "/proc/self/exe";
+const UPLOAD_LINE_BYTES: usize = 720;
+
+pub struct Build {
+    path: PathBuf,
+    owner: u32,
+    pub id: String,
+    bytes: memmap2::Mmap,
+}
+
+impl Build {
+    pub fn own() -> io::Result<Self> {
+        let file = std::fs::File::open(OWN_FILE)?;
+        // SAFETY: the kernel refuses writes to a file that is being run.
+        let bytes = unsafe { memmap2::Mmap::map(&file) }?;
+        let note = object::File::parse(&*bytes).ok().and_then(|elf| elf.build_id().ok()?);
+        let note: String = note.unwrap_or_default().iter().map(|byte| format!("{byte:02x}")).collect();
+        let id = format!("{}-{}-{note}", env!("CARGO_PKG_VERSION"), bytes.len());
+        Ok(Self { path: std::env::current_exe()?, owner: file.metadata()?.uid(), id, bytes })
+    }
+
+    /// Succeeds if `$p` is this build.
+    fn test(&self) -> String {
+        let Self { owner, id, .. } = self;
+        format!(r#"[ "$(stat -Lc %u "$p" 2>/dev/null)" = {owner} ] && [ "$("$p" build-id </dev/null 2>&1)" = {id} ]"#)
+    }
+
+    /// Starts the agent whose address the shell word `address` gives.
+    pub fn agent_script(&self, address: &str) -> String {
+        let path = self.path.to_string_lossy();
+        let path = shlex::try_quote(&path).unwrap_or_default();
+        let (test, ask) = (self.test(), Greeting::Upload.line(address));
+        let length = self.bytes.chunks(UPLOAD_LINE_BYTES).map(|chunk| chunk.len().div_ceil(3) * 4 + 1).sum::<usize>();
+        // The braces make the shell read all of the script before it runs any. The copy is
+        // unlinked before its first byte arrives, so it can be neither replaced nor left behind.
+        format!(
+            r#"{{
+exec 2>&1
+export {AGENT_VARIABLE}=1
+p={path}
+{test} && exec "$p" agent {address}
+for base in "$XDG_RUNTIME_DIR" "$TMPDIR" /tmp /dev/shm /var/tmp "$HOME"; do
+  [ -d "$base" ] && d=$(mktemp -d "$base/pdbg.XXXXXXXX" 2>/dev/null) || continue
+  echo '#!/bin/sh' >"$d/pdbg" && chmod 700 "$d/pdbg" && "$d/pdbg" 2>/dev/null || {{ rm -rf "$d"; continue; }}
+  exec 8>"$d/pdbg" 9<"$d/pdbg"
+  rm -rf "$d"
+  echo; echo "{ask}"
+  head -c {length} | base64 -d >&8 || exit 1
+  exec 8>&-
+  exec /proc/self/fd/9 agent {address}
+done
+echo "pdbg is not at $p there, and no folder allows running a copy; put pdbg on a shared file system"
+exit 1
+}}
+"#
+        )
+    }
+
+    /// What the agent script reads after it asks for an upload. Agents that already run pass over it.
+    pub fn upload_lines(&self) -> impl Iterator<Item = String> + '_ {
+        self.bytes.chunks(UPLOAD_LINE_BYTES).map(|chunk| base64::engine::general_purpose::STANDARD.encode(chunk) + "\n")
+    }
+
+    /// The words that go before a program in a launch line.
+    ///
+    /// On a node that lacks this build they ask for an agent, and take the shim from its copy.
+    pub fn shim_words(&self, token: Token, tagged: bool) -> Vec<OsString> {
+        let (test, agent) = (self.test(), token.agent_name());
+        let (flag, announce) =
+            if tagged { ("", format!(r#"echo "@pdbg:{token} on $(uname -n);""#)) } else { (" --untagged", ":".into()) };
+        let script = format!(
+            r#"p=$0; {test} && exec "$p" shim{flag} {token} -- "$@"; {announce}; for _ in $(seq 1500); do for p in $(grep -lsx {agent} /proc/[0-9]*/comm); do [ -O "$p" ] && exec "${{p%comm}}exe" shim{flag} {token} -- "$@"; done; sleep 0.2; done; echo "no debugger reached $(uname -n)" >&2; exit 1"#
+        );
+        vec!["/bin/sh".into(), "-c".into(), script.into(), self.path.clone().into()]
+    }
+}

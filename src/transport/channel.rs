@@ -1,0 +1,218 @@
+//! A byte stream to one agent or to several: the handshake, heartbeats, and messages both ways.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{BoxStream, StreamExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt, BufWriter};
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+use tokio::time::{MissedTickBehavior, interval, timeout};
+
+use super::Refusal;
+use super::bootstrap::Build;
+use crate::wire::{self, Address, Decoder, FromAgent, Greeting, ToAgent};
+
+/// How long the nodes may stay silent before they have greeted.
+const GREETING_PATIENCE: Duration = Duration::from_secs(20);
+
+pub type NodeId = usize;
+
+pub struct Channel {
+    pub input: Box<dyn AsyncWrite + Send + Unpin>,
+    /// Lines of the far side's output, and of its errors.
+    pub output: BoxStream<'static, Bytes>,
+    /// Runs when the channel is done with, and ends whatever carried it.
+    pub close: BoxFuture<'static, ()>,
+}
+
+#[derive(Debug)]
+pub enum Delivery {
+    Message(NodeId, FromAgent),
+    /// Nothing more comes from the node. Says why, to follow the node's name in a sentence.
+    Closed(NodeId, String),
+}
+
+/// The way to one agent. Dropping it ends the heartbeat, and the channel with its last link.
+pub struct Link {
+    pub node: NodeId,
+    address: Address,
+    lines: mpsc::UnboundedSender<Vec<u8>>,
+    heartbeat: AbortHandle,
+}
+
+impl Link {
+    fn new(node: NodeId, address: Address, lines: mpsc::UnboundedSender<Vec<u8>>) -> Self {
+        let beats = lines.clone();
+        let heartbeat = tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(wire::HEARTBEAT).await;
+                let _ = wire::encode(address, &ToAgent::Heartbeat).map(|line| beats.send(line));
+            }
+        });
+        Self { node, address, lines, heartbeat: heartbeat.abort_handle() }
+    }
+
+    /// A broken channel shows as `Delivery::Closed`, not here.
+    pub fn send(&self, message: &ToAgent) {
+        tracing::debug!(node = self.node, ?message, "sent");
+        let _ = wire::encode(self.address, message).map(|lines| self.lines.send(lines));
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.heartbeat.abort();
+    }
+}
+
+/// The last lines that were no messages: what the far side had to say when it failed.
+#[derive(Default)]
+struct LastWords(VecDeque<String>);
+
+impl LastWords {
+    fn note(&mut self, line: &[u8]) {
+        let text = String::from_utf8_lossy(line);
+        if !text.trim().is_empty() && Decoder::address(line).is_none() {
+            self.0.truncate(3);
+            self.0.push_front(text.trim().to_owned());
+        }
+    }
+
+    fn after(&self, text: &str) -> String {
+        self.0.iter().rev().fold(text.to_owned(), |text, line| text + ": " + line)
+    }
+}
+
+/// The links to the agents that answered, and why the other nodes have none.
+pub struct Opened {
+    pub links: Vec<Link>,
+    pub refusal: Refusal,
+    /// Done when the channel is closed and its process has ended.
+    pub closed: tokio::task::JoinHandle<()>,
+}
+
+/// Waits for the agents of `nodes` (by name) to greet, uploading the build if one asks for it.
+pub async fn open(
+    mut channel: Channel,
+    nodes: &[(NodeId, &str)],
+    build: &Build,
+    deliveries: mpsc::UnboundedSender<Delivery>,
+) -> Opened {
+    let mut ready: HashMap<Address, NodeId> = HashMap::new();
+    let mut uploading: HashSet<Address> = HashSet::new();
+    let mut uploaded = false;
+    let mut words = LastWords::default();
+    let mut deadline = tokio::time::Instant::now() + GREETING_PATIENCE;
+    let refusal = loop {
+        if ready.len() == nodes.len() {
+            break String::new();
+        }
+        // Input is broadcast, so the upload waits until every node has said whether it reads it.
+        if !uploaded && ready.len() + uploading.len() == nodes.len() {
+            uploaded = true;
+            if let Err(error) = upload(&mut channel, build).await {
+                words.note(format!("uploading pdbg failed: {error}").as_bytes());
+            }
+            deadline = tokio::time::Instant::now() + GREETING_PATIENCE;
+        }
+        let line = match tokio::time::timeout_at(deadline, channel.output.next()).await {
+            Ok(Some(line)) => line,
+            Ok(None) => break words.after("no agent started"),
+            Err(_) => break words.after(&format!("no answer in {} seconds", GREETING_PATIENCE.as_secs())),
+        };
+        match Greeting::parse(&line) {
+            Some((address, Greeting::Upload)) => drop(uploading.insert(address)),
+            Some((address, Greeting::Ready { host })) => {
+                let node = nodes.iter().find(|(_, name)| nodes.len() == 1 || *name == host);
+                ready.extend(node.map(|&(node, _)| (address, node)));
+            }
+            None => words.note(&line),
+        }
+    };
+
+    let (lines, outgoing) = mpsc::unbounded_channel();
+    let links = ready.iter().map(|(&address, &node)| Link::new(node, address, lines.clone())).collect();
+    let Channel { input, output, close } = channel;
+    let closed = tokio::spawn(async move {
+        tokio::select! {
+            () = read(output, ready, &deliveries) => {}
+            () = write(input, outgoing) => {}
+        }
+        close.await;
+    });
+    Opened { links, refusal: Refusal::new(refusal), closed }
+}
+
+async fn upload(channel: &mut Channel, build: &Build) -> std::io::Result<()> {
+    const STALL: Duration = Duration::from_secs(20);
+    tracing::info!("uploading pdbg");
+    let mut input = BufWriter::with_capacity(1 << 16, &mut channel.input);
+    for line in build.upload_lines() {
+        timeout(STALL, input.write_all(line.as_bytes())).await??;
+    }
+    timeout(STALL, input.flush()).await?
+}
+
+/// Ends when every link is dropped. After an error it leaves the ending to the reader, who learns why.
+async fn write(mut input: Box<dyn AsyncWrite + Send + Unpin>, mut outgoing: mpsc::UnboundedReceiver<Vec<u8>>) {
+    let mut batch = Vec::new();
+    while outgoing.recv_many(&mut batch, 1024).await > 0 {
+        if input.write_all(&std::mem::take(&mut batch).concat()).await.and(input.flush().await).is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+    let _ = input.shutdown().await;
+}
+
+/// Ends when every agent has been reported closed.
+async fn read(
+    mut output: BoxStream<'static, Bytes>,
+    agents: HashMap<Address, NodeId>,
+    deliveries: &mpsc::UnboundedSender<Delivery>,
+) {
+    let mut agents: HashMap<Address, (NodeId, u32)> =
+        agents.into_iter().map(|(address, node)| (address, (node, 0))).collect();
+    let close = |node: NodeId, why: String| drop(deliveries.send(Delivery::Closed(node, why)));
+    let mut decoder = Decoder::default();
+    let mut words = LastWords::default();
+    // Beats are counted, not seconds: a front end that was suspended has not lost its nodes.
+    let mut beats = interval(wire::HEARTBEAT);
+    beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while !agents.is_empty() {
+        let line = tokio::select! {
+            line = output.next() => line,
+            _ = beats.tick() => {
+                agents.values_mut().for_each(|(_, silence)| *silence += 1);
+                for (_, (node, _)) in agents.extract_if(|_, (_, silence)| *silence > wire::BEATS_UNTIL_LOST) {
+                    close(node, "stopped answering".to_owned());
+                }
+                continue;
+            }
+        };
+        let Some(line) = line else {
+            return agents.into_values().for_each(|(node, _)| close(node, words.after("closed the connection")));
+        };
+        let Some((address, (node, silence))) =
+            Decoder::address(&line).and_then(|address| Some((address, agents.get_mut(&address)?)))
+        else {
+            words.note(&line);
+            continue;
+        };
+        *silence = 0;
+        let why = match decoder.push(&line) {
+            Ok(None | Some(FromAgent::Heartbeat)) => continue,
+            Ok(Some(FromAgent::Left { why })) => format!("has left the session: {why}"),
+            Err(error) => format!("cannot be understood: {error}"),
+            Ok(Some(message)) => {
+                tracing::debug!(node, ?message, "received");
+                let _ = deliveries.send(Delivery::Message(*node, message));
+                continue;
+            }
+        };
+        close(*node, why);
+        agents.remove(&address);
+    }
+}

@@ -1,0 +1,143 @@
+//! The messages. Both ends are the same build, so they need no versioning of their own.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+use crate::model::{ByRank, Frame, FrameChoice, Motion, ProcessRow, Program, RankSet, Stack, Standing, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToAgent {
+    Configure(AgentSettings),
+    Ask { id: u64, query: Query },
+    Heartbeat,
+    Leave(Leaving),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AgentSettings {
+    /// The first that exists on the node is used.
+    pub gdb: Vec<String>,
+    pub hang_after: Duration,
+    pub user_code: Vec<String>,
+    /// The launch that this session started, if any. Its ranks are ended with the session.
+    pub launch: Option<Token>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Leaving {
+    Release,
+    Kill,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Query {
+    /// The shims of the session's launch, or else the user's parallel programs. Stops nothing.
+    Find,
+    /// Debug the ranks of a program that `Find` gave: those among `ranks`, or all.
+    Take {
+        key: String,
+        ranks: Option<RankSet>,
+    },
+    /// The processes of a program that `Find` gave.
+    Processes {
+        key: String,
+    },
+    ReadSource {
+        path: String,
+    },
+    /// Answered once the stalled ranks have had the time and the processor to get on, if they can.
+    Settle {
+        at_least: Duration,
+    },
+    /// Without `ranks`, for every rank of the node.
+    Ranks {
+        ranks: Option<RankSet>,
+        operation: Operation,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Operation {
+    Move(Motion),
+    Stop,
+    /// Find out where running ranks are.
+    Look,
+    AllStacks,
+    Select(FrameChoice),
+    Break {
+        number: u32,
+        location: String,
+        condition: Option<String>,
+        temporary: bool,
+    },
+    Delete(Vec<u32>),
+    Enable {
+        numbers: Vec<u32>,
+        enabled: bool,
+    },
+    /// The source line of a location.
+    Resolve(String),
+    Print {
+        expression: String,
+        format: Option<char>,
+    },
+    Locals,
+    Gdb(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum FromAgent {
+    Heartbeat,
+    /// Every rank of the node. Sent before any reply that depends on it.
+    State {
+        standings: ByRank<Standing>,
+        hits: ByRank<Hit>,
+    },
+    Reply {
+        id: u64,
+        response: Response,
+    },
+    Warning {
+        ranks: RankSet,
+        text: String,
+    },
+    /// The agent has let its ranks go, and ends.
+    Left {
+        why: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hit {
+    pub breakpoint: u32,
+    pub frame: Option<Frame>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Response {
+    Done,
+    Programs(Vec<Program>),
+    Processes(Vec<ProcessRow>),
+    Source(String),
+    Ranks(ByRank<Outcome>),
+    Failed(String),
+}
+
+pub type Outcome = Result<Answer, String>;
+
+/// A rank may give several: one for each thread, or for each variable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Answer {
+    Done,
+    Text(String),
+    Variable {
+        name: String,
+        value: Value,
+    },
+    Stack(Stack),
+    Frame(usize, Frame),
+    /// `None` for a breakpoint that waits for a library.
+    Location(Option<Frame>),
+}

@@ -1,0 +1,21 @@
+//! What the front end and the agents say to each other, and how it is framed.
+
+mod framing;
+mod launch_marks;
+mod message;
+
+use std::time::Duration;
+
+pub use framing::{Address, Decoder, Greeting, WireError, encode, lines};
+pub use launch_marks::{Mark, Token};
+pub use message::{AgentSettings, Answer, FromAgent, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent};
+
+/// Both sides send one this often.
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
+/// The heartbeats that the front end misses before it takes a node for lost.
+pub const BEATS_UNTIL_LOST: u32 = 8;
+/// The heartbeats that an agent misses before it lets its ranks go.
+pub const BEATS_UNTIL_ABANDONED: u32 = 28;
+
+/// Set in the environment of agents and their gdbs, so that they are never taken for ranks.
+pub const AGENT_VARIABLE: &str = "PDBG_AGENT";

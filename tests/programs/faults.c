@@ -1,0 +1,32 @@
+/* Rank 1 misbehaves in the way that the argument names. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(int argc, char **argv) {
+  int rank, flag = 0, *nowhere = NULL;
+  const char *fault = argv[1];
+  /* MPI_Init copies the arguments, and so crashes on this one. */
+  char **broken = (char **)8;
+  MPI_Init(&argc, strcmp(fault, "init") ? &argv : &broken); /* @init */
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 1) {
+    if (!strcmp(fault, "segv")) *nowhere = 1; /* @segv */
+    if (!strcmp(fault, "abort")) abort(); /* @abort */
+    if (!strcmp(fault, "mpi_abort")) MPI_Abort(MPI_COMM_WORLD, 9); /* @mpi_abort */
+    if (!strcmp(fault, "handled")) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (!strcmp(fault, "mpi_error") || !strcmp(fault, "handled"))
+      MPI_Send(&rank, 1, MPI_INT, 999, 0, MPI_COMM_WORLD); /* @mpi_error */
+    while (!strcmp(fault, "poll") && !flag) {
+      MPI_Iprobe(0, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+      usleep(1000);
+    }
+    while (!strcmp(fault, "spin")) flag++; /* @spin */
+    printf("survived\n");
+  }
+  MPI_Barrier(MPI_COMM_WORLD); /* @barrier */
+  MPI_Finalize();
+  return !strcmp(fault, "status") && rank == 1 ? 9 : 0;
+}
