@@ -17,7 +17,8 @@ mod report;
 mod session;
 mod system;
 mod transport;
-mod tui;
+#[doc(hidden)]
+pub mod tui;
 #[doc(hidden)]
 pub mod wire;
 

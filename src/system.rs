@@ -3,9 +3,26 @@
 use std::io;
 use std::path::Path;
 
+use futures_util::future::select_all;
 use tokio::process::Command;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::model::limits;
+
+/// The signals that ask a process to end: SIGTERM, SIGHUP, and any others that it names.
+pub struct EndSignals(Vec<Signal>);
+
+impl EndSignals {
+    pub fn new(others: &[SignalKind]) -> io::Result<Self> {
+        let kinds = [SignalKind::terminate(), SignalKind::hangup()].into_iter().chain(others.iter().copied());
+        kinds.map(signal).collect::<io::Result<_>>().map(Self)
+    }
+
+    /// Safe to cancel.
+    pub async fn recv(&mut self) {
+        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
+}
 
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()

@@ -3,6 +3,7 @@
 mod board;
 mod debug;
 mod find;
+mod health;
 mod launch;
 mod node;
 mod processes;
@@ -18,7 +19,6 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
 pub use launch::shim::run as run_shim;
-pub use tracee::ptrace_obstacle;
 
 use crate::wire::{self, Address, Decoder, FromAgent, Greeting, ToAgent};
 

@@ -5,22 +5,23 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, select_all};
+use futures_util::future::join_all;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::board::Board;
 use super::find::{self, Launch};
+use super::health;
 use super::launch::shim;
 use super::processes;
 use super::rank::{Arrival, Context, RankHandle};
 use super::stack::Binaries;
 use crate::model::{ByRank, Rank, RankSet};
-use crate::system;
+use crate::system::{self, EndSignals};
 use crate::wire::{self, AgentSettings, FromAgent, Leaving, Operation, Query, Response, ToAgent};
 
 pub struct Node {
@@ -30,19 +31,18 @@ pub struct Node {
     launches: BTreeMap<String, Launch>,
     /// The key of the program whose ranks were taken.
     taken: Option<String>,
-    signals: Vec<tokio::signal::unix::Signal>,
+    signals: EndSignals,
 }
 
 impl Node {
     pub fn new(outbox: mpsc::UnboundedSender<FromAgent>) -> io::Result<Self> {
-        let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
         let board = Rc::new(Board::new(outbox));
         Ok(Self {
             context: Rc::new(Context::new(AgentSettings::default(), board, Binaries::default())),
             ranks: BTreeMap::new(),
             launches: BTreeMap::new(),
             taken: None,
-            signals: kinds.into_iter().map(signal).collect::<io::Result<_>>()?,
+            signals: EndSignals::new(&[SignalKind::interrupt()])?,
         })
     }
 
@@ -58,10 +58,9 @@ impl Node {
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut silence = 0;
         let (leaving, why) = loop {
-            let signalled = select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv())));
             let message = tokio::select! {
                 message = inbox.recv() => message,
-                _ = signalled => break (None, "its agent was told to end"),
+                () = self.signals.recv() => break (None, "its agent was told to end"),
                 _ = beats.tick() => {
                     silence += 1;
                     if silence > wire::BEATS_UNTIL_ABANDONED {
@@ -114,6 +113,10 @@ impl Node {
                 let text = system::read_source(path.as_ref()).await;
                 text.map_or_else(|error| Response::Failed(error.to_string()), Response::Source)
             }),
+            Query::Examine { jobs } => {
+                let context = self.context.clone();
+                self.reply_later(id, async move { Response::Checks(health::examine(&context, &jobs).await) });
+            }
             Query::Settle { at_least } => {
                 let board = &self.context.board;
                 let stalled = |rank: Rank| board.standing(rank).is_some_and(|standing| standing.is_stalled());

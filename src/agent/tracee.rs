@@ -156,25 +156,11 @@ fn poll(thread: Pid) -> Option<Change> {
 fn refusal(pid: Pid, errno: Errno) -> String {
     let status = Process::new(pid.as_raw()).and_then(|process| process.status());
     match status.map(|status| status.tracerpid) {
-        Ok(0) => ptrace_obstacle(errno),
+        Ok(0) => format!("ptrace is not permitted ({}); {}", errno.desc(), super::health::ptrace_remedy()),
         Ok(tracer) => {
             let name = super::processes::stat(Pid::from_raw(tracer)).map(|stat| stat.comm).unwrap_or_default();
             format!("it is already traced by {name} (pid {tracer}); detach that debugger first")
         }
         Err(_) => "it has exited".to_owned(),
     }
-}
-
-/// Why this node refuses ptrace, and the remedy.
-pub fn ptrace_obstacle(errno: Errno) -> String {
-    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let remedy = match scope.trim() {
-        "1" => {
-            "kernel.yama.ptrace_scope is 1, which allows only programs that agree to it; start the job \
-             with `pdbg run`, or have root run `sysctl kernel.yama.ptrace_scope=0`"
-        }
-        "2" | "3" => "kernel.yama.ptrace_scope forbids debuggers; ask the administrator to set it to 0 or 1",
-        _ => "a container needs --cap-add=SYS_PTRACE, and a set-user-id program cannot be debugged",
-    };
-    format!("ptrace is not permitted ({}): {remedy}", errno.desc())
 }

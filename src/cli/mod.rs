@@ -1,7 +1,6 @@
 //! From the command line to a front end, and from its outcome to an exit status.
 
 mod arguments;
-mod doctor;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -47,8 +46,9 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::Attach(job) => (Target::Attach(job.choice(&options)?), settings),
         Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Doctor(job) => {
-            let healthy = block_on(doctor::run(job.choice(&options)?, options.session()?, options.json))?;
-            return Ok(ExitCode::from(if healthy { 0 } else { FAILED }));
+            let reply = block_on(session::examine(job.choice(&options)?, options.session()?))?;
+            plain::print_alone(&reply, options.json);
+            return Ok(ExitCode::from(if reply.error.is_some() { FAILED } else { 0 }));
         }
         Subcommand::Completions { shell } => {
             let mut script = Vec::new();

@@ -16,7 +16,7 @@ pub struct Host {
     /// Slurm's NodeHostname and NodeAddr, where they differ from the name.
     pub aliases: Vec<String>,
     /// The Slurm job through which `srun` reaches it.
-    pub job: Option<u64>,
+    pub job: Option<slurm::Component>,
 }
 
 impl Host {

@@ -64,10 +64,28 @@ impl fmt::Display for JobId {
     }
 }
 
+/// A job, or one part of a heterogeneous job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Component {
+    pub number: u64,
+    /// The leading job, and this part's index.
+    group: Option<(u64, u32)>,
+}
+
+impl Component {
+    /// What makes `srun` start a step there. It takes only plain numbers, and only a leader's.
+    pub fn srun_options(self) -> Vec<String> {
+        match self.group {
+            Some((leader, index)) => vec![format!("--jobid={leader}"), format!("--het-group={index}")],
+            None => vec![format!("--jobid={}", self.number)],
+        }
+    }
+}
+
 /// One row of `squeue`.
 #[derive(Clone, Debug)]
 pub struct Job {
-    /// The plain number, which is all that `srun --jobid` takes.
+    /// As its processes know it.
     pub number: u64,
     /// As users know it: `123_7`.
     pub id: String,
@@ -127,6 +145,11 @@ impl Job {
             && !["SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"].contains(&self.state.as_str())
     }
 
+    fn component(&self) -> Component {
+        let group = self.id.split_once('+').and_then(|(leader, group)| leader.parse().ok().zip(group.parse().ok()));
+        Component { number: self.number, group }
+    }
+
     pub async fn hosts(&self) -> Result<Vec<Host>> {
         let names = host_list::expand(&self.nodes).map_err(|error| anyhow!(error))?;
         // The aliases only help, so a site that hides its nodes from sinfo still works.
@@ -135,7 +158,7 @@ impl Job {
         let host = |name: String| {
             let others = aliases.get(name.as_str()).into_iter().flat_map(|others| others.split_whitespace());
             let aliases = others.filter(|other| *other != name).map(str::to_owned).collect();
-            Host { name, aliases, job: Some(self.number) }
+            Host { name, aliases, job: Some(self.component()) }
         };
         Ok(names.into_iter().map(host).collect())
     }

@@ -1,6 +1,7 @@
 //! The words that every other layer speaks. No I/O.
 
 mod by_rank;
+mod check;
 mod command;
 mod event;
 mod group;
@@ -15,6 +16,7 @@ mod stack_tree;
 mod view;
 
 pub use by_rank::ByRank;
+pub use check::{Check, Health};
 pub use command::{Command, FrameChoice, Motion};
 pub use event::{Event, JobSummary, Output, Stream};
 pub use group::{Group, groups};

@@ -1,6 +1,6 @@
 //! The answer to one command.
 
-use super::{Frame, Group, ProcessRow, RankSet, Stack};
+use super::{Check, Frame, Group, ProcessRow, RankSet, Stack};
 
 #[derive(Clone, Debug)]
 pub struct Reply {
@@ -38,6 +38,7 @@ pub enum Body {
     Variables(Vec<Variable>),
     GdbOutput(Vec<(Value, RankSet)>),
     Processes(Vec<ProcessRow>),
+    Checks(Vec<Check>),
 }
 
 /// A value as gdb prints it, or why it cannot be read.
@@ -88,7 +89,8 @@ pub struct Breakpoint {
 
 #[derive(Clone, Debug)]
 pub struct Listing {
-    pub file: String,
+    /// The file, and the line that was asked for.
+    pub frame: Frame,
     pub first_line: u32,
     /// Each line's text, and the groups that are on it.
     pub lines: Vec<(String, Vec<Group>)>,

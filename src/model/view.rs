@@ -15,8 +15,6 @@ pub struct View {
     /// The groups of the ranks outside the focus.
     pub unfocused: Vec<Group>,
     pub breakpoints: Vec<Breakpoint>,
-    /// The command that is being carried out.
-    pub busy: Option<String>,
     /// Rises whenever values that were read earlier may be out of date.
     pub epoch: u64,
     /// When the allocation's time runs out.

@@ -13,7 +13,9 @@ use self::input::{Input, Typed};
 use self::printer::Printer;
 use crate::command;
 use crate::model::{Event, RankSet, Reply};
+use crate::report::text::NO_SUSPENSION;
 use crate::session::{Ending, Handle, Notice, Question};
+use crate::system::EndSignals;
 
 pub struct Settings {
     pub json: bool,
@@ -34,14 +36,15 @@ pub struct Outcome {
     pub no_commands: bool,
 }
 
-pub const NO_SUSPENSION: &str =
-    "pdbg does not suspend: its agents would take it for dead. Use another terminal, or detach";
+/// Prints an answer that needed no session.
+pub fn print_alone(reply: &Reply, json: bool) {
+    Printer::new(json, true).reply(reply);
+}
 
 pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome> {
     drop(session.take_view());
     let mut interrupts = signal(SignalKind::interrupt())?;
-    let mut terminations = signal(SignalKind::terminate())?;
-    let mut hangups = signal(SignalKind::hangup())?;
+    let mut end_signals = EndSignals::new(&[SignalKind::quit()])?;
     let mut suspensions = signal(SignalKind::from_raw(libc::SIGTSTP))?;
     let mut printer = Printer::new(settings.json, settings.terse);
     let input = if settings.batch { Input::none() } else { Input::open(&mut printer, settings.json)? };
@@ -69,8 +72,7 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
             },
             typed = mode.input.next() => mode.on_typed(typed),
             _ = interrupts.recv() => mode.session.interrupt(),
-            _ = terminations.recv() => mode.give_up(),
-            _ = hangups.recv() => mode.give_up(),
+            () = end_signals.recv() => mode.give_up(),
             _ = suspensions.recv() => mode.printer.event(&Event::Warning { ranks: RankSet::default(), text: NO_SUSPENSION.to_owned() }),
         }
     }

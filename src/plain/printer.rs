@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crossterm::style::{Color, Stylize};
 use rustyline::ExternalPrinter;
 
-use crate::model::{Event, Output, Rank, Reply, State, Stream};
+use crate::model::{Body, Event, Output, Rank, Reply, State, Stream};
 use crate::report::{Line, Role, json, printable, text};
 
 /// Early output waits for `ready`, up to this many lines.
@@ -55,7 +55,7 @@ impl Printer {
         if self.json {
             self.write(json::reply(reply) + "\n");
         } else {
-            self.write_lines(&text::reply(reply), reply.error.is_some());
+            self.write_lines(&text::reply(reply), reply.error.is_some() && !matches!(reply.body, Body::Checks(_)));
         }
     }
 

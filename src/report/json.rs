@@ -56,13 +56,17 @@ fn body(body: &Body) -> Json {
                 let ranks: RankSet = groups.iter().map(|group| &group.ranks).sum();
                 json!({"line": number, "text": text, "ranks": (!ranks.is_empty()).then(|| ranks.to_string())})
             };
-            json!({"file": listing.file, "lines": (listing.first_line..).zip(&listing.lines).map(line).collect::<Json>()})
+            json!({"file": listing.frame.file, "lines": (listing.first_line..).zip(&listing.lines).map(line).collect::<Json>()})
         }
         Body::Values(list) => json!({"groups": values(list, "value")}),
         Body::GdbOutput(list) => json!({"groups": values(list, "output")}),
         Body::Variables(list) => {
             json!({"variables": all(list, |variable| json!({"name": variable.name, "groups": values(&variable.values, "value")}))})
         }
+        Body::Checks(checks) => json!({"checks": all(checks, |check| json!({
+            "check": check.name, "status": check.health.name(), "hosts": check.hosts,
+            "detail": check.detail, "remedy": check.remedy,
+        }))}),
         Body::Processes(rows) => json!({"processes": rows}),
     }
 }

@@ -3,14 +3,19 @@
 pub use super::stacks::frame_line;
 use super::{Line, Role, stack_tree};
 use crate::model::{
-    Body, Breakpoint, Cause, Event, Group, JobSummary, Listing, ProcessRow, RankSet, Reason, Reply, State, Value,
-    Variable, count,
+    Body, Breakpoint, Cause, Check, Event, Group, Health, JobSummary, Listing, ProcessRow, RankSet, Reason, Reply,
+    State, Value, Variable, count,
 };
 
+pub const NO_SUSPENSION: &str = "pdbg does not suspend, since its agents would take it for dead";
+
 const RANKS_WIDTH: usize = 40;
+/// A variable's values share a line if none is longer than this.
+const SHORT_VALUE: usize = 24;
 
 pub fn reply(reply: &Reply) -> Vec<Line> {
     let mut lines = match (&reply.error, &reply.body) {
+        (_, Body::Checks(checks)) => checks.iter().flat_map(check).collect(),
         (Some(error), _) => Line::all(Role::Error, error),
         (_, Body::Done) => Vec::new(),
         (_, Body::Text(text)) => Line::all(Role::Plain, text),
@@ -165,7 +170,17 @@ pub fn variables(variables: &[Variable]) -> Vec<Line> {
     let lines = |Variable { name, values }: &Variable| {
         let (role, mark) = if values.len() > 1 { (Role::Diverged, '≠') } else { (Role::Function, ' ') };
         let labels = std::iter::once(format!("{name:width$} {mark} ")).chain(std::iter::repeat(" ".repeat(width + 3)));
-        labels.zip(by_rank(values, value)).map(|(label, line)| Line::of(role, label).join(line)).collect::<Vec<_>>()
+        let is_short = |(value, _): &(Value, RankSet)| {
+            value.as_ref().is_ok_and(|text| text.len() <= SHORT_VALUE && !text.contains('\n'))
+        };
+        let rows = match values.iter().all(is_short) {
+            true => {
+                let each = values.chunks(1).flat_map(|one| by_rank(one, value));
+                vec![each.reduce(|row, next| row.with(Role::Plain, "  ").join(next)).unwrap_or_default()]
+            }
+            false => by_rank(values, value),
+        };
+        labels.zip(rows).map(|(label, line)| Line::of(role, label).join(line)).collect::<Vec<_>>()
     };
     variables.iter().flat_map(lines).collect()
 }
@@ -227,7 +242,20 @@ fn listing(listing: &Listing) -> Vec<Line> {
         };
         gutter.with(Role::Faint, format!("{number:>5}  ")).with(Role::Plain, text)
     });
-    std::iter::once(Line::of(Role::Location, &listing.file)).chain(rows).collect()
+    std::iter::once(Line::of(Role::Location, listing.frame.file.as_deref().unwrap_or_default())).chain(rows).collect()
+}
+
+fn check(check: &Check) -> Vec<Line> {
+    let role = match check.health {
+        Health::Ok => Role::Location,
+        Health::Warning => Role::Warning,
+        Health::Failed => Role::Error,
+    };
+    let hosts = check.hosts.as_ref().map(|hosts| format!(" on {hosts}")).unwrap_or_default();
+    let head =
+        Line::of(role, format!("{:<8}", check.health.name())).with(Role::Function, format!("{}{hosts}: ", check.name));
+    let remedy = check.remedy.iter().map(|remedy| Line::of(Role::Plain, format!("        remedy: {remedy}")));
+    std::iter::once(head.with(Role::Plain, check.detail.replace('\n', " "))).chain(remedy).collect()
 }
 
 fn processes(rows: &[ProcessRow]) -> Vec<Line> {

@@ -140,7 +140,7 @@ async fn pick_program(session: &mut Session, all: Vec<Program>, name: Option<&st
 
 /// The index of the user's choice. Where nobody can be asked, the error lists the choices.
 async fn pick(session: &mut Session, prompt: String, choices: Vec<String>) -> Result<usize> {
-    let answer = session.notices.ask(Question::Choose { prompt: prompt.clone(), choices: choices.clone() });
+    let answer = session.notices.ask(Question::Choose(choices.clone()));
     match session.pump_during(answer).await?.and_then(|answer| answer.parse().ok()) {
         Some(index) if index < choices.len() => Ok(index),
         _ => bail!("{prompt}:\n  {}", choices.join("\n  ")),

@@ -47,6 +47,8 @@ pub(super) struct Session {
     pub notices: Notices,
     pub news: mpsc::UnboundedSender<News>,
     pub queue: VecDeque<Task>,
+    /// How many commands are being carried out: a second may be served while the first waits.
+    pub depth: usize,
     pub interrupted: bool,
     pub quitting: bool,
     /// `None` until the session is ready.
@@ -68,7 +70,6 @@ pub(super) struct Session {
     told_moving: RankSet,
     untold_hits: ByRank<u32>,
     leaving: Option<Leaving>,
-    busy: Option<String>,
     epoch: u64,
     inputs: mpsc::UnboundedReceiver<Input>,
     deliveries: mpsc::UnboundedReceiver<Delivery>,
@@ -104,7 +105,7 @@ impl Session {
             told_moving: RankSet::default(),
             untold_hits: ByRank::default(),
             leaving: None,
-            busy: None,
+            depth: 0,
             epoch: 0,
             inputs,
             deliveries,
@@ -154,7 +155,7 @@ impl Session {
             Input::Quit => self.quitting = true,
             Input::Interrupt => {
                 self.interrupted = true;
-                let behind = self.queue.split_off(usize::from(self.busy.is_none()).min(self.queue.len()));
+                let behind = self.queue.split_off(usize::from(self.depth == 0).min(self.queue.len()));
                 for task in behind {
                     match task {
                         Task::Command { ticket, text, .. } => {
@@ -269,17 +270,13 @@ impl Session {
         outcomes
     }
 
-    pub fn set_busy(&mut self, command: Option<String>) -> Option<String> {
-        std::mem::replace(&mut self.busy, command)
-    }
-
     /// Values that were read earlier may have changed.
     pub fn invalidate_values(&mut self) {
         self.epoch += 1;
     }
 
     pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
-        self.tell_stops(!matches!(reply.body, crate::model::Body::Groups { .. }) && self.busy.is_none());
+        self.tell_stops(!matches!(reply.body, crate::model::Body::Groups { .. }) && self.depth == 0);
         self.publish();
         self.notices.send(Notice::Reply(ticket, reply));
     }
@@ -317,7 +314,6 @@ impl Session {
             groups: groups(standings, &self.focus),
             unfocused: groups(standings, &(all - &self.focus)),
             breakpoints: self.breakpoints.all(),
-            busy: self.busy.clone(),
             epoch: self.epoch,
             deadline: self.allocation.as_ref().and_then(|allocation| allocation.deadline),
         };

@@ -37,10 +37,7 @@ pub enum Notice {
 #[derive(Clone, Debug)]
 pub enum Question {
     /// Answered with the index of a choice.
-    Choose {
-        prompt: String,
-        choices: Vec<String>,
-    },
+    Choose(Vec<String>),
     /// Answered with `y` or anything else.
     Confirm(String),
     Secret(String),

@@ -124,6 +124,6 @@ pub async fn list(session: &mut Session, focus: &RankSet, location: Option<Strin
     if lines.is_empty() {
         return Err(format!("there is nothing to list there: {file} has {} lines", text.lines().count()));
     }
-    session.sources.continuation = Some(Frame { line: Some(last.saturating_add(1 + LINES / 2)), ..frame });
-    Ok(Listing { file, first_line, lines })
+    session.sources.continuation = Some(Frame { line: Some(last.saturating_add(1 + LINES / 2)), ..frame.clone() });
+    Ok(Listing { frame, first_line, lines })
 }

@@ -4,6 +4,7 @@ mod allocation;
 mod attach;
 mod breakpoints;
 mod core;
+mod doctor;
 mod execute;
 mod fleet;
 mod handle;
@@ -20,7 +21,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::Instant;
 
-pub use handle::{Ending, Handle, Notice, Question};
+pub use doctor::examine;
+pub use handle::{Ending, Handle, Notice, Question, Ticket};
 
 use self::core::{Session, Task};
 use crate::job::slurm::JobId;
@@ -92,9 +94,9 @@ async fn run(session: &mut Session, target: Target) -> Result<()> {
 async fn perform(session: &mut Session, task: Task) {
     match task {
         Task::Command { ticket, text, command } => {
-            let outer = session.set_busy(Some(text.clone()));
+            session.depth += 1;
             let reply = execute::execute(session, text, command).await;
-            session.set_busy(outer);
+            session.depth -= 1;
             session.reply(ticket, reply);
         }
         Task::Source(frame) => {

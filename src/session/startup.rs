@@ -8,7 +8,7 @@ use super::core::Session;
 use crate::job::Host;
 use crate::job::slurm::Job;
 use crate::model::{Activity, Cause, Event, JobSummary, Program, RankSet, State, Term, count, host_list};
-use crate::transport::{self, Contact, NodeId};
+use crate::transport::{self, Contact, Link, NodeId, Way};
 use crate::wire::{AgentSettings, Query, Response, ToAgent, Token};
 
 /// What each node found.
@@ -25,6 +25,15 @@ pub async fn connect(session: &mut Session, hosts: Vec<Host>, launch: Option<Tok
     let hosts: Vec<(NodeId, Host)> = hosts.into_iter().map(|host| (session.fleet.add(host.clone()), host)).collect();
     let connector = session.connector.clone();
     let connected = session.pump_during(connector.connect(&hosts)).await?;
+    enlist(session, connected.links, launch);
+    for (node, refusals) in connected.failures {
+        session.fleet.nodes[node].refusals = refusals;
+    }
+    Ok(())
+}
+
+/// Gives new agents their settings, and their nodes their links.
+pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Token>) {
     let options = &session.options;
     let settings = AgentSettings {
         gdb: gdb_candidates(options.gdb.as_deref()),
@@ -32,19 +41,15 @@ pub async fn connect(session: &mut Session, hosts: Vec<Host>, launch: Option<Tok
         user_code: options.user_code.clone(),
         launch,
     };
-    for (way, link) in connected.links {
+    for (way, link) in links {
         link.send(&ToAgent::Configure(settings.clone()));
         let node = &mut session.fleet.nodes[link.node];
         (node.way, node.link) = (Some(way), Some(link));
     }
-    for (node, refusals) in connected.failures {
-        session.fleet.nodes[node].refusals = refusals;
-    }
-    Ok(())
 }
 
 /// A login over ssh lacks the user's modules, so the gdb on their PATH here is tried first there.
-pub fn gdb_candidates(chosen: Option<&str>) -> Vec<String> {
+fn gdb_candidates(chosen: Option<&str>) -> Vec<String> {
     let name = chosen.unwrap_or("gdb");
     let here = which::which(name).ok().and_then(|path| std::path::absolute(path).ok());
     here.map(|path| path.to_string_lossy().into_owned()).into_iter().chain([name.to_owned()]).collect()

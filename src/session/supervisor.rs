@@ -18,7 +18,6 @@ use crate::model::{Event, Output, Stream};
 const LAST_LINES: usize = 30;
 
 pub struct Supervisor {
-    pub pid: u32,
     /// Set once the launcher has ended and all its output is passed on.
     pub status: Option<i32>,
     last_words: Arc<Mutex<VecDeque<String>>>,
@@ -36,7 +35,7 @@ impl Supervisor {
     ) -> Self {
         let (silenced, doomed) = (CancellationToken::new(), CancellationToken::new());
         let relay = Relay { news, notices, last_words: Arc::default(), silenced: silenced.clone() };
-        let (pid, last_words, doom) = (launcher.pid, relay.last_words.clone(), doomed.clone());
+        let (last_words, doom) = (relay.last_words.clone(), doomed.clone());
         let task = tokio::spawn(async move {
             let gone = CancellationToken::new();
             let ending = async {
@@ -53,7 +52,7 @@ impl Supervisor {
             }
             let _ = relay.news.send(News::LauncherEnded(status));
         });
-        Self { pid, status: None, last_words, silenced, doomed, task: Some(task) }
+        Self { status: None, last_words, silenced, doomed, task: Some(task) }
     }
 
     /// What the launcher said lately, and what ranks wrote to standard error.

@@ -15,6 +15,7 @@ use super::bootstrap::Build;
 use super::ssh::Ssh;
 use super::{Channel, Delivery, Link, NodeId, Refusal, RefusalKind, open, process};
 use crate::job::Host;
+use crate::job::slurm::Component;
 use crate::model::host_list;
 use crate::system;
 
@@ -41,6 +42,11 @@ pub enum Way {
     Ssh,
     Command,
     Srun,
+}
+
+impl Way {
+    /// In the order in which they are tried.
+    pub const ALL: [Self; 4] = [Self::Local, Self::Ssh, Self::Command, Self::Srun];
 }
 
 impl fmt::Display for Way {
@@ -105,7 +111,8 @@ impl Connector {
         })
     }
 
-    fn ways(&self, host: &Host) -> Vec<Way> {
+    /// The ways that `connect` would try, in order.
+    pub fn ways(&self, host: &Host) -> Vec<Way> {
         match self.route.via {
             Via::Ssh => vec![Way::Ssh],
             Via::Command => vec![Way::Command],
@@ -119,7 +126,7 @@ impl Connector {
     pub async fn connect(&self, hosts: &[(NodeId, Host)]) -> Connected {
         let mut connected = Connected::default();
         connected.failures.extend(hosts.iter().map(|(node, _)| (*node, Vec::new())));
-        for way in [Way::Local, Way::Ssh, Way::Command, Way::Srun] {
+        for way in Way::ALL {
             let is_due = |(node, host): &&(NodeId, Host)| {
                 let worth_trying = |refusals: &Refusals| {
                     way != Way::Command || refusals.iter().all(|(_, refusal)| refusal.kind == RefusalKind::Other)
@@ -152,7 +159,7 @@ impl Connector {
         }
         report(0);
         if way == Way::Srun {
-            let mut jobs: IndexMap<Option<u64>, Vec<(NodeId, &str)>> = IndexMap::new();
+            let mut jobs: IndexMap<Option<Component>, Vec<(NodeId, &str)>> = IndexMap::new();
             hosts.iter().for_each(|(node, host)| jobs.entry(host.job).or_default().push((*node, &host.name)));
             return join_all(jobs.iter().map(|(job, nodes)| self.by_srun(*job, nodes)))
                 .await
@@ -181,7 +188,7 @@ impl Connector {
         attempts
     }
 
-    async fn by_srun(&self, job: Option<u64>, nodes: &[(NodeId, &str)]) -> Vec<Attempt> {
+    async fn by_srun(&self, job: Option<Component>, nodes: &[(NodeId, &str)]) -> Vec<Attempt> {
         let names: Vec<&str> = nodes.iter().map(|(_, name)| *name).collect();
         let channel = match job {
             Some(job) => process::srun(job, &names, &self.build).await,

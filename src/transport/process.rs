@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use super::bootstrap::Build;
 use super::{Channel, Refusal};
-use crate::job::slurm;
+use crate::job::slurm::{self, Component};
 use crate::model::host_list;
 use crate::system;
 use crate::wire::{self, AGENT_VARIABLE};
@@ -51,7 +51,7 @@ pub fn remote_shell(shell: &[String], host: &str) -> Result<Channel, Refusal> {
 }
 
 /// One step on all of `hosts`, beside the job's own steps.
-pub async fn srun(job: u64, hosts: &[&str], build: &Build) -> Result<Channel, Refusal> {
+pub async fn srun(job: Component, hosts: &[&str], build: &Build) -> Result<Channel, Refusal> {
     let version = slurm::ask("srun", &["--version"]).await.map_err(Refusal::new)?;
     let mut command = slurm::command("srun");
     command.args(sharing_options(&version));
@@ -64,7 +64,8 @@ pub async fn srun(job: u64, hosts: &[&str], build: &Build) -> Result<Channel, Re
         "--immediate=10",
     ]);
     command.args(["--ntasks-per-node=1", "--no-kill", "--chdir=/", "--export=ALL"]);
-    command.args([format!("--jobid={job}"), format!("--nodes={}", hosts.len()), format!("--ntasks={}", hosts.len())]);
+    command.args(job.srun_options());
+    command.args([format!("--nodes={}", hosts.len()), format!("--ntasks={}", hosts.len())]);
     command.arg(format!("--nodelist={}", host_list::fold(hosts.iter().copied())));
     command.args([REMOTE_COMMAND, "-c", &build.agent_script("$SLURM_PROCID")]);
     spawn(command, false)

@@ -1,3 +1,104 @@
-pub async fn run(_: crate::session::Handle, _: Vec<String>) -> std::io::Result<crate::session::Ending> {
-    todo!()
+//! The full-screen front end. It never awaits a rank: it shows the latest view and sends commands.
+
+mod app;
+mod draw;
+mod highlight;
+mod keys;
+mod prompt;
+mod scrollback;
+mod source;
+mod theme;
+
+use std::io;
+use std::time::Duration;
+
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream, KeyEventKind};
+use crossterm::execute;
+use futures_util::StreamExt;
+use ratatui::DefaultTerminal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep_until};
+
+pub use keys::reference as key_reference;
+
+use self::app::App;
+use crate::session::{Ending, Handle};
+use crate::system::EndSignals;
+
+/// Floods of output are drawn no more often than this. Keys are drawn at once.
+const FRAME: Duration = Duration::from_millis(30);
+
+/// Owns the terminal, and gives it back when dropped. ratatui's hook does the same before a panic's message.
+struct Screen(DefaultTerminal);
+
+impl Screen {
+    fn open() -> io::Result<Self> {
+        let screen = Self(ratatui::try_init()?);
+        execute!(io::stdout(), EnableBracketedPaste)?;
+        Ok(screen)
+    }
+
+    /// Takes the terminal again, and draws all of it next time.
+    fn reset(&mut self) -> io::Result<()> {
+        crossterm::terminal::disable_raw_mode().and_then(|()| crossterm::terminal::enable_raw_mode())?;
+        let size = self.0.size()?;
+        self.0.resize(size.into())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = ratatui::try_restore();
+    }
+}
+
+pub(crate) async fn run(mut session: Handle, script: Vec<String>) -> io::Result<Ending> {
+    let mut views = session.take_view().ok_or_else(|| io::Error::other("the session has no view"))?;
+    let mut end_signals = EndSignals::new(&[SignalKind::quit()])?;
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut suspensions = signal(SignalKind::from_raw(libc::SIGTSTP))?;
+    let mut resumptions = signal(SignalKind::from_raw(libc::SIGCONT))?;
+    let mut screen = Screen::open()?;
+    let mut events = EventStream::new().fuse();
+    let (mut app, mut highlighted) = App::new(session, script);
+    let mut next_frame = Instant::now();
+    loop {
+        app.on_view(&views.borrow_and_update());
+        if let Some(ending) = app.ending.take() {
+            return Ok(ending);
+        }
+        let mut wake = app.wake();
+        if Instant::now() < next_frame {
+            wake = Some(next_frame);
+        } else {
+            next_frame = Instant::now() + FRAME;
+            let drawn = screen.0.size().and_then(|size| {
+                app.fit(&draw::Layout::new(size.into(), app.zoomed));
+                screen.0.draw(|frame| draw::screen(frame, &app)).map(drop)
+            });
+            drawn.unwrap_or_else(|_| app.quit());
+        }
+        tokio::select! {
+            biased;
+            Some(event) = events.next(), if !app.quitting => {
+                next_frame = Instant::now();
+                match event {
+                    Ok(Event::Key(key)) if keys::is_redraw(key) => screen.reset()?,
+                    Ok(Event::Key(key)) if key.kind != KeyEventKind::Release => app.on_key(key),
+                    Ok(Event::Paste(text)) => app.on_paste(&text),
+                    Ok(_) => {}
+                    Err(_) => app.quit(),
+                }
+            }
+            () = end_signals.recv() => app.quit(),
+            _ = interrupts.recv() => app.interrupt(),
+            _ = suspensions.recv() => app.refuse_suspension(),
+            _ = resumptions.recv() => screen.reset().unwrap_or_else(|_| app.quit()),
+            Some(done) = highlighted.recv() => app.source.note_highlighted(done),
+            Ok(()) = views.changed() => {}
+            Some(()) = async { sleep_until(wake?).await; Some(()) } => {}
+            notice = app.session.notice() => app.on_notices(notice),
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Token;
-use crate::model::{ByRank, Frame, FrameChoice, Motion, ProcessRow, Program, RankSet, Stack, Standing, Value};
+use crate::model::{ByRank, Check, Frame, FrameChoice, Motion, ProcessRow, Program, RankSet, Stack, Standing, Value};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToAgent {
@@ -43,6 +43,10 @@ pub enum Query {
     /// The processes of a program that `Find` gave.
     Processes {
         key: String,
+    },
+    /// What `pdbg doctor` asks of a node, and of the programs of these Slurm jobs, or of all.
+    Examine {
+        jobs: Vec<u64>,
     },
     ReadSource {
         path: String,
@@ -121,6 +125,7 @@ pub enum Response {
     Programs(Vec<Program>),
     Processes(Vec<ProcessRow>),
     Source(String),
+    Checks(Vec<Check>),
     Ranks(ByRank<Outcome>),
     Failed(String),
 }

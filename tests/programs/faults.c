@@ -8,9 +8,9 @@
 int main(int argc, char **argv) {
   int rank, flag = 0, *nowhere = NULL;
   const char *fault = argv[1];
-  /* MPI_Init copies the arguments, and so crashes on this one. */
-  char **broken = (char **)8;
-  MPI_Init(&argc, strcmp(fault, "init") ? &argv : &broken); /* @init */
+  extern char **environ;
+  if (!strcmp(fault, "init")) environ = (char **)8; /* every rank: MPI_Init reads it */
+  MPI_Init(&argc, &argv); /* @init */
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (rank == 1) {
     if (!strcmp(fault, "segv")) *nowhere = 1; /* @segv */

@@ -8,11 +8,11 @@ contains
   end subroutine
 end module
 
-program steps
+program steps ! @start
   use work
   implicit none
   integer :: rank, ierr, t(4)
-  call MPI_Init(ierr) ! @start
+  call MPI_Init(ierr)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, ierr)
   t = [1, 2, 3, rank]
   call mpi_meet(ierr) ! @call

@@ -9,6 +9,7 @@ use nix::unistd::Pid;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
+use crate::agent::health::GDB_REMEDY;
 use crate::agent::processes;
 use crate::agent::rank::Context;
 use crate::agent::stack::{AddressSpace, Backtrace, RawFrame};
@@ -114,10 +115,7 @@ impl Inferior {
             // pdbg reads some of gdb's messages, so they must be in English.
             command.env_remove("DEBUGINFOD_URLS").env_remove("LANGUAGE").env("LC_ALL", "C.UTF-8");
             match Gdb::spawn(command) {
-                Err(error) => {
-                    failure =
-                        format!("cannot run {path}: {error}; install gdb, load its module, or name it with --gdb PATH")
-                }
+                Err(error) => failure = format!("cannot run {path}: {error}; {GDB_REMEDY}"),
                 Ok(gdb) => {
                     return Ok(Self {
                         pid,

@@ -195,6 +195,7 @@ impl Pilot {
         if !matches!(self.goal, None | Some(Goal::Start(_))) && self.watch.look(&self.stack) {
             self.traps.catch_poll(&mut self.inferior).await?;
         }
+        self.looked_at |= self.watch.is_in_call() || matches!(self.goal, Some(Goal::Step(_)));
         Ok(())
     }
 

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what they need, and says so first.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+# need PACKAGE...: Debian's or Ubuntu's packages. Elsewhere they are only named.
+need() {
+  local package missing=() as_root=()
+  if ! command -v apt-get >/dev/null; then
+    echo "This needs your system's equivalents of: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing with apt-get: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Distributions' compilers are mostly too old for this crate, so Rust comes from rustup.
+need_rust() {
+  local wanted have
+  PATH=$PATH:$HOME/.cargo/bin
+  need build-essential
+  wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+  have=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
+  [[ $(printf '%s\n' "$wanted" "$have" | sort -V | head -1) == "$wanted" ]] && return
+  echo "Installing Rust $wanted or newer with rustup, into $HOME/.cargo" >&2
+  PATH=$HOME/.cargo/bin:$PATH
+  if command -v rustup >/dev/null; then
+    rustup toolchain install stable
+    export RUSTUP_TOOLCHAIN=stable
+  else
+    need curl ca-certificates
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+  fi
+}
+
+# Starts the test cluster, and takes it down at exit unless it was up already.
+need_cluster() {
+  tests/cluster is-up && return
+  trap 'tests/cluster down' EXIT
+  tests/cluster up "$@"
+}
+
+# stage_for_cluster NAME FILE...: a fresh folder in the cluster's home, with the release binary and FILEs.
+stage_for_cluster() {
+  local folder
+  folder=$(tests/cluster home)/$1
+  rm -rf "$folder"
+  mkdir "$folder"
+  cp "${CARGO_TARGET_DIR:-target}/release/pdbg" "${@:2}" "$folder"
+  chown -R --reference="$folder/.." "$folder"
+}

@@ -1,0 +1,45 @@
+//! The tests' vocabulary.
+
+mod session;
+mod site;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use session::{Session, groups, values};
+pub use site::{MPIS, Ran, Site, line};
+pub use terminal::Terminal;
+
+/// Only a bound for tests that fail: none waits for it to pass.
+pub const PATIENCE: Duration = Duration::from_secs(25);
+
+/// Waits until `check` passes, and fails with its last complaint.
+#[track_caller]
+pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match check() {
+            Ok(value) => return value,
+            Err(complaint) if Instant::now() > deadline => panic!("{complaint}"),
+            Err(_) => std::thread::sleep(Duration::from_millis(40)),
+        }
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
+/// The test cluster, or an early return that says so.
+#[macro_export]
+macro_rules! cluster {
+    () => {
+        match $crate::support::Site::cluster() {
+            Some(site) => site,
+            None => return,
+        }
+    };
+}

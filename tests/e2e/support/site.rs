@@ -1,0 +1,182 @@
+//! Where a test runs: the test cluster's login host as its user, or without a cluster this machine.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use super::{assert_has, eventually};
+
+const CLUSTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster");
+const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
+const HOSTS: [&str; 5] = ["login", "node1", "node2", "node3", "node4"];
+pub const MPIS: [&str; 2] = ["openmpi", "mpich"];
+
+/// Ranks busy-wait, and some tests take the network away, so tests take turns.
+static TURN: Mutex<()> = Mutex::new(());
+static ON_CLUSTER: LazyLock<bool> = LazyLock::new(|| {
+    let is_up =
+        Command::new(CLUSTER).args(["on", "node4", "true"]).output().is_ok_and(|output| output.status.success());
+    assert!(is_up || std::env::var_os("CI").is_none(), "the test cluster is not up");
+    is_up
+});
+/// A fresh folder with the binary in bin/ and the programs' sources.
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let home = Command::new(CLUSTER).arg("home").output().unwrap().stdout;
+    let base = if *ON_CLUSTER { String::from_utf8(home).unwrap() } else { env!("CARGO_TARGET_TMPDIR").to_owned() };
+    let folder = Path::new(base.trim()).join("e2e");
+    let binary = std::env::var("PDBG").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pdbg").to_owned());
+    let script = r#"rm -rf "$0" && mkdir -p "$0/bin" && strip -o "$0/bin/pdbg" "$1" && cp "$2"/* "$0" && chown -R --reference="$0/.." "$0""#;
+    assert!(Command::new("sh").args(["-c", script]).arg(&folder).args([&binary, PROGRAMS]).status().unwrap().success());
+    folder
+});
+
+/// The number of the line of a test program that is marked `@mark`.
+pub fn line(file: &str, mark: &str) -> usize {
+    let text = std::fs::read_to_string(Path::new(PROGRAMS).join(file)).unwrap();
+    text.lines().position(|line| line.split_whitespace().any(|word| word == format!("@{mark}"))).unwrap() + 1
+}
+
+pub struct Site {
+    _turn: MutexGuard<'static, ()>,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Checks the exit status, and that standard error has all of `words`.
+    #[track_caller]
+    pub fn fails(&self, status: i32, words: &[&str]) {
+        assert_eq!(self.status, status, "{self:#?}");
+        assert_has(&self.stderr, words);
+    }
+
+    pub fn json(&self) -> Vec<serde_json::Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+impl Site {
+    pub fn any() -> Self {
+        Self { _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
+    }
+
+    pub fn cluster() -> Option<Self> {
+        if !*ON_CLUSTER {
+            // Written past the test harness, which would hide it.
+            let name = std::thread::current().name().unwrap_or_default().to_owned();
+            writeln!(std::io::stderr(), "SKIPPED {name}: it needs the test cluster; run scripts/test as root").unwrap();
+        }
+        ON_CLUSTER.then(Self::any)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        FOLDER.join(name)
+    }
+
+    /// The words that run `script` as the user, in the tests' folder, for a limited time.
+    pub fn words(&self, script: &str) -> Vec<String> {
+        let script = format!("cd '{}' && PATH=$PWD/bin:$PATH && {{ {script}\n}}", FOLDER.display());
+        let prefix: &[&str] = if *ON_CLUSTER { &[CLUSTER, "run"] } else { &[] };
+        let words = ["timeout", "--foreground", "-k", "5", "240", "bash", "-c", &script];
+        prefix.iter().chain(&words).map(|word| word.to_string()).collect()
+    }
+
+    pub fn command(&self, script: &str) -> Command {
+        let words = self.words(script);
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        command
+    }
+
+    pub fn run(&self, script: &str) -> Ran {
+        let output = self.command(script).stdin(Stdio::null()).output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Ran { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The standard output of a script that must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let ran = self.run(script);
+        assert_eq!(ran.status, 0, "{script}: {ran:#?}");
+        ran.stdout.trim().to_owned()
+    }
+
+    /// Runs `tests/cluster` with these arguments.
+    #[track_caller]
+    pub fn admin(&self, arguments: &[&str]) -> String {
+        let output = Command::new(CLUSTER).args(arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments:?}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+
+    pub fn build(&self, source: &str, mpi: &str) -> String {
+        self.build_with(source, mpi, "-g -O0")
+    }
+
+    /// Compiles once, and returns the program's path.
+    pub fn build_with(&self, source: &str, mpi: &str, flags: &str) -> String {
+        let (stem, extension) = source.split_once('.').unwrap();
+        let compiler = match extension {
+            "cpp" => "mpicxx",
+            "f90" => "mpif90",
+            _ => "mpicc",
+        };
+        let variant = if flags == "-g -O0" { String::new() } else { flags.replace([' ', '=', '/'], "") };
+        let program = format!("./{stem}-{extension}-{mpi}{variant}");
+        self.sh(&format!("[ -f {program} ] || {compiler}.{mpi} -o {program} {source} {flags}"));
+        program
+    }
+
+    /// Submits a batch job, and returns its id once `ranks` ranks have printed `started`.
+    pub fn job(&self, options: &str, script: &str, ranks: usize) -> String {
+        let id = self.sh(&format!("sbatch --parsable -t 10 -o job-%j.out {options} --wrap '{script}'"));
+        self.await_output(&id, "started", ranks);
+        id
+    }
+
+    pub fn job_output(&self, id: &str) -> String {
+        std::fs::read_to_string(self.path(&format!("job-{id}.out"))).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn await_output(&self, id: &str, text: &str, times: usize) {
+        eventually(|| {
+            Some(self.job_output(id))
+                .filter(|output| output.matches(text).count() >= times)
+                .ok_or_else(|| self.job_output(id))
+        });
+    }
+
+    #[track_caller]
+    pub fn await_empty_queue(&self) {
+        eventually(|| Some(self.sh("squeue -h")).filter(|queue| !queue.is_empty()).map_or(Ok(()), Err));
+    }
+
+    /// No agent, gdb, shim, step or file of pdbg's remains, and no process is stopped.
+    #[track_caller]
+    pub fn await_no_litter(&self) {
+        const LOOK: &str = "ps -u hpc -o stat=,comm=,args= | grep -E '^[tT]|^\\S+ +(gdb|pdbg|shim:|exe |9 )'; \
+            find /tmp /dev/shm /var/tmp -maxdepth 1 -user hpc -name 'pdbg.*'; true";
+        eventually(|| {
+            let mut litter: String = HOSTS.iter().map(|host| self.admin(&["on", host, "sh", "-c", LOOK])).collect();
+            litter += &self.sh("squeue -h -s -o %j | grep -x pdbg; true");
+            if litter.is_empty() { Ok(()) } else { Err(litter) }
+        });
+    }
+}
+
+impl Drop for Site {
+    /// Leaves the cluster as it was found, also after a failure.
+    fn drop(&mut self) {
+        if *ON_CLUSTER {
+            let _ = Command::new(CLUSTER).arg("reset").status();
+        }
+    }
+}

@@ -1,0 +1,3 @@
+int plugged_in(int x) {
+  return x + 1; /* @inside */
+}
