@@ -12,6 +12,7 @@ from collections.abc import Callable
 from harness import Pdbg, job, median_seconds, output_of, piped, read_until, seconds, send, sh, until
 
 LOOP = "spin.c:15"
+AFTER_INIT = "spin.c:11"
 FOUR_NODES = "-N4 --ntasks-per-node=16"
 
 
@@ -61,7 +62,89 @@ def step() -> None:
         pdbg.ask("kill --yes")
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step]}
+def on_each_node(job_id: str, command: str) -> Callable[[], None]:
+    """Runs `command`, with $p the pid, for every rank at once over ssh."""
+    pids: dict[str, list[str]] = {}
+    for row in json.loads(sh(f"./pdbg ps --json {job_id}"))["processes"]:
+        pids.setdefault(row["host"], []).append(str(row["pid"]))
+    each = [f"ssh {host} 'for p in {' '.join(some)}; do {command} >/dev/null 2>&1 & done; wait' &" for host, some in pids.items()]
+    return lambda: print(sh(" ".join(each) + " wait"), end="")
+
+
+def until_groups(job_id: str) -> float:
+    start = time.perf_counter()
+    with Pdbg("attach", job_id) as pdbg:
+        assert len(pdbg.ask("status")["groups"]) == 2
+        return time.perf_counter() - start
+
+
+def stacks() -> None:
+    """pdbg stacks and attach on 64 hung ranks, beside gdb and eu-stack over ssh"""
+    with job(FOUR_NODES, "srun ./hang", 64) as job_id:
+        until(lambda: len(json.loads(sh(f"./pdbg stacks --json {job_id}"))["groups"]) == 2, "the hang")
+        ours = median_seconds(lambda: sh(f"./pdbg stacks {job_id}"), 9)
+        report("attach until groups show", statistics.median(until_groups(job_id) for _ in range(9)), "stacks", ours)
+        report("stacks, 64 hung ranks", ours, "eu-stack", median_seconds(on_each_node(job_id, "eu-stack -p $p"), 5))
+        report("stacks, 64 hung ranks", ours, "gdb", seconds(on_each_node(job_id, "gdb -batch -p $p -ex bt")))
+
+
+def node() -> None:
+    """the pause by pdbg stacks, and the agent's memory, with 128 sleeping ranks on one node"""
+    with job("-N1 -n64", "srun -O -n128 ./spin", 128) as job_id:
+        pauses = [json.loads(sh(f"./pdbg stacks --json {job_id}"))["longest_pause_ms"] for _ in range(9)]
+        print(f"longest pause of a rank: median {statistics.median(pauses):.1f} ms, worst {max(pauses):.1f} ms")
+        with Pdbg("attach", job_id) as pdbg:
+            pdbg.ask("where all")
+            host = pdbg.ask("ps")["processes"][0]["host"]
+            peak = sh(f"ssh {host} 'grep VmHWM /proc/$(pgrep -x pdbg)/status'").split()[1]
+            print(f"agent's peak memory without gdbs: {int(peak) / 1024:.0f} MB")
+
+
+def wide() -> None:
+    """pdbg stacks on 16 sleeping processes a node, beside an empty srun; NODES=128 sets the size"""
+    nodes = int(sh("sinfo -h -o %D"))
+    with job(f"-N{nodes} --ntasks-per-node=16", 'srun --mpi=none sh -c "echo started; exec sleep 1500"', 16 * nodes) as job_id:
+        empty = f"srun --jobid {job_id} --overlap --mpi=none -N{nodes} -n{nodes} --ntasks-per-node=1 true"
+        pairs = [(seconds(lambda: sh(f"./pdbg stacks {job_id} | grep -F [0-{16 * nodes - 1}]")), seconds(lambda: sh(empty))) for _ in range(5)]
+        ours, baseline = (statistics.median(times) for times in zip(*pairs))
+        report(f"stacks, {16 * nodes} processes on {nodes} nodes", ours, "srun true", baseline)
+
+
+def launch() -> None:
+    """from launch to the first breakpoint with 16 ranks on one host, beside mdb"""
+
+    def ours() -> float:
+        start = time.perf_counter()
+        with Pdbg("run", "-n", "16", "./spin") as pdbg:
+            pdbg.ask(f"break {AFTER_INIT}")
+            assert pdbg.ask("continue")["groups"][0]["ranks"] == "0-15"
+            return time.perf_counter() - start
+
+    def mdb() -> float:
+        os.environ.update(PYTHONUNBUFFERED="1", OMPI_MCA_rmaps_base_oversubscribe="1")
+        start = time.perf_counter()
+        server = subprocess.Popen(
+            ["../mdb/bin/mdb", "launch", "-b", "gdb", "-n", "16", "-t", "./spin", "-h", "127.0.0.1", "--mpi-command", "mpirun.openmpi"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        until(lambda: bool(sh("ss -Hltn sport = 2000")), "mdb's server")
+        client = piped("../mdb/bin/mdb", "attach", "-h", "127.0.0.1")
+        for command in [f"command break {AFTER_INIT}", "command continue"]:
+            send(client, command)
+        assert client.stdout
+        next(line for line in client.stdout if "hit Breakpoint" in line)
+        taken = time.perf_counter() - start
+        client.communicate("quit\n")
+        server.terminate()
+        server.wait()
+        until(lambda: not sh("pgrep -x spin; true"), "the end of mdb's ranks")
+        return taken
+
+    report("launch to first breakpoint, 16 ranks", statistics.median(ours() for _ in range(3)), "mdb", mdb())
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step, stacks, node, wide, launch]}
 
 if __name__ == "__main__":
     names = sys.argv[1:]

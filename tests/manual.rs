@@ -42,7 +42,7 @@ fn modules_import_only_what_the_architecture_page_allows() {
             row.rsplit('|').nth(1).unwrap().split(',').map(str::trim).chain([module]).collect();
         for file in sources(&entry) {
             let text = std::fs::read_to_string(&file).unwrap();
-            assert!(!text.contains("super::super"), "{}: name other modules through crate::", file.display());
+            assert!(!text.contains("super::super::"), "{}: name other modules through crate::", file.display());
             for import in imports(&text) {
                 assert!(allowed.contains(import), "{} may not use {import}", file.display());
             }

@@ -3,13 +3,17 @@
 mod board;
 mod debug;
 mod find;
+mod glimpse;
 mod health;
 mod launch;
+mod memory;
 mod node;
 mod processes;
 mod rank;
+mod snapshot;
 mod stack;
 mod tracee;
+mod vitals;
 
 use std::io;
 use std::time::Duration;

@@ -17,9 +17,9 @@ use super::board::Board;
 use super::find::{self, Launch};
 use super::health;
 use super::launch::shim;
-use super::processes;
 use super::rank::{Arrival, Context, RankHandle};
 use super::stack::Binaries;
+use super::{memory, processes, snapshot};
 use crate::model::{ByRank, Rank, RankSet};
 use crate::system::{self, EndSignals};
 use crate::wire::{self, AgentSettings, FromAgent, Leaving, Operation, Query, Response, ToAgent};
@@ -102,9 +102,18 @@ impl Node {
                 self.context.board.reply(id, Response::Programs(programs));
             }
             Query::Take { key, ranks } => {
-                self.take(key, ranks.as_ref());
-                self.context.board.reply(id, Response::Done);
+                let response = self.take(key, &ranks).map_or_else(Response::Failed, |()| Response::Done);
+                self.context.board.reply(id, response);
             }
+            Query::Snapshot { key, ranks, all_threads } => {
+                let (context, mut pids) = (self.context.clone(), self.pids(&key));
+                pids.retain(|&(rank, _)| ranks.contains(rank));
+                self.reply_later(id, async move { snapshot::take(&context, pids, all_threads).await });
+            }
+            Query::StartGdbs { ranks } => match self.check_memory(&ranks) {
+                Ok(()) => self.fan_out(id, Some(&ranks), &Operation::StartGdb),
+                Err(why) => self.context.board.reply(id, Response::Failed(why)),
+            },
             Query::Processes { key } => {
                 let pids = self.pids(&key);
                 self.reply_later(id, async move { Response::Processes(processes::rows(pids).await) });
@@ -142,16 +151,30 @@ impl Node {
         found.map(|(&rank, &pid)| (rank, self.ranks.get(&rank).map_or(pid, RankHandle::pid))).collect()
     }
 
-    fn take(&mut self, key: String, wanted: Option<&RankSet>) {
+    fn take(&mut self, key: String, wanted: &RankSet) -> Result<(), String> {
         let arrival = if self.context.settings.launch.is_some() { Arrival::Shim } else { Arrival::Running };
-        for (rank, pid) in self.pids(&key) {
-            if wanted.is_none_or(|wanted| wanted.contains(rank)) {
+        let pids = self.pids(&key);
+        self.taken = Some(key);
+        if arrival == Arrival::Shim {
+            self.check_memory(wanted)?;
+        }
+        for (rank, pid) in pids {
+            if wanted.contains(rank) {
                 self.ranks.insert(rank, RankHandle::spawn(&self.context, rank, pid, arrival));
             } else if arrival == Arrival::Shim {
                 let _ = kill(pid, shim::GO);
             }
         }
-        self.taken = Some(key);
+        Ok(())
+    }
+
+    /// Whether each of `ranks` can have a gdb.
+    fn check_memory(&self, ranks: &RankSet) -> Result<(), String> {
+        let pids = self.taken.as_ref().map(|key| self.pids(key)).unwrap_or_default();
+        let has_gdb = |rank: &Rank| self.context.board.standing(*rank).is_some_and(|standing| standing.has_gdb);
+        let running: RankSet = pids.iter().map(|&(rank, _)| rank).filter(has_gdb).collect();
+        let pids: Vec<Pid> = pids.into_iter().map(|(_, pid)| pid).collect();
+        memory::check(&pids, running.len(), (ranks - &running).len(), &self.context.binaries)
     }
 
     fn fan_out(&self, id: u64, ranks: Option<&RankSet>, operation: &Operation) {
@@ -160,7 +183,7 @@ impl Node {
         self.reply_later(id, async move {
             let mut merged = ByRank::default();
             for (rank, outcomes) in asked {
-                let outcomes = outcomes.await.unwrap_or_else(|_| vec![Err("pdbg has let it go".to_owned())]);
+                let outcomes = outcomes.await.unwrap_or_else(|_| vec![Err("pdbg has lost it".to_owned())]);
                 merged.extend(outcomes.into_iter().map(|outcome| (outcome, RankSet::one(rank))));
             }
             Response::Ranks(merged)

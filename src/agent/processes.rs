@@ -30,23 +30,6 @@ pub fn cause_of_end(status: i32) -> Cause {
     Cause::Signal(Signal::try_from(libc::WTERMSIG(status)).map_or("a real-time signal", Signal::as_str).to_owned())
 }
 
-/// What can happen to a stopped rank without its gdb noticing.
-pub enum Fate {
-    Died(Cause),
-    /// SIGTERM is pending: often the first sign that the job is being cancelled.
-    ToldToEnd,
-}
-
-pub fn fate(process: &Process) -> Option<Fate> {
-    let Ok(status) = process.status() else { return Some(Fate::Died(cause_of_end(libc::SIGKILL))) };
-    if status.state.starts_with('Z') {
-        // A main thread that merely called pthread_exit has no signal in its status.
-        let code = process.stat().ok()?.exit_code.filter(|&code| code != 0)?;
-        return Some(Fate::Died(cause_of_end(code)));
-    }
-    (status.shdpnd & (1 << (libc::SIGTERM - 1)) != 0).then_some(Fate::ToldToEnd)
-}
-
 /// The file name of the process's executable.
 pub fn program_name(process: &Process) -> Option<String> {
     let path = process.exe().ok()?;

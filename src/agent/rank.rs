@@ -5,16 +5,17 @@ use std::rc::Rc;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use procfs::process::Process;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
+use tokio::time::sleep_until;
 
 use super::board::Board;
 use super::debug::{Failure, Inferior, Pilot, Stop};
+use super::glimpse::{Glimpse, Unwinding};
 use super::launch::follow::{Followed, follow};
-use super::processes::{self, Fate};
-use super::stack::{Binaries, UserCode};
-use super::tracee::Tracee;
+use super::stack::{AddressSpace, Binaries, UserCode};
+use super::tracee::{Change, Tracee};
+use super::vitals::{Fate, Vitals};
 use crate::model::{Activity, Cause, Rank, Situation, Standing, State};
 use crate::wire::{AgentSettings, Leaving, Operation, Outcome};
 
@@ -43,6 +44,9 @@ pub enum Arrival {
 }
 
 type Order = (Operation, oneshot::Sender<Vec<Outcome>>);
+type Orders = mpsc::UnboundedReceiver<Order>;
+
+const TOLD_TO_END: &str = "was sent SIGTERM, and gets it when it moves again";
 
 pub struct RankHandle {
     pid: Rc<Cell<Pid>>,
@@ -56,9 +60,9 @@ impl RankHandle {
         context.board.post(rank, Standing::new(Situation::bare(State::Running), Activity::Starting));
         let (orders, inbox) = mpsc::unbounded_channel();
         let (leave, left) = oneshot::channel();
-        let process = Process::new(pid.as_raw()).ok();
+        let vitals = Vitals::of(pid);
         let pid = Rc::new(Cell::new(pid));
-        let mut life = Life { context: context.clone(), rank, pid: pid.clone(), process, held: None, pilot: None };
+        let mut life = Life { context: context.clone(), rank, pid: pid.clone(), vitals, held: None, pilot: None };
         let task = tokio::task::spawn_local(async move {
             // Leaving cuts in at any point, even while gdb is busy: all that it needs is in `life`.
             let leaving = tokio::select! {
@@ -90,23 +94,18 @@ struct Life {
     context: Rc<Context>,
     rank: Rank,
     pid: Rc<Cell<Pid>>,
-    /// Stays with this process even if its pid is used again.
-    process: Option<Process>,
+    vitals: Vitals,
     held: Option<Tracee>,
     pilot: Option<Pilot>,
 }
 
 impl Life {
-    async fn live(&mut self, arrival: Arrival, mut orders: mpsc::UnboundedReceiver<Order>) {
+    async fn live(&mut self, arrival: Arrival, mut orders: Orders) {
         let excuse = match self.serve(arrival, &mut orders).await {
             Ok(()) => "it has exited".to_owned(),
             Err(failure) => {
-                let why = failure.to_string();
-                let board = &self.context.board;
-                if let Some(last) = board.standing(self.rank) {
-                    board.post(self.rank, last.ended(State::Lost, Cause::Other(why.clone())));
-                }
-                why
+                self.post_end(State::Lost, Cause::Other(failure.to_string()));
+                failure.to_string()
             }
         };
         self.held = None;
@@ -119,62 +118,104 @@ impl Life {
     }
 
     /// Returns when the rank has exited.
-    async fn serve(&mut self, arrival: Arrival, orders: &mut mpsc::UnboundedReceiver<Order>) -> Result<(), Failure> {
-        let board = self.context.board.clone();
-        if arrival == Arrival::Running {
-            self.held = Some(Tracee::hold(self.pid.get()).await.map_err(Failure::Broken)?);
-        } else {
+    async fn serve(&mut self, arrival: Arrival, orders: &mut Orders) -> Result<(), Failure> {
+        let mut first_order = None;
+        if arrival == Arrival::Shim {
             match follow(self.pid.get(), &self.context.binaries).await.map_err(Failure::Broken)? {
                 Followed::Program(pid, tracee) => {
                     self.pid.set(pid);
-                    (self.process, self.held) = (Process::new(pid.as_raw()).ok(), Some(tracee));
+                    (self.vitals, self.held) = (Vitals::of(pid), Some(tracee));
                 }
                 Followed::Ended(cause) => {
-                    let situation = Situation { cause: Some(cause), ..Situation::bare(State::Exited) };
-                    board.post(self.rank, Standing::new(situation, Activity::Idle));
+                    self.post_end(State::Exited, cause);
                     return Ok(());
                 }
             }
+            self.start_gdb().await?.start_program().await?;
+        } else {
+            let mut selected = 0;
+            if let Some(mut glimpse) = self.hold().await? {
+                first_order = self.serve_held(&mut glimpse, orders).await;
+                if first_order.is_none() {
+                    return Ok(());
+                }
+                selected = glimpse.selected;
+            }
+            let pilot = self.start_gdb().await?;
+            pilot.locate().await?;
+            pilot.selected = selected;
         }
-        let rank = self.rank;
-        let process = Process::new(self.pid.get().as_raw()).map_err(|_| Failure::Broken("it has exited".to_owned()))?;
-        let mut checks = tokio::time::interval(crate::wire::HEARTBEAT);
-        checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut told_to_end = false;
-        let pilot = self.start_gdb().await?;
-        match arrival {
-            Arrival::Running => pilot.locate().await?,
-            Arrival::Shim => pilot.start_program().await?,
+        self.serve_under_gdb(first_order, orders).await
+    }
+
+    fn post_end(&self, state: State, cause: Cause) {
+        if let Some(last) = self.context.board.standing(self.rank) {
+            self.context.board.post(self.rank, last.ended(state, cause));
         }
-        let mut owed: Option<(oneshot::Sender<Vec<Outcome>>, Vec<Outcome>)> = None;
+    }
+
+    /// `None` if only gdb can tell where the rank is.
+    async fn hold(&mut self) -> Result<Option<Glimpse>, Failure> {
+        let pid = self.pid.get();
+        let tracee = self.held.insert(Tracee::hold(pid).await.map_err(Failure::Broken)?);
+        Ok(Unwinding::of(pid, tracee, AddressSpace::read(pid), &self.context)
+            .map(|unwinding| unwinding.symbolise(&self.context)))
+    }
+
+    /// Returns the first order that needs a gdb, or nothing if the rank dies first.
+    async fn serve_held(&mut self, glimpse: &mut Glimpse, orders: &mut Orders) -> Option<Order> {
+        let (board, tracee) = (&self.context.board, self.held.as_mut()?);
+        board.post(self.rank, glimpse.standing());
+        let cause = loop {
+            tokio::select! {
+                Some((operation, answer)) = orders.recv() => {
+                    if operation.needs_gdb() {
+                        return Some((operation, answer));
+                    }
+                    let outcomes = glimpse.perform(&operation);
+                    board.post(self.rank, glimpse.standing());
+                    let _ = answer.send(outcomes);
+                }
+                (thread, change) = tracee.next_change() => match change {
+                    Change::Ended(cause) if thread == self.pid.get() => break cause,
+                    _ => {}
+                },
+                fate = self.vitals.fate() => match fate {
+                    Fate::Died(cause) => break cause,
+                    Fate::ToldToEnd => board.warn(self.rank, TOLD_TO_END.to_owned()),
+                },
+            }
+        };
+        self.post_end(State::Crashed, cause);
+        None
+    }
+
+    async fn serve_under_gdb(&mut self, mut order: Option<Order>, orders: &mut Orders) -> Result<(), Failure> {
+        let (board, Some(pilot)) = (&self.context.board, &mut self.pilot) else { return Ok(()) };
         loop {
+            let mut owed = None;
+            if let Some((operation, answer)) = order.take() {
+                let result = Failure::tolerate(pilot.perform(operation).await)?;
+                owed = Some((answer, result.unwrap_or_else(|why| vec![Err(why)])));
+            }
             pilot.drive().await?;
-            board.post(rank, pilot.standing());
-            if let Some((answer, outcomes)) = owed.take() {
+            // The standing goes first: the session reads it as soon as it has the answer.
+            board.post(self.rank, pilot.standing());
+            if let Some((answer, outcomes)) = owed {
                 let _ = answer.send(outcomes);
             }
             if pilot.has_ended() {
                 return Ok(());
             }
-            let deadline = pilot.deadline();
+            let (deadline, is_stopped) = (pilot.deadline(), !pilot.inferior.is_running());
             tokio::select! {
                 biased;
                 stop = pilot.inferior.next_stop() => pilot.on_stop(stop?).await?,
-                Some((operation, answer)) = orders.recv() => match pilot.perform(operation).await {
-                    Ok(outcomes) => owed = Some((answer, outcomes)),
-                    Err(Failure::Refused(why)) => owed = Some((answer, vec![Err(why)])),
-                    Err(broken) => {
-                        let _ = answer.send(vec![Err(broken.to_string())]);
-                        return Err(broken);
-                    }
-                },
-                Some(()) = async { Some(tokio::time::sleep_until(deadline?).await) } => pilot.on_deadline().await?,
-                _ = checks.tick(), if !pilot.inferior.is_running() => match processes::fate(&process) {
-                    Some(Fate::Died(cause)) => pilot.on_stop(Stop::Exited(cause)).await?,
-                    Some(Fate::ToldToEnd) if !std::mem::replace(&mut told_to_end, true) => {
-                        board.warn(rank, "was sent SIGTERM, and gets it when it moves again".to_owned());
-                    }
-                    _ => {}
+                Some(next) = orders.recv() => order = Some(next),
+                Some(()) = async { sleep_until(deadline?).await; Some(()) } => pilot.on_deadline().await?,
+                fate = self.vitals.fate(), if is_stopped => match fate {
+                    Fate::Died(cause) => pilot.on_stop(Stop::Exited(cause)).await?,
+                    Fate::ToldToEnd => board.warn(self.rank, TOLD_TO_END.to_owned()),
                 },
             }
         }
@@ -194,9 +235,8 @@ impl Life {
     }
 
     async fn leave(mut self, leaving: Leaving) {
-        let killed = leaving == Leaving::Kill
-            && self.process.as_ref().is_some_and(Process::is_alive)
-            && kill(self.pid.get(), Signal::SIGKILL).is_ok();
+        let killed =
+            leaving == Leaving::Kill && self.vitals.is_alive() && kill(self.pid.get(), Signal::SIGKILL).is_ok();
         self.held = None;
         self.end_gdb(killed).await;
     }

@@ -72,6 +72,10 @@ impl Tracee {
         self.threads.insert(thread, None);
     }
 
+    pub fn threads(&self) -> Vec<Pid> {
+        self.threads.keys().copied().collect()
+    }
+
     fn all_stopped(&self) -> bool {
         self.threads.values().all(Option::is_some)
     }

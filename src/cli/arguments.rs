@@ -32,7 +32,7 @@ Examples:
   pdbg run -n 4 ./app              launch four ranks and stop them at main
   pdbg run mpirun -n 8 ./app       the same with your own launch line
   pdbg attach 4711                 attach to a running Slurm job
-  pdbg attach 4711 --batch -e bt   print its stacks and let it run on";
+  pdbg stacks 4711                 print its stacks and leave it running";
 
 /// A terminal parallel debugger for MPI
 #[derive(Parser)]
@@ -50,6 +50,14 @@ pub enum Subcommand {
     Run(Run),
     /// Attach to a running job, and stop every rank
     Attach(Job),
+    /// Print a job's merged stacks, and leave it running
+    Stacks {
+        #[command(flatten)]
+        job: Job,
+        /// Add every thread and library frame
+        #[arg(long)]
+        all: bool,
+    },
     /// List a job's ranks with host, pid, state, CPU and memory; stops nothing
     Ps(Job),
     /// Check gdb, ptrace, launchers, Slurm and the way to each node

@@ -44,6 +44,9 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     let (target, settings) = match subcommand {
         Subcommand::Run(run) => (Target::Launch(run.request(&options)?), settings),
         Subcommand::Attach(job) => (Target::Attach(job.choice(&options)?), settings),
+        Subcommand::Stacks { job, all } => {
+            (Target::Observe(job.choice(&options)?), one_answer(if all { "where all" } else { "where" }))
+        }
         Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Doctor(job) => {
             let reply = block_on(session::examine(job.choice(&options)?, options.session()?))?;

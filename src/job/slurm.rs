@@ -67,12 +67,17 @@ impl fmt::Display for JobId {
 /// A job, or one part of a heterogeneous job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Component {
-    pub number: u64,
+    number: u64,
     /// The leading job, and this part's index.
     group: Option<(u64, u32)>,
 }
 
 impl Component {
+    /// What its processes may have in `SLURM_JOB_ID`: a part's have their leader's.
+    pub fn numbers(self) -> impl Iterator<Item = u64> {
+        std::iter::once(self.number).chain(self.group.map(|(leader, _)| leader))
+    }
+
     /// What makes `srun` start a step there. It takes only plain numbers, and only a leader's.
     pub fn srun_options(self) -> Vec<String> {
         match self.group {
@@ -85,8 +90,7 @@ impl Component {
 /// One row of `squeue`.
 #[derive(Clone, Debug)]
 pub struct Job {
-    /// As its processes know it.
-    pub number: u64,
+    number: u64,
     /// As users know it: `123_7`.
     pub id: String,
     pub state: String,
@@ -145,7 +149,7 @@ impl Job {
             && !["SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"].contains(&self.state.as_str())
     }
 
-    fn component(&self) -> Component {
+    pub fn component(&self) -> Component {
         let group = self.id.split_once('+').and_then(|(leader, group)| leader.parse().ok().zip(group.parse().ok()));
         Component { number: self.number, group }
     }

@@ -17,6 +17,9 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// The name of a function that has none.
+    pub const UNKNOWN: &str = "??";
+
     /// `halo.c:44`
     pub fn location(&self) -> Option<String> {
         let name = self.file.as_deref()?.rsplit('/').next()?;
@@ -125,11 +128,12 @@ pub struct Standing {
     pub polling: bool,
     /// The chosen frame, as an index into the user's frames.
     pub selected: usize,
+    pub has_gdb: bool,
 }
 
 impl Standing {
     pub fn new(situation: Situation, activity: Activity) -> Self {
-        Self { situation: Arc::new(situation), activity, polling: false, selected: 0 }
+        Self { situation: Arc::new(situation), activity, polling: false, selected: 0, has_gdb: false }
     }
 
     pub fn state(&self) -> State {

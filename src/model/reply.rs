@@ -1,5 +1,7 @@
 //! The answer to one command.
 
+use std::time::Duration;
+
 use super::{Check, Frame, Group, ProcessRow, RankSet, Stack};
 
 #[derive(Clone, Debug)]
@@ -30,7 +32,11 @@ pub enum Body {
     Focus(RankSet),
     Breakpoint(Breakpoint),
     Breakpoints(Vec<Breakpoint>),
-    Stacks(Vec<(Stack, RankSet)>),
+    /// `pause` is the longest that a rank was held, for a job that has gone on running.
+    Stacks {
+        stacks: Vec<(Stack, RankSet)>,
+        pause: Option<Duration>,
+    },
     /// The chosen frames, each with its number.
     Frames(Vec<((usize, Frame), RankSet)>),
     Listing(Listing),

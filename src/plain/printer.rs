@@ -124,6 +124,9 @@ impl Printer {
 
     /// On a terminal each message replaces the last. Elsewhere only those that last are worth a line.
     fn show_progress(&mut self, text: &str) {
+        if text.is_empty() {
+            return self.clear_progress();
+        }
         if text == self.progress {
             return;
         }

@@ -45,9 +45,10 @@ fn body(body: &Body) -> Json {
         Body::Focus(ranks) => json!({"ranks": ranks.to_string()}),
         Body::Breakpoint(one) => breakpoint(one),
         Body::Breakpoints(list) => json!({"breakpoints": all(list, breakpoint)}),
-        Body::Stacks(stacks) => {
-            json!({"groups": each(stacks, |stack| json!({"frames": all(&stack.frames, frame), "cut": stack.cut.then_some(true)}))})
-        }
+        Body::Stacks { stacks, pause } => json!({
+            "groups": each(stacks, |stack| json!({"frames": all(&stack.frames, frame), "cut": stack.cut.then_some(true)})),
+            "longest_pause_ms": pause.map(|pause| pause.as_micros() as f64 / 1e3),
+        }),
         Body::Frames(frames) => {
             json!({"groups": each(frames, |(number, chosen)| merged([json!({"frame": number}), frame(chosen)]))})
         }

@@ -1,5 +1,7 @@
 //! Replies and events for people.
 
+use std::time::Duration;
+
 pub use super::stacks::frame_line;
 use super::{Line, Role, stack_tree};
 use crate::model::{
@@ -25,7 +27,12 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
         (_, Body::Focus(ranks)) => vec![Line::of(Role::Plain, "focus: ").with(Role::Ranks, ranks.abridged(200))],
         (_, Body::Breakpoint(breakpoint)) => new_breakpoint(breakpoint),
         (_, Body::Breakpoints(all)) => breakpoints(all),
-        (_, Body::Stacks(stacks)) => stack_tree(stacks),
+        (_, Body::Stacks { stacks, pause }) => {
+            let note = |pause: &Duration| {
+                format!("the job runs on; no rank was paused for more than {:.1} ms", pause.as_secs_f64() * 1e3)
+            };
+            stack_tree(stacks).into_iter().chain(pause.iter().map(|pause| Line::of(Role::Faint, note(pause)))).collect()
+        }
         (_, Body::Frames(frames)) => {
             let line = |(number, frame): &(usize, _)| {
                 vec![Line::of(Role::Faint, format!("#{number} ")).join(frame_line(frame))]

@@ -20,6 +20,8 @@ const WARNINGS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(6
 pub struct Allocation {
     pub id: String,
     pub deadline: Option<Instant>,
+    /// Slurm is being asked whether the job is still there.
+    pub in_doubt: bool,
     check: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
 }
@@ -29,14 +31,16 @@ impl Allocation {
         let check = Arc::new(Notify::new());
         let (id, deadline) = (job.id.clone(), job.time_left.map(|left| Instant::now() + left));
         let task = tokio::spawn(watch(job, check.clone(), news, notices));
-        Self { id, deadline, check, _task: AbortOnDropHandle::new(task) }
+        Self { id, deadline, in_doubt: false, check, _task: AbortOnDropHandle::new(task) }
     }
 
-    pub fn check_now(&self) {
+    pub fn check_now(&mut self) {
+        self.in_doubt = true;
         self.check.notify_one();
     }
 
     pub fn set_time_left(&mut self, left: Option<Duration>) {
+        self.in_doubt = false;
         self.deadline = left.map(|left| Instant::now() + left);
     }
 }
@@ -44,7 +48,6 @@ impl Allocation {
 async fn watch(mut job: Job, check: Arc<Notify>, news: mpsc::UnboundedSender<News>, notices: Notices) {
     let mut warned = Duration::MAX;
     while !job.has_ended() {
-        let _ = news.send(News::TimeLeft(job.time_left));
         let left = job.time_left.unwrap_or(Duration::MAX);
         if let Some(&mark) = WARNINGS.iter().rfind(|&&mark| left <= mark).filter(|&&mark| mark < warned) {
             notices.warn(format!("job {} runs out of time in {} seconds", job.id, left.as_secs()));
@@ -58,6 +61,7 @@ async fn watch(mut job: Job, check: Arc<Notify>, news: mpsc::UnboundedSender<New
             Err(_) => {}
         }
         if !job.has_ended() {
+            let _ = news.send(News::TimeLeft(job.time_left));
             sleep(SOONEST).await;
         }
     }

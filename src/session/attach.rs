@@ -12,8 +12,7 @@ use crate::model::{Program, RankSet, count, host_list};
 use crate::system;
 use crate::transport::Contact;
 
-/// With `take` false, no rank is touched.
-pub async fn attach(session: &mut Session, choice: JobChoice, take: bool) -> Result<()> {
+pub async fn attach(session: &mut Session, choice: JobChoice) -> Result<()> {
     let name = choice.name.as_deref();
     let (found, programs, searched) = match (choice.hosts, choice.job.or_else(JobId::current)) {
         (Some(names), _) => search_hosts(session, names).await?,
@@ -30,8 +29,8 @@ pub async fn attach(session: &mut Session, choice: JobChoice, take: bool) -> Res
     let program = pick_program(session, programs, name, &searched).await?;
     startup::choose_ranks(session, found, &program)?;
     let missing = &RankSet::below(program.world_size()) - &program.ranks;
-    if take {
-        startup::take(session).await?;
+    if !session.observes {
+        startup::take(session, &session.focus.clone()).await?;
     }
     startup::announce(session, &program);
     if !missing.is_empty() {
@@ -77,7 +76,10 @@ async fn search_job(session: &mut Session, id: &JobId) -> Result<Search> {
     let hosts = hosts.into_iter().unique_by(|host| host.name.clone()).collect();
     let (found, mut programs, searched) = search(session, hosts, format!("in job {id}")).await?;
     programs.retain(|program| {
-        program.steps.iter().any(|step| jobs.iter().any(|job| job.number == step.job) && id.covers(step))
+        program
+            .steps
+            .iter()
+            .any(|step| jobs.iter().any(|job| job.component().numbers().contains(&step.job)) && id.covers(step))
     });
     startup::watch_allocation(session, jobs.swap_remove(0));
     Ok((found, programs, searched))

@@ -19,8 +19,8 @@ use super::handle::{self, Ending, Handle, Input, Notice, Notices, Ticket};
 use super::listing::Sources;
 use super::supervisor::Supervisor;
 use crate::model::{ByRank, Cause, Command, Event, Frame, JobSummary, RankSet, Reply, State, View, groups};
-use crate::transport::{Connector, Delivery, NodeId};
-use crate::wire::{FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
+use crate::transport::{Connector, Contact, Delivery, NodeId};
+use crate::wire::{FromAgent, Leaving, Operation, Outcome, Query, Response, ToAgent};
 
 /// Agents notice a hung gdb themselves. This only bounds one that stays busy.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
@@ -51,6 +51,8 @@ pub(super) struct Session {
     pub depth: usize,
     pub interrupted: bool,
     pub quitting: bool,
+    /// The ranks are not taken: they run on.
+    pub observes: bool,
     /// `None` until the session is ready.
     pub job: Option<JobSummary>,
     /// The agents' key for the program.
@@ -91,6 +93,7 @@ impl Session {
             queue: VecDeque::new(),
             interrupted: false,
             quitting: false,
+            observes: false,
             job: None,
             key: String::new(),
             focus: RankSet::default(),
@@ -212,13 +215,22 @@ impl Session {
         if self.leaving.is_none() && !(&crashed - &self.crashed).is_empty() {
             (self.untold_crash, self.ending.trouble) = (true, true);
             self.stop_ranks(&self.fleet.moving());
-            self.check_allocation();
+            let from_outside = |signal: &String| signal == "SIGTERM" || signal == "SIGKILL";
+            if !self
+                .fleet
+                .ranks_where(
+                    |standing| matches!(&standing.situation.cause, Some(Cause::Signal(signal)) if from_outside(signal)),
+                )
+                .is_empty()
+            {
+                self.check_allocation();
+            }
         }
         self.crashed = crashed;
     }
 
-    fn check_allocation(&self) {
-        self.allocation.iter().for_each(Allocation::check_now);
+    fn check_allocation(&mut self) {
+        self.allocation.iter_mut().for_each(Allocation::check_now);
     }
 
     fn on_news(&mut self, news: News) {
@@ -227,6 +239,7 @@ impl Session {
             News::LauncherEnded(status) => self.launch.iter_mut().for_each(|launch| launch.status = Some(status)),
             News::TimeLeft(left) => self.allocation.iter_mut().for_each(|allocation| allocation.set_time_left(left)),
             News::AllocationEnded(text) => {
+                self.allocation = None;
                 let unfinished = &self.fleet.all - &self.fleet.in_state(State::Exited);
                 if self.leaving.is_none() && !unfinished.is_empty() {
                     self.notices.warn_of(unfinished, text.clone());
@@ -254,8 +267,47 @@ impl Session {
         self.fleet.close(id)
     }
 
+    /// Gives every one of `ranks` a gdb before any of them moves: a rank that busy-waits would
+    /// starve the gdbs that are still starting.
+    async fn start_gdbs(&mut self, ranks: &RankSet) -> Result<(), String> {
+        let lacking = |fleet: &Fleet| {
+            ranks & &fleet.ranks_where(|standing| standing.state() == State::Stopped && !standing.has_gdb)
+        };
+        let wanted = lacking(&self.fleet);
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let id = self
+            .fleet
+            .send(|_, node| node.ranks.overlaps(&wanted).then(|| Query::StartGdbs { ranks: &node.ranks & &wanted }));
+        let (mut left, mut deadline) = (u64::MAX, Instant::now());
+        while !self.fleet.is_answered(id) && !self.is_cancelled() {
+            if std::mem::replace(&mut left, lacking(&self.fleet).len()) != left {
+                self.notices.progress(format!("starting gdb: {} of {}", wanted.len() - left, wanted.len()));
+                deadline = Instant::now() + ANSWER_PATIENCE;
+            }
+            if !self.pump(Some(deadline)).await {
+                break;
+            }
+        }
+        self.notices.progress(String::new());
+        let answers = self.fleet.close(id);
+        match self.fleet.refusal(&answers) {
+            Some(why) => {
+                Err(format!("{why}. Choose a smaller focus first, such as `focus {}`", wanted.first().unwrap_or(0)))
+            }
+            None if self.is_cancelled() => Err("interrupted".to_owned()),
+            None => Ok(()),
+        }
+    }
+
     /// Every one of `ranks` has an outcome, if only that it gave none.
     pub async fn ask_ranks(&mut self, ranks: &RankSet, operation: Operation) -> ByRank<Outcome> {
+        if operation.needs_gdb()
+            && let Err(why) = self.start_gdbs(ranks).await
+        {
+            return ByRank::from_iter([(Err(why), ranks.clone())]);
+        }
         let id = self.fleet.send_to_ranks(ranks, &operation);
         let mut outcomes = ByRank::default();
         for (node, response) in self.gather(id).await.responses {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::core::Session;
 use super::{JobChoice, Options, startup};
 use crate::job::Host;
-use crate::job::slurm::{self, JobId};
+use crate::job::slurm::{self, Component, JobId};
 use crate::model::{Body, Check, Health, Reply, count, host_list};
 use crate::system;
 use crate::transport::{NodeId, Way};
@@ -83,7 +83,7 @@ fn way_remedy(way: Way) -> &'static str {
 
 /// Tries every way to every node, then has each node that was reached examine itself.
 async fn nodes(session: &mut Session, hosts: Vec<Host>) -> Vec<Check> {
-    let jobs: Vec<u64> = hosts.iter().filter_map(|host| Some(host.job?.number)).unique().collect();
+    let jobs: Vec<u64> = hosts.iter().filter_map(|host| host.job).flat_map(Component::numbers).unique().collect();
     let hosts: Vec<(NodeId, Host)> = hosts.into_iter().map(|host| (session.fleet.add(host.clone()), host)).collect();
     let connector = session.connector.clone();
     let mut findings: Vec<(NodeId, Check)> = Vec::new();

@@ -5,13 +5,13 @@ use indexmap::IndexMap;
 use super::core::Session;
 use super::handle::Question;
 use super::motion::{self, Wait};
-use super::{listing, startup};
+use super::{listing, snapshot, startup};
 use crate::model::{
     Body, ByRank, Cause, Command, Motion, RankSet, Reason, Reply, Selector, Standing, State, Term, Value, Variable,
     groups,
 };
 use crate::transport::Contact;
-use crate::wire::{Answer, Leaving, Operation, Query, Response};
+use crate::wire::{Answer, Leaving, Operation, Outcome, Query, Response};
 
 pub async fn execute(session: &mut Session, text: String, command: Command) -> Reply {
     let focus = session.focus.clone();
@@ -155,7 +155,7 @@ impl Execution<'_> {
     }
 
     /// The outcomes of the ranks that are there before and after.
-    async fn outcomes(&mut self, ranks: &RankSet, operation: Operation) -> Vec<(Result<Answer, String>, RankSet)> {
+    async fn outcomes(&mut self, ranks: &RankSet, operation: Operation) -> Vec<(Outcome, RankSet)> {
         let ranks = self.reachable(ranks);
         let outcomes = self.session.ask_ranks(&ranks, operation).await;
         let failed = outcomes.ranks_where(Result::is_err);
@@ -165,8 +165,13 @@ impl Execution<'_> {
 
     /// The answers of `ranks`. Those that fail are noted as skipped.
     async fn ask_quietly(&mut self, ranks: &RankSet, operation: Operation) -> Vec<(Answer, RankSet)> {
+        let outcomes = self.outcomes(ranks, operation).await;
+        self.successes(outcomes)
+    }
+
+    fn successes(&mut self, outcomes: Vec<(Outcome, RankSet)>) -> Vec<(Answer, RankSet)> {
         let mut answers = Vec::new();
-        for (outcome, ranks) in self.outcomes(ranks, operation).await {
+        for (outcome, ranks) in outcomes {
             match outcome {
                 Ok(answer) => answers.push((answer, ranks)),
                 Err(why) => self.skipped.add(why, &ranks),
@@ -208,15 +213,22 @@ impl Execution<'_> {
     async fn stacks(&mut self, all: bool) -> Result<Body, String> {
         let mut stacks = ByRank::default();
         let mut known = self.focus.clone();
-        if all {
-            for (answer, ranks) in self.ask_quietly(&self.focus.clone(), Operation::AllStacks).await {
-                if let Answer::Stack(stack) = answer {
-                    known -= &ranks;
-                    stacks.add(stack, &ranks);
-                }
-            }
+        let mut pause = None;
+        let answers = if self.session.observes {
+            let (outcomes, longest) = snapshot::take(self.session, all).await;
+            pause = Some(longest);
+            self.successes(outcomes.by_lowest_rank())
+        } else if all {
+            self.ask_quietly(&self.focus.clone(), Operation::AllStacks).await
         } else {
             motion::look(self.session, &self.focus).await;
+            Vec::new()
+        };
+        for (answer, ranks) in answers {
+            if let Answer::Stack(stack) = answer {
+                known -= &ranks;
+                stacks.add(stack, &ranks);
+            }
         }
         // A lost rank still has its last known stack.
         for group in groups(&self.session.fleet.standings, &known) {
@@ -226,7 +238,11 @@ impl Execution<'_> {
                 _ => stacks.add(stack, &group.ranks),
             }
         }
-        if stacks.is_empty() { Err(self.why_nobody()) } else { Ok(Body::Stacks(stacks.by_lowest_rank())) }
+        if stacks.is_empty() {
+            Err(self.why_nobody())
+        } else {
+            Ok(Body::Stacks { stacks: stacks.by_lowest_rank(), pause })
+        }
     }
 
     async fn set_breakpoint(

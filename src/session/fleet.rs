@@ -97,6 +97,14 @@ impl Fleet {
         self.open.remove(&id).unwrap_or_default()
     }
 
+    /// The first node that refused a query, and its reason.
+    pub fn refusal(&self, gathered: &Gathered) -> Option<String> {
+        gathered.responses.iter().find_map(|(node, response)| match response {
+            Response::Failed(why) => Some(format!("on {}, {why}", self.nodes[*node].host.name)),
+            _ => None,
+        })
+    }
+
     pub fn note_reply(&mut self, node: NodeId, id: QueryId, response: Response) {
         if let Some(gathered) = self.open.get_mut(&id)
             && gathered.silent.remove(&node)

@@ -80,7 +80,7 @@ impl Launch {
         }
         let (found, program) = self.find_shims(session).await?;
         startup::choose_ranks(session, found, &program)?;
-        startup::take(session).await?;
+        startup::take(session, &session.focus.clone()).await?;
         let ended = session.fleet.in_state(State::Exited);
         if !ended.is_empty() || session.launch.as_ref().is_some_and(|launch| launch.status.is_some()) {
             // The reason is usually in output that is still on its way.

@@ -11,6 +11,7 @@ mod handle;
 mod launch;
 mod listing;
 mod motion;
+mod snapshot;
 mod startup;
 mod supervisor;
 
@@ -43,7 +44,7 @@ pub struct Options {
 pub enum Target {
     Launch(LaunchRequest),
     Attach(JobChoice),
-    /// Find the job, and touch none of its ranks.
+    /// Find the job and leave it running, to answer `ps` or `where`.
     Observe(JobChoice),
 }
 
@@ -73,10 +74,10 @@ pub fn start(target: Target, options: Options) -> std::io::Result<Handle> {
 }
 
 async fn run(session: &mut Session, target: Target) -> Result<()> {
+    session.observes = matches!(target, Target::Observe(_));
     let started = match target {
         Target::Launch(request) => launch::launch(session, request).await,
-        Target::Attach(choice) => attach::attach(session, choice, true).await,
-        Target::Observe(choice) => attach::attach(session, choice, false).await,
+        Target::Attach(choice) | Target::Observe(choice) => attach::attach(session, choice).await,
     };
     if !session.quitting {
         started?;

@@ -21,7 +21,6 @@ pub struct Wait {
     focus: RankSet,
     awaited: RankSet,
     lost_before: RankSet,
-    started: Instant,
     /// The query that gives stalled ranks their time, while nothing else has changed.
     settling: Option<(QueryId, RankSet)>,
     said_all_wait: bool,
@@ -35,7 +34,7 @@ impl Wait {
         let stepping = fleet.ranks_where(|standing| standing.activity == Activity::Stepping && standing.is_stalled());
         let awaited = &stepping | &(focus & &fleet.ranks_where(Standing::is_stalled));
         let (focus, lost_before) = (focus | &stepping, fleet.in_state(State::Lost));
-        Self { focus, awaited, lost_before, started: Instant::now(), settling: None, said_all_wait: false }
+        Self { focus, awaited, lost_before, settling: None, said_all_wait: false }
     }
 
     /// Waits for `moved`, and gives the answer.
@@ -60,8 +59,9 @@ impl Wait {
     }
 
     async fn reason(&mut self, session: &mut Session) -> Reason {
-        let timeout = session.options.timeout.map(|timeout| self.started + timeout);
-        let asides_from = self.started + ASIDES_AFTER;
+        let started = Instant::now();
+        let timeout = session.options.timeout.map(|timeout| started + timeout);
+        let asides_from = started + ASIDES_AFTER;
         let mut loss_told_by = None;
         loop {
             if session.is_cancelled() {
@@ -69,6 +69,11 @@ impl Wait {
             }
             if session.untold_crash {
                 stop(session, &session.fleet.all.clone()).await;
+                // Ranks also die when Slurm ends the job, which is no crash of theirs.
+                let deadline = Instant::now() + STOP_PATIENCE;
+                let in_doubt =
+                    |session: &Session| session.allocation.as_ref().is_some_and(|allocation| allocation.in_doubt);
+                while in_doubt(session) && !session.is_cancelled() && session.pump(Some(deadline)).await {}
                 session.untold_crash = false;
                 return if session.fleet.in_state(State::Crashed).is_empty() { Reason::Lost } else { Reason::Crash };
             }

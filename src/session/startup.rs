@@ -110,11 +110,14 @@ pub fn choose_ranks(session: &mut Session, found: Found, program: &Program) -> R
     Ok(())
 }
 
-/// Takes the chosen ranks, and waits until none is still on its way.
-pub async fn take(session: &mut Session) -> Result<()> {
+/// Takes `ranks`, and waits until none is still on its way.
+pub async fn take(session: &mut Session, ranks: &RankSet) -> Result<()> {
     let key = session.key.clone();
-    let id = session.fleet.send(|_, node| Some(Query::Take { key: key.clone(), ranks: Some(node.ranks.clone()) }));
-    session.gather(id).await;
+    let id = session.fleet.send(|_, node| Some(Query::Take { key: key.clone(), ranks: &node.ranks & ranks }));
+    let answers = session.gather(id).await;
+    if let Some(why) = session.fleet.refusal(&answers) {
+        bail!("{why}. Debug fewer ranks with --ranks, or ask for more memory");
+    }
     loop {
         let starting = session.fleet.ranks_where(|standing| standing.activity == Activity::Starting);
         let launcher_ended = session.launch.as_ref().is_some_and(|launch| launch.status.is_some());
@@ -124,7 +127,7 @@ pub async fn take(session: &mut Session) -> Result<()> {
         if starting.is_empty() || launcher_ended {
             break;
         }
-        let total = session.fleet.all.len();
+        let total = ranks.len();
         session.notices.progress(format!("starting: {} of {} ready", total - starting.len(), count(total, "rank")));
         session.pump(None).await;
     }
@@ -138,7 +141,7 @@ pub async fn take(session: &mut Session) -> Result<()> {
             _ => None,
         })
         .collect();
-    if session.fleet.in_state(State::Lost) == session.fleet.all {
+    if session.fleet.in_state(State::Lost) == *ranks {
         bail!("{}", losses.iter().take(4).map(|(_, text)| text).join("\n"));
     }
     losses.into_iter().for_each(|(ranks, text)| session.notices.warn_of(ranks, text));

@@ -210,7 +210,11 @@ impl App {
             Event::Output(output) => return self.output.push(output),
             Event::Progress(text) => self.message = Line::of(Role::Plain, text),
             Event::Stopped { ranks, .. } if !ranks.contains(self.anchor) => self.anchor = ranks.first().unwrap_or(0),
-            Event::Ready(_) => {
+            Event::Ready(job) => {
+                // Values need a gdb for each rank, and a job that hangs raises another question first.
+                if !job.launched {
+                    self.tab = Tab::Stacks;
+                }
                 // A warning from the start stays in sight.
                 self.message = self.log.back().cloned().unwrap_or_else(|| lines[0].clone());
                 self.add_to_log(lines);

@@ -35,14 +35,24 @@ pub enum Leaving {
 pub enum Query {
     /// The shims of the session's launch, or else the user's parallel programs. Stops nothing.
     Find,
-    /// Debug the ranks of a program that `Find` gave: those among `ranks`, or all.
+    /// Debug these ranks of a program that `Find` gave.
     Take {
         key: String,
-        ranks: Option<RankSet>,
+        ranks: RankSet,
     },
     /// The processes of a program that `Find` gave.
     Processes {
         key: String,
+    },
+    /// The stacks of ranks that `Find` gave, which then run on.
+    Snapshot {
+        key: String,
+        ranks: RankSet,
+        all_threads: bool,
+    },
+    /// Start a gdb for each of these ranks, unless that would pass a memory limit.
+    StartGdbs {
+        ranks: RankSet,
     },
     /// What `pdbg doctor` asks of a node, and of the programs of these Slurm jobs, or of all.
     Examine {
@@ -64,6 +74,7 @@ pub enum Query {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Operation {
+    StartGdb,
     Move(Motion),
     Stop,
     /// Find out where running ranks are.
@@ -89,6 +100,16 @@ pub enum Operation {
     },
     Locals,
     Gdb(String),
+}
+
+impl Operation {
+    /// A rank without a gdb is stopped and has no breakpoints, so the others need none.
+    pub fn needs_gdb(&self) -> bool {
+        !matches!(
+            self,
+            Self::Stop | Self::Look | Self::AllStacks | Self::Select(_) | Self::Delete(_) | Self::Enable { .. }
+        )
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,6 +148,7 @@ pub enum Response {
     Source(String),
     Checks(Vec<Check>),
     Ranks(ByRank<Outcome>),
+    Snapshot { stacks: ByRank<Outcome>, longest_pause: Duration },
     Failed(String),
 }
 

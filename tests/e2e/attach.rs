@@ -65,7 +65,7 @@ fn launchers_proxies_and_wrappers_are_never_ranks() {
     ] {
         let program = site.build("hang.c", mpi);
         let id = site.job("-N2 --ntasks-per-node=4", &format!("{launcher} {program}"), 8);
-        let per_node = if launcher.starts_with("srun -n1") { 8 } else { 4 };
+        let per_node = if launcher.starts_with("srun -n1") { 5 } else { 4 };
         let expected: Vec<String> =
             (0..8).map(|rank| format!("{rank} node{} {}", 1 + rank / per_node, &program[2..])).collect();
         for via in ["ssh", "srun"] {

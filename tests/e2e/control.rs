@@ -158,9 +158,10 @@ fn an_endless_loop_is_ended_by_the_timeout_or_ctrl_c() {
     let spin = line("faults.c", "spin");
     let program = site.build("faults.c", "openmpi");
     let mut pdbg = Session::start(&site, &format!("run --timeout 1 -n 2 {program} spin"));
-    pdbg.ok(&format!("tbreak {spin}"));
+    pdbg.ok(&format!("tbreak {}", line("faults.c", "ready")));
     pdbg.ok("continue &");
     pdbg.event("stopped");
+    pdbg.moves("on 1 next", "stopped");
     assert_eq!(pdbg.moves("on 1 next", "timeout"), [format!("1 running main:{spin}")]);
     assert_eq!(pdbg.moves("on 1 interrupt", "interrupted"), [format!("1 stopped main:{spin}")]);
     pdbg.finish();

@@ -3,8 +3,11 @@
 mod attach;
 mod bad_input;
 mod control;
+mod hostile;
 mod launch;
 mod line_mode;
+mod safety;
 mod screen;
+mod stacks;
 mod support;
 mod ways;

@@ -23,6 +23,7 @@ int main(int argc, char **argv) {
       MPI_Iprobe(0, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
       usleep(1000);
     }
+    flag = 0; /* @ready */
     while (!strcmp(fault, "spin")) flag++; /* @spin */
     printf("survived\n");
   }

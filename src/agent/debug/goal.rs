@@ -30,6 +30,8 @@ pub struct Step {
     line: Option<u32>,
     into_calls: bool,
     instructions: u32,
+    /// It has passed a Fortran heading, from which gdb may come back to the same line.
+    detoured: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -78,12 +80,18 @@ impl Step {
         }
         let root = stack.frames.last().map_or(0, |raw| raw.address);
         let height = stack.frames.len() - level;
-        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0 })
+        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0, detoured: false })
     }
 
     /// `line_done` says that gdb has just completed a `Next` or a `Step`.
     pub fn next_action(&mut self, stack: &Backtrace, line_done: bool) -> Action {
-        if line_done && stack.is_user(0) {
+        let line = stack.frames.first().and_then(|raw| raw.frame.line);
+        let step_on = if self.into_calls { Action::Step } else { Action::Next };
+        if self.line.is_some() && stack.on_fortran_heading && stack.frames.len() == self.height {
+            self.detoured = true;
+            return step_on;
+        }
+        if line_done && stack.is_user(0) && !(self.detoured && line == self.line) {
             return Action::Arrived;
         }
         if stack.frames.last().is_none_or(|raw| raw.address != self.root) && stack.frames.len() != self.height {
@@ -103,16 +111,7 @@ impl Step {
         if level > 0 {
             return leave_towards(stack, level);
         }
-        match self.line {
-            Some(line) if stack.frames[0].frame.line == Some(line) => {
-                if self.into_calls {
-                    Action::Step
-                } else {
-                    Action::Next
-                }
-            }
-            _ => Action::Arrived,
-        }
+        if self.line.is_some() && self.line == line { step_on } else { Action::Arrived }
     }
 }
 

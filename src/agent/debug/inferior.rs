@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use crate::agent::health::GDB_REMEDY;
 use crate::agent::processes;
 use crate::agent::rank::Context;
-use crate::agent::stack::{AddressSpace, Backtrace, RawFrame};
+use crate::agent::stack::{AddressSpace, Backtrace, RawFrame, Symboliser};
 use crate::gdbmi::{Fields, Gdb, GdbError, MiCommand, Notification, Response};
 use crate::model::{Cause, Frame};
 
@@ -141,7 +141,7 @@ impl Inferior {
         }
         self.forbids_calls = self.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
         // The C library's separate debug file doubles gdb's time and memory, and tells users nothing.
-        if self.space.executable(&self.context.binaries).is_some_and(|binary| binary.has_debug_information()) {
+        if self.space.executable(&self.context.binaries).is_some_and(|binary| binary.has_own_debug_information()) {
             self.try_run(&MiCommand::console("set debug-file-directory")).await?;
         }
         Ok(())
@@ -266,10 +266,12 @@ impl Inferior {
                 None => last /= 2,
             }
         };
-        let frames: Vec<RawFrame> = fields.list("stack").map(raw_frame).collect();
+        let mut frames: Vec<RawFrame> = fields.list("stack").map(raw_frame).collect();
         let context = self.context.clone();
         let cut = frames.len() > last as usize;
-        Ok(Backtrace::new(frames, cut, self.address_space(), &context.user_code))
+        let symboliser = Symboliser { space: self.address_space(), binaries: &context.binaries };
+        symboliser.rename(&mut frames);
+        Ok(Backtrace::new(frames, cut, &symboliser, &context.user_code))
     }
 
     /// Leaves the process running without breakpoints, and ends gdb.
@@ -292,7 +294,7 @@ impl Inferior {
 pub fn frame(fields: &Fields) -> Frame {
     let text = |name: &str| fields.text(name).map(str::to_owned);
     Frame {
-        function: text("func").unwrap_or_else(|| "??".to_owned()),
+        function: text("func").unwrap_or_else(|| Frame::UNKNOWN.to_owned()),
         file: text("file"),
         line: fields.number("line"),
         path: text("fullname"),

@@ -12,13 +12,11 @@ use super::inspect::{self, Scope};
 use super::stall::StallWatch;
 use super::traps::{Trap, Traps};
 use crate::agent::processes;
-use crate::agent::stack::{Backtrace, is_fortran};
+use crate::agent::stack::{Backtrace, LOOK_DEPTH, is_fortran};
 use crate::gdbmi::MiCommand;
-use crate::model::{Activity, Cause, FrameChoice, Motion, Rank, Situation, Standing, State, limits};
+use crate::model::{Activity, Cause, Motion, Rank, Situation, Standing, State};
 use crate::wire::{Answer, Hit, Operation, Outcome};
 
-/// Enough to show `limits::FRAMES` of the user's under a library's.
-const LOOK_DEPTH: u32 = limits::FRAMES as u32 + 64;
 /// A step knows its frame by the distance from the outermost, so it needs the whole stack.
 const STEP_DEPTH: u32 = 500_000;
 
@@ -37,7 +35,7 @@ pub struct Pilot {
     stack: Backtrace,
     /// Whether `stack` is worth showing although the rank runs.
     looked_at: bool,
-    selected: usize,
+    pub selected: usize,
     crash: Option<Cause>,
     /// The user has let a crash take its course, so the same one is not caught twice.
     dying: bool,
@@ -92,7 +90,7 @@ impl Pilot {
             _ => self.stack.situation(state, self.ending.clone().or(self.crash.clone())),
         };
         let activity = self.goal.as_ref().map_or(Activity::Idle, Goal::activity);
-        Standing { polling, selected: self.selected, ..Standing::new(situation, activity) }
+        Standing { polling, has_gdb: true, selected: self.selected, ..Standing::new(situation, activity) }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -266,6 +264,7 @@ impl Pilot {
     pub async fn perform(&mut self, operation: Operation) -> Result<Vec<Outcome>, Failure> {
         let done = || Ok(vec![Ok(Answer::Done)]);
         match (&operation, &self.goal) {
+            (Operation::StartGdb, _) => return done(),
             (Operation::Move(Motion::Continue), Some(Goal::Continue)) | (Operation::Stop | Operation::Look, None) => {
                 return done();
             }
@@ -283,7 +282,7 @@ impl Pilot {
         let scope = self.scope();
         let inferior = &mut self.inferior;
         let answer = match operation {
-            Operation::Look => Answer::Done,
+            Operation::Look | Operation::StartGdb => Answer::Done,
             Operation::Move(motion) => return self.set_out(motion).await.and_then(|()| done()),
             Operation::Stop => {
                 if self.goal.is_some() {
@@ -299,8 +298,8 @@ impl Pilot {
                 return Ok(stacks);
             }
             Operation::Select(choice) => {
-                self.selected = choose_frame(&self.stack, self.selected, choice).map_err(Failure::Refused)?;
-                Answer::Frame(self.selected, self.stack.frames[self.scope().level].frame.clone())
+                let frame = self.stack.choose_frame(&mut self.selected, choice).map_err(Failure::Refused)?;
+                Answer::Frame(self.selected, frame)
             }
             Operation::Break { number, location, condition, temporary } => Answer::Location(
                 self.breakpoints.add(inferior, number, &location, condition.as_deref(), temporary).await?,
@@ -366,18 +365,5 @@ impl Pilot {
         };
         self.dying |= self.crash.take().is_some();
         self.set_goal(Some(goal)).await
-    }
-}
-
-pub fn choose_frame(stack: &Backtrace, selected: usize, choice: FrameChoice) -> Result<usize, String> {
-    let outermost = stack.user_levels.len().min(limits::FRAMES).checked_sub(1).ok_or("it is not in your code")?;
-    match choice {
-        FrameChoice::Up(_) if selected == outermost => Err("this is the outermost frame of your code".to_owned()),
-        FrameChoice::Down(_) if selected == 0 => Err("this is the innermost frame of your code".to_owned()),
-        FrameChoice::Number(number) if number > outermost => Err(format!("its frames are numbered 0 to {outermost}")),
-        FrameChoice::Up(count) => Ok(selected.saturating_add(count).min(outermost)),
-        FrameChoice::Down(count) => Ok(selected.saturating_sub(count)),
-        FrameChoice::Number(number) => Ok(number),
-        FrameChoice::Same => Ok(selected),
     }
 }

@@ -8,15 +8,18 @@ use std::rc::Rc;
 use nix::unistd::Pid;
 
 use super::binary::{Binaries, Binary};
+use super::memory::Memory;
 use super::names::{is_mpi_library, is_runtime_library};
+
+/// Device and inode: the same for every rank of the node.
+pub type FileId = (i32, i32, u64);
 
 #[derive(Debug)]
 pub struct Module {
-    pid: Pid,
+    pub pid: Pid,
     pub range: Range<u64>,
     pub path: String,
-    /// Device and inode: the same for every rank of the node.
-    pub file_id: (i32, i32, u64),
+    pub file_id: FileId,
     pub is_executable: bool,
 }
 
@@ -27,6 +30,12 @@ impl Module {
             return File::open(format!("/proc/{}/exe", self.pid)).ok();
         }
         File::open(&self.path).ok().filter(|file| file.metadata().is_ok_and(|meta| meta.ino() == self.file_id.2))
+    }
+
+    /// For the kernel's own library, and for one that was deleted since it was loaded.
+    pub fn copy_from_memory(&self) -> Option<Vec<u8>> {
+        const LARGEST: u64 = 256 << 20;
+        Memory::of(self.pid).copy(self.range.start, (self.range.end - self.range.start).min(LARGEST) as usize)
     }
 
     pub fn name(&self) -> &str {
@@ -73,6 +82,12 @@ impl AddressSpace {
         self.0.get(index).filter(|module| module.range.contains(&address))
     }
 
+    /// The file that holds `address`, and the offset in it.
+    pub fn locate(&self, address: u64, binaries: &Binaries) -> Option<(Rc<Binary>, u64)> {
+        let module = self.module_at(address)?;
+        Some((binaries.get(module)?, address - module.range.start))
+    }
+
     pub fn executable(&self, binaries: &Binaries) -> Option<Rc<Binary>> {
         binaries.get(self.0.iter().find(|module| module.is_executable)?)
     }
@@ -90,7 +105,7 @@ impl AddressSpace {
     }
 }
 
-type Mapping<'a> = (Range<u64>, u64, (i32, i32, u64), &'a str);
+type Mapping<'a> = (Range<u64>, u64, FileId, &'a str);
 
 /// `start-end permissions offset major:minor inode path`, for a mapping that has a path.
 fn parse_mapping(line: &str) -> Option<Mapping<'_>> {

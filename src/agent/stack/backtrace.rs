@@ -2,9 +2,13 @@
 
 use globset::{Glob, GlobSet};
 
-use super::address_space::{AddressSpace, Module};
+use super::address_space::Module;
 use super::names::{is_fortran, is_system_header, mpi_call};
-use crate::model::{Cause, Frame, Situation, Stack, State, limits};
+use super::symbolise::Symboliser;
+use crate::model::{Cause, Frame, FrameChoice, Situation, Stack, State, limits};
+
+/// Enough to show `limits::FRAMES` of the user's under a library's.
+pub const LOOK_DEPTH: u32 = limits::FRAMES as u32 + 64;
 
 /// A frame as an unwinder gives it. Inlined frames share their caller's address.
 #[derive(Clone, Debug)]
@@ -42,12 +46,16 @@ pub struct Backtrace {
     pub user_levels: Vec<usize>,
     /// The level of the outermost frame of the MPI call that the thread is in, and the call's name.
     pub mpi_call: Option<(usize, String)>,
+    /// It is on a `program` or `subroutine` line, to which gfortran 12 credits some calls.
+    pub on_fortran_heading: bool,
     pub cut: bool,
 }
 
 impl Backtrace {
-    pub fn new(mut frames: Vec<RawFrame>, cut: bool, space: &AddressSpace, user_code: &UserCode) -> Self {
-        let modules: Vec<Option<&Module>> = frames.iter().map(|raw| space.module_at(raw.address)).collect();
+    pub fn new(mut frames: Vec<RawFrame>, cut: bool, symboliser: &Symboliser<'_>, user_code: &UserCode) -> Self {
+        let modules: Vec<Option<&Module>> = frames.iter().map(|raw| symboliser.space.module_at(raw.address)).collect();
+        // A stack that ends outside every file is corrupt.
+        let cut = cut || modules.last().is_none_or(Option::is_none);
         let levels = || 0..frames.len();
         let mut user_levels: Vec<usize> = levels()
             .filter(|&level| user_code.covers(&frames[level].frame, modules[level]) && !is_fortran_stub(&frames, level))
@@ -68,7 +76,10 @@ impl Backtrace {
         let mpi_call = match inner.rev().find_map(|level| Some((level, call_at(level)?))) {
             Some((level, name)) => Some((outermost.map_or(level, |outermost| outermost.max(level)), name)),
             // Tail calls left no named frame. Without a user's frame this is one of MPI's own threads.
-            None => outermost.filter(|_| !user_levels.is_empty()).map(|level| (level, "MPI".to_owned())),
+            None => user_levels.first().filter(|&&level| level > 0).and_then(|&level| {
+                let called = symboliser.mpi_function_called(frames[level].address);
+                Some((outermost.unwrap_or(level - 1), called.or(outermost.map(|_| "MPI".to_owned()))?))
+            }),
         };
         for (level, (raw, module)) in frames.iter_mut().zip(modules).enumerate() {
             if user_levels.binary_search(&level).is_err() {
@@ -76,7 +87,10 @@ impl Backtrace {
                     module.filter(|module| !module.is_executable).map(|module| module.name().to_owned());
             }
         }
-        Self { frames, user_levels, mpi_call, cut }
+        let on_fortran_heading = frames.first().is_some_and(|RawFrame { address, frame }| {
+            frame.file.as_deref().is_some_and(is_fortran) && frame.line == symboliser.first_line(*address)
+        });
+        Self { frames, user_levels, mpi_call, on_fortran_heading, cut }
     }
 
     pub fn is_user(&self, level: usize) -> bool {
@@ -87,6 +101,26 @@ impl Backtrace {
     pub fn user_frame(&self, number: usize) -> Option<(usize, &Frame)> {
         let level = *self.user_levels.get(number)?;
         Some((level, &self.frames[level].frame))
+    }
+
+    /// Moves `selected`, and gives the frame that it then stands for.
+    pub fn choose_frame(&self, selected: &mut usize, choice: FrameChoice) -> Result<Frame, String> {
+        let outermost = self.user_levels.len().min(limits::FRAMES).checked_sub(1).ok_or("it is not in your code")?;
+        *selected = match choice {
+            FrameChoice::Up(_) if *selected == outermost => {
+                return Err("this is the outermost frame of your code".to_owned());
+            }
+            FrameChoice::Down(_) if *selected == 0 => return Err("this is the innermost frame of your code".to_owned()),
+            FrameChoice::Number(number) if number > outermost => {
+                return Err(format!("its frames are numbered 0 to {outermost}"));
+            }
+            FrameChoice::Up(count) => selected.saturating_add(count),
+            FrameChoice::Down(count) => selected.saturating_sub(count),
+            FrameChoice::Number(number) => number,
+            FrameChoice::Same => *selected,
+        }
+        .min(outermost);
+        Ok(self.frames[self.user_levels[*selected]].frame.clone())
     }
 
     fn stack_of(&self, levels: impl ExactSizeIterator<Item = usize>) -> Stack {

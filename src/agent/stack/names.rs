@@ -95,6 +95,27 @@ pub fn is_fortran(file: &str) -> bool {
     ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08"].contains(&extension.as_str())
 }
 
+/// A symbol as its author wrote it: `mesh::total` for C++ and for a Fortran module's procedure.
+pub fn demangle(symbol: &str) -> String {
+    // The compiler's own copies and pieces of a function: `f.isra.0`, `f.cold`.
+    let is_copy =
+        |ending: &str| ["isra", "constprop", "part", "cold", "lto_priv"].iter().any(|kind| ending.starts_with(kind));
+    let symbol = symbol.split_once('.').filter(|(_, ending)| is_copy(ending)).map_or(symbol, |(name, _)| name);
+    if let Some((module, procedure)) = symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_")) {
+        return format!("{module}::{procedure}");
+    }
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    match parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()) {
+        // A lambda's full name holds the signature of the function around it.
+        Some(name) if name.contains("{lambda") && name.trim_end_matches(" const").ends_with("::operator()") => {
+            "operator()".to_owned()
+        }
+        Some(name) => name,
+        None => symbol.to_owned(),
+    }
+}
+
 /// The standard's name for a function of an MPI library: `MPI_Recv` for `PMPI_Recv`, `pmpi_recv_`,
 /// `mpi_recv_f08ts_` or `ompi_recv_f`.
 pub fn mpi_call(function: &str) -> Option<String> {
@@ -115,6 +136,18 @@ pub fn mpi_call(function: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn symbols_read_as_in_the_source() {
+        for (symbol, name) in [
+            ("_ZNK4mesh4GridIiE5totalEi", "mesh::Grid<int>::total"),
+            ("__work_MOD_meet", "work::meet"),
+            ("f.isra.0", "f"),
+            ("i", "i"),
+        ] {
+            assert_eq!(demangle(symbol), name);
+        }
+    }
 
     #[test]
     fn every_binding_gives_the_standard_name() {

@@ -1,0 +1,146 @@
+//! A file's DWARF: the functions and lines at an address, and a function's tail calls.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use gimli::{AttributeValue, DebuggingInformationEntry, NativeEndian, UnitRef};
+use itertools::Itertools;
+use object::{Object, ObjectSection};
+
+use super::binary::{Slice, map};
+use super::names::{demangle, is_fortran};
+use crate::model::Frame;
+
+const DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+/// The debug file that belongs to a stripped `file` at `path`, in the places where gdb looks.
+pub fn separate_file(file: &object::File<'static>, path: &Path) -> Option<object::File<'static>> {
+    let id = file.build_id().ok().flatten();
+    let by_id = id.and_then(<[u8]>::split_first).map(|(first, rest)| {
+        PathBuf::from(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{:02x}.debug", rest.iter().format("")))
+    });
+    let link = file.gnu_debuglink().ok().flatten().and_then(|(name, _)| str::from_utf8(name).ok());
+    let folder = path.parent()?;
+    let folders = [
+        folder.to_owned(),
+        folder.join(".debug"),
+        Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder)),
+    ];
+    let by_link = link.into_iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    by_id.into_iter().chain(by_link).find_map(|path| {
+        let debug = object::File::parse(map(&std::fs::File::open(path).ok()?)?).ok()?;
+        (debug.has_debug_symbols() && debug.build_id().ok().flatten() == id).then_some(debug)
+    })
+}
+
+pub struct DebugInfo {
+    context: addr2line::Context<Slice>,
+    base: u64,
+}
+
+/// A jump that ends one function by starting another.
+pub struct TailCall {
+    /// The offset just after the jump.
+    pub after: u64,
+    /// The other function's symbol.
+    pub callee: String,
+}
+
+impl DebugInfo {
+    pub fn parse(file: &object::File<'static>, base: u64) -> Option<Self> {
+        let section = |id: gimli::SectionId| -> Result<Slice, gimli::Error> {
+            let data = file.section_by_name(id.name()).and_then(|section| section.uncompressed_data().ok());
+            let bytes = match data.unwrap_or_default() {
+                Cow::Borrowed(bytes) => bytes,
+                Cow::Owned(bytes) => bytes.leak(),
+            };
+            Ok(Slice::new(bytes, NativeEndian))
+        };
+        Some(Self { context: addr2line::Context::from_dwarf(gimli::Dwarf::load(section).ok()?).ok()?, base })
+    }
+
+    fn unit(&self, offset: u64) -> Option<UnitRef<'_, Slice>> {
+        self.context.find_dwarf_and_unit(self.base + offset).skip_all_loads()
+    }
+
+    /// Inlined frames first. `symbol` is that of the function which holds them all.
+    pub fn frames_at(&self, offset: u64, symbol: Option<&str>) -> Vec<Frame> {
+        let (Some(unit), Ok(mut found)) =
+            (self.unit(offset), self.context.find_frames(self.base + offset).skip_all_loads())
+        else {
+            return Vec::new();
+        };
+        let mut frames = Vec::new();
+        let mut outermost_is_mangled = false;
+        while let Ok(Some(addr2line::Frame { function, location, .. })) = found.next() {
+            let (path, line) = location.map_or((None, None), |location| (location.file, location.line));
+            let name = function.map(|function| function.name.to_string_lossy()).or(symbol.map(Cow::from));
+            let name = name.as_deref().unwrap_or(Frame::UNKNOWN);
+            outermost_is_mangled = name.starts_with("_Z");
+            // The linker's name for a Fortran procedure outside a module has an underscore added.
+            let is_external = path.is_some_and(is_fortran) && !name.ends_with("__");
+            frames.push(Frame {
+                function: demangle(name.strip_suffix('_').filter(|_| is_external).unwrap_or(name)),
+                file: path.map(|path| recorded_name(unit, path)),
+                line,
+                path: path.map(|path| {
+                    std::fs::canonicalize(path)
+                        .map_or_else(|_| path.to_owned(), |real| real.to_string_lossy().into_owned())
+                }),
+                library: None,
+            });
+        }
+        // DWARF gives a file's private functions without their namespace, class or module.
+        let qualified =
+            symbol.filter(|symbol| !outermost_is_mangled && (symbol.starts_with("_Z") || symbol.contains("_MOD_")));
+        if let Some((frame, symbol)) = frames.last_mut().zip(qualified) {
+            frame.function = demangle(symbol);
+        }
+        frames
+    }
+
+    /// The tail calls in the function that has this extent.
+    pub fn tail_calls(&self, function: &Range<u64>) -> Vec<TailCall> {
+        let Some(unit) = self.unit(function.start) else { return Vec::new() };
+        let mut calls = Vec::new();
+        let mut entries = unit.entries();
+        while let Ok(Some(entry)) = entries.next_dfs() {
+            if entry.has_attr(gimli::DW_AT_call_tail_call) || entry.has_attr(gimli::DW_AT_GNU_tail_call) {
+                calls.extend(self.tail_call(unit, entry).filter(|call| function.contains(&call.after.wrapping_sub(1))));
+            }
+        }
+        calls
+    }
+
+    fn tail_call(&self, unit: UnitRef<'_, Slice>, site: &DebuggingInformationEntry<Slice>) -> Option<TailCall> {
+        let first = |entry: &DebuggingInformationEntry<Slice>, names: &[gimli::DwAt]| {
+            names.iter().find_map(|&name| entry.attr_value(name))
+        };
+        let after = unit.attr_address(first(site, &[gimli::DW_AT_call_return_pc, gimli::DW_AT_low_pc])?).ok()??;
+        let mut callee = site.clone();
+        // A definition may have its name from a declaration, a few references away.
+        for _ in 0..4 {
+            let references = [gimli::DW_AT_call_origin, gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
+            let AttributeValue::UnitRef(next) = first(&callee, &references)? else { return None };
+            callee = unit.entry(next).ok()?;
+            if let Some(name) = first(&callee, &[gimli::DW_AT_linkage_name, gimli::DW_AT_name]) {
+                return Some(TailCall {
+                    after: after.wrapping_sub(self.base),
+                    callee: unit.attr_string(name).ok()?.to_string_lossy().into_owned(),
+                });
+            }
+        }
+        None
+    }
+}
+
+/// A file as the compiler was given it: relative to its working folder, unless it got a full path.
+fn recorded_name(unit: UnitRef<'_, Slice>, path: &str) -> String {
+    let folder = unit.comp_dir.map(|folder| folder.to_string_lossy()).unwrap_or_default();
+    match unit.name.map(|name| name.to_string_lossy()) {
+        Some(name) if Path::new(&*folder).join(&*name) == Path::new(path) => name.into_owned(),
+        Some(name) if name.starts_with('/') => path.to_owned(),
+        _ => path.strip_prefix(&format!("{folder}/")).unwrap_or(path).to_owned(),
+    }
+}

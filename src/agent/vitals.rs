@@ -1,0 +1,52 @@
+//! What can happen to a stopped rank without its gdb noticing.
+
+use nix::unistd::Pid;
+use procfs::process::Process;
+use tokio::time::{Instant, sleep_until};
+
+use super::processes::cause_of_end;
+use crate::model::Cause;
+use crate::wire::HEARTBEAT;
+
+pub enum Fate {
+    Died(Cause),
+    /// SIGTERM is pending: often the first sign that the job is being cancelled. Told once.
+    ToldToEnd,
+}
+
+pub struct Vitals {
+    /// Stays with this process even if its pid is used again.
+    process: Option<Process>,
+    next_look: Instant,
+    told_to_end: bool,
+}
+
+impl Vitals {
+    pub fn of(pid: Pid) -> Self {
+        Self { process: Process::new(pid.as_raw()).ok(), next_look: Instant::now() + HEARTBEAT, told_to_end: false }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.process.as_ref().is_some_and(Process::is_alive)
+    }
+
+    /// Waits for something to happen. Safe to cancel.
+    pub async fn fate(&mut self) -> Fate {
+        loop {
+            sleep_until(self.next_look).await;
+            self.next_look = Instant::now() + HEARTBEAT;
+            let Some((stat, status)) =
+                self.process.as_ref().and_then(|process| process.stat().ok().zip(process.status().ok()))
+            else {
+                return Fate::Died(cause_of_end(libc::SIGKILL));
+            };
+            // A main thread that merely called pthread_exit is a zombie too, with a status of 0.
+            if let ('Z', Some(code @ 1..)) = (stat.state, stat.exit_code) {
+                return Fate::Died(cause_of_end(code));
+            }
+            if status.shdpnd & (1 << (libc::SIGTERM - 1)) != 0 && !std::mem::replace(&mut self.told_to_end, true) {
+                return Fate::ToldToEnd;
+            }
+        }
+    }
+}

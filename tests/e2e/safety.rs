@@ -1,0 +1,282 @@
+//! Whatever fails, the job is not harmed, nothing is left behind, and the prompt answers.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::cluster;
+use crate::support::*;
+
+const WAYS: [&str; 2] = ["ssh", "srun"];
+
+/// Four ranks of ring.c on node1 and node2.
+struct Ring<'a> {
+    site: &'a Site,
+    id: String,
+    stop_file: String,
+}
+
+impl<'a> Ring<'a> {
+    fn start(site: &'a Site, options: &str) -> Self {
+        static RINGS: AtomicU32 = AtomicU32::new(0);
+        let stop_file = format!("stop-{}", RINGS.fetch_add(1, Ordering::Relaxed));
+        let script = format!("srun {} {stop_file}", site.build("ring.c", "openmpi"));
+        Self { site, id: site.job(&format!("-w node[1-2] -N2 --ntasks-per-node=2 {options}"), &script, 4), stop_file }
+    }
+
+    /// With the ranks stopped at a breakpoint, or running towards one.
+    fn attach(&self, via: &str, running: bool) -> Session<'a> {
+        let mut pdbg = Session::start(self.site, &format!("attach {} --via {via}", self.id));
+        pdbg.ok(&format!("break ring.c:{}", line("ring.c", "end")));
+        pdbg.ok(&format!("break ring.c:{}", line("ring.c", "round")));
+        pdbg.ok("continue");
+        if running {
+            pdbg.ok("delete 2");
+            pdbg.ok("continue &");
+        }
+        pdbg
+    }
+
+    #[track_caller]
+    fn ends_unharmed(self) {
+        self.site.await_no_litter();
+        self.site.sh(&format!("touch {}", self.stop_file));
+        self.site.await_output(&self.id, "checksum 4006\n", 1);
+        self.site.await_empty_queue();
+    }
+}
+
+/// Signals the rank, or its gdb, by pid on its node.
+fn signal_rank(site: &Site, pdbg: &mut Session, rank: usize, signal: &str, gdb: bool) {
+    let row = pdbg.ok("ps")["processes"][rank].clone();
+    let pid = if gdb {
+        format!("$(awk '/TracerPid/ {{print $2}}' /proc/{}/status)", row["pid"])
+    } else {
+        row["pid"].to_string()
+    };
+    site.admin(&["on", row["host"].as_str().unwrap(), "sh", "-c", &format!("kill -{signal} {pid}")]);
+}
+
+#[test]
+fn an_attached_job_outlives_the_front_end_however_that_dies() {
+    let site = cluster!();
+    let ring = Ring::start(&site, "");
+    for via in WAYS {
+        for (signal, running) in [("KILL", false), ("KILL", true), ("HUP", true), ("TERM", false)] {
+            let pdbg = ring.attach(via, running);
+            pdbg.signal(signal);
+            pdbg.finish();
+            site.await_no_litter();
+        }
+        // While it attaches, and while the gdbs start.
+        for sign in ["pgrep -u hpc -f 'agent [0-9]'", "pgrep -u hpc -x gdb"] {
+            let mut pdbg = Session::spawn(&site, "", &format!("attach {} --via {via} -e 'break mix'", ring.id));
+            site.admin(&["on", "node1", "timeout", "60", "sh", "-c", &format!("until {sign} >/dev/null; do :; done")]);
+            pdbg.send("continue");
+            pdbg.signal("KILL");
+            pdbg.finish();
+            site.await_no_litter();
+        }
+    }
+    ring.ends_unharmed();
+}
+
+#[test]
+fn a_launched_job_ends_with_the_front_end_and_frees_its_allocation() {
+    let site = cluster!();
+    let program = site.build("ring.c", "openmpi");
+    for (via, launcher, signal, moment) in [
+        ("ssh", "salloc -N2 -n4 srun", "KILL", "stopped"),
+        ("srun", "salloc -N2 -n4 srun", "KILL", "running"),
+        ("ssh", "srun -N2 -n4", "HUP", "running"),
+        ("srun", "srun -N2 -n4", "TERM", "stopped"),
+        ("ssh", "srun -N2 -n4", "KILL", "starting"),
+        ("srun", "salloc -N2 -n4 mpirun.openmpi", "KILL", "starting"),
+        ("auto", "mpirun.openmpi -n 2", "KILL", "running"),
+    ] {
+        let mut pdbg = Session::spawn(&site, "", &format!("run --via {via} {launcher} {program} never"));
+        match moment {
+            "starting" => drop(site.admin(&[
+                "on",
+                "node1",
+                "timeout",
+                "60",
+                "sh",
+                "-c",
+                "until pgrep -u hpc shim: >/dev/null; do :; done",
+            ])),
+            "stopped" => drop(pdbg.ok("advance mix")),
+            _ => drop((pdbg.ok("continue &"), pdbg.event_with("output", "started"))),
+        }
+        pdbg.signal(signal);
+        pdbg.finish();
+        site.await_empty_queue();
+        site.await_no_litter();
+        for host in ["login", "node1", "node2"] {
+            eventually(|| {
+                Some(site.admin(&["on", host, "sh", "-c", "pgrep -a -u hpc 'ring|orted|mpirun'; true"]))
+                    .filter(|left| !left.is_empty())
+                    .map_or(Ok(()), Err)
+            });
+        }
+    }
+}
+
+#[test]
+fn a_node_that_drops_off_is_named_and_lets_its_ranks_go_by_itself() {
+    let site = cluster!();
+    for (via, running) in [("ssh", true), ("srun", false)] {
+        let ring = Ring::start(&site, "");
+        let mut pdbg = ring.attach(via, running);
+        site.admin(&["cut", "node2"]);
+        assert_eq!(pdbg.event_with("warning", "node2 stopped answering")["ranks"], "2-3");
+        let found = groups(&pdbg.ok("interrupt"));
+        assert!(
+            found.last().unwrap().starts_with("2-3 lost") || found.last().unwrap().starts_with("3 lost"),
+            "{found:?}"
+        );
+        let reply = pdbg.ok("print size");
+        assert!(values(&reply)[0].starts_with('0') && reply["skipped"] == "2-3", "{reply}");
+        assert_eq!(pdbg.ok("continue")["skipped"], "2-3");
+        eventually(|| {
+            Some(site.admin(&["on", "node2", "sh", "-c", "pgrep -a -u hpc 'gdb|pdbg'; true"]))
+                .filter(|left| !left.is_empty())
+                .map_or(Ok(()), Err)
+        });
+        // The rest of the session has been idle for longer than an agent waits.
+        assert_has(&groups(&pdbg.ok("on 0 interrupt"))[0], &["0 stopped"]);
+        assert_eq!(pdbg.finish(), 0);
+        site.admin(&["heal", "node2"]);
+        ring.ends_unharmed();
+    }
+}
+
+#[test]
+fn the_end_of_the_allocation_is_said_in_those_words() {
+    let site = cluster!();
+    for (via, running, command, words) in [
+        ("ssh", false, "scancel ID", "was cancelled"),
+        ("srun", false, "scancel ID", "was cancelled"),
+        ("ssh", true, "scancel ID", "was cancelled"),
+        ("srun", true, "scontrol update JobId=ID EndTime=now", "ran out of time"),
+    ] {
+        let ring = Ring::start(&site, "-t 4");
+        let mut pdbg = ring.attach(via, running);
+        pdbg.event_with("warning", "runs out of time in");
+        pdbg.ok("where");
+        site.admin(&["on", "login", "sh", "-c", &command.replace("ID", &ring.id)]);
+        pdbg.event_with("warning", &format!("job {} {words}", ring.id));
+        assert_has(&pdbg.ok("where").to_string(), &["ring.c"]);
+        assert_has(&pdbg.error("print rank"), &[words]);
+        assert_eq!(pdbg.finish(), 0);
+        site.await_empty_queue();
+        site.await_no_litter();
+    }
+}
+
+#[test]
+fn a_gdb_that_dies_or_hangs_costs_only_its_rank() {
+    let site = cluster!();
+    let ring = Ring::start(&site, "");
+    for (via, signal, words) in [("ssh", "KILL", "gdb ended"), ("srun", "STOP", "gdb stopped answering")] {
+        let mut pdbg = ring.attach(via, false);
+        pdbg.ok("interrupt");
+        signal_rank(&site, &mut pdbg, 1, signal, true);
+        let reply = pdbg.ok("print 5");
+        assert_eq!((values(&reply), &reply["skipped"]), (vec!["0,2-3=5".to_owned()], &"1".into()));
+        assert_has(&reply["skipped_groups"].to_string(), &[words]);
+        assert_eq!(pdbg.finish(), 0);
+        site.await_no_litter();
+    }
+    ring.ends_unharmed();
+}
+
+#[test]
+fn a_rank_that_is_killed_or_traced_by_another_costs_only_itself() {
+    let site = cluster!();
+    let id = site.job("-N2 -n4", "srun --wait=0 sh -c \"echo started; exec sleep 200\"", 4);
+    let other = Session::start(&site, &format!("attach {id} --ranks 3"));
+    for (via, rank, with_gdb) in [("ssh", 0, false), ("srun", 1, true)] {
+        let mut pdbg = Session::start(&site, &format!("attach {id} --via {via} --ranks {rank}-3"));
+        assert_eq!(pdbg.event_with("warning", "already traced by")["ranks"], "3");
+        if with_gdb {
+            pdbg.ok("print 1");
+        }
+        signal_rank(&site, &mut pdbg, 0, "KILL", false);
+        let killed =
+            |found: &Vec<String>| found[0].starts_with(&format!("{rank} crashed")) && found[0].contains("SIGKILL");
+        eventually(|| Some(groups(&pdbg.ok("status"))).filter(killed).ok_or(String::new()));
+        assert_eq!(values(&pdbg.ok("on 2 print 5")), ["2=5"]);
+        assert_eq!(pdbg.finish(), 0);
+    }
+    other.finish();
+    site.await_no_litter();
+}
+
+#[test]
+fn ctrl_z_is_refused_and_a_forced_suspension_ends_the_session_safely() {
+    let site = cluster!();
+    let ring = Ring::start(&site, "");
+    let mut pdbg = ring.attach("ssh", false);
+    pdbg.signal("TSTP");
+    pdbg.event_with("warning", "does not suspend");
+    pdbg.signal("STOP");
+    for node in ["node1", "node2"] {
+        eventually(|| {
+            Some(site.admin(&["on", node, "sh", "-c", "pgrep -a -u hpc 'gdb|pdbg'; true"]))
+                .filter(|left| !left.is_empty())
+                .map_or(Ok(()), Err)
+        });
+    }
+    pdbg.signal("CONT");
+    pdbg.event_with("warning", "heard nothing from pdbg");
+    eventually(|| {
+        Some(groups(&pdbg.ok("status")))
+            .filter(|found| found.iter().all(|group| group.contains("lost")))
+            .ok_or(String::new())
+    });
+    assert_eq!(pdbg.finish(), 0);
+    ring.ends_unharmed();
+}
+
+#[test]
+fn gdbs_that_would_pass_the_memory_limit_are_refused_with_the_figures() {
+    let site = cluster!();
+    let ring = Ring::start(&site, "--mem=130");
+    for via in WAYS {
+        let mut pdbg = Session::start(&site, &format!("attach {} --via {via}", ring.id));
+        assert_has(&pdbg.error("print rank"), &["2 gdbs", "limit of 130 MB", "focus"]);
+        assert_eq!(values(&pdbg.ok("on 0,2 print 5")), ["0,2=5"]);
+        assert_eq!(pdbg.finish(), 0);
+    }
+    ring.ends_unharmed();
+    site.run(&format!("pdbg run --batch srun -N1 -n4 --mem=130 {}", site.build("steps.c", "openmpi")))
+        .fails(1, &["4 gdbs", "limit of 130 MB", "--ranks"]);
+}
+
+#[test]
+fn a_program_with_signals_and_children_behaves_the_same_while_it_is_stepped() {
+    let site = Site::any();
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {} ring.c", site.build("ring.c", "mpich")));
+    pdbg.moves(&format!("advance {}", line("ring.c", "sigwait")), "stopped");
+    // The child calls mix too, and must not meet the breakpoint.
+    pdbg.ok("break mix");
+    assert!(pdbg.moves("next 4", "stopped")[0].starts_with("0-1 stopped other_work_fails"));
+    pdbg.ok("delete");
+    assert_eq!(pdbg.moves("continue", "stopped"), ["0-1 exited"]);
+    pdbg.event_with("output", "checksum 2001");
+    pdbg.finish();
+}
+
+#[test]
+fn no_port_is_opened() {
+    let site = cluster!();
+    let ring = Ring::start(&site, "");
+    let pdbg = ring.attach("ssh", false);
+    for host in ["login", "node1"] {
+        let listeners = site.admin(&["on", host, "ss", "-Hltuxp"]);
+        assert!(
+            listeners.contains("sshd") && !listeners.contains("\"pdbg") && !listeners.contains("\"gdb"),
+            "{listeners}"
+        );
+    }
+    pdbg.finish();
+}

@@ -1,0 +1,59 @@
+/* Passes numbers round a ring until a file of the given name exists, and checks every one.
+   It keeps a timer, signals and children busy meanwhile. Any harm changes what it prints last. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t alarms;
+static void on_alarm(int signal) { alarms++; }
+
+static long mix(long value) {
+  return (value * 31 + 7) % 1000003; /* @mix */
+}
+
+static int other_work_fails(void) {
+  sigset_t usr1;
+  int got = 0, status = 0;
+  sigemptyset(&usr1);
+  sigaddset(&usr1, SIGUSR1);
+  kill(getpid(), SIGUSR1);
+  sigwait(&usr1, &got); /* @sigwait */
+  pid_t child = fork();
+  if (child == 0) _exit(mix(0));
+  waitpid(child, &status, 0);
+  return got != SIGUSR1 || status != 7 << 8 || system("exit 3") != 3 << 8;
+}
+
+int main(int argc, char **argv) {
+  sigset_t usr1;
+  sigemptyset(&usr1);
+  sigaddset(&usr1, SIGUSR1);
+  sigprocmask(SIG_BLOCK, &usr1, NULL);
+  int rank, size, done = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+  printf("started\n");
+  fflush(stdout);
+  long checksum = 1000 + rank, total = 0, left = (rank + size - 1) % size;
+  for (long round = 0; !done || round < 20; round++) {
+    long sent = mix(round + rank), got = 0; /* @round */
+    MPI_Sendrecv(&sent, 1, MPI_LONG, (rank + 1) % size, 0, &got, 1, MPI_LONG, left, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    checksum += got - mix(round + left);
+    if (round % 16 == 0) checksum += other_work_fails();
+    usleep(5000);
+    done = alarms && access(argv[1], F_OK) == 0;
+    MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  }
+  MPI_Reduce(&checksum, &total, 1, MPI_LONG, MPI_SUM, 0, MPI_COMM_WORLD); /* @end */
+  if (rank == 0) printf("checksum %ld\n", total);
+  fflush(stdout);
+  MPI_Finalize();
+  return 0;
+}
