@@ -121,15 +121,16 @@ def launch() -> None:
             return time.perf_counter() - start
 
     def mdb() -> float:
+        os.environ["PATH"] += ":" + os.path.abspath("../mdb/bin")
         os.environ.update(PYTHONUNBUFFERED="1", OMPI_MCA_rmaps_base_oversubscribe="1")
         start = time.perf_counter()
         server = subprocess.Popen(
-            ["../mdb/bin/mdb", "launch", "-b", "gdb", "-n", "16", "-t", "./spin", "-h", "127.0.0.1", "--mpi-command", "mpirun.openmpi"],
+            ["mdb", "launch", "-b", "gdb", "-n", "16", "-t", "./spin", "-h", "127.0.0.1", "--mpi-command", "mpirun.openmpi"],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
         until(lambda: bool(sh("ss -Hltn sport = 2000")), "mdb's server")
-        client = piped("../mdb/bin/mdb", "attach", "-h", "127.0.0.1")
+        client = piped("mdb", "attach", "-h", "127.0.0.1")
         for command in [f"command break {AFTER_INIT}", "command continue"]:
             send(client, command)
         assert client.stdout

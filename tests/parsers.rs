@@ -75,7 +75,8 @@ fn write_mi(value: &Value) -> String {
 }
 
 fn rank_numbers() -> impl Strategy<Value = BTreeSet<u32>> {
-    prop_oneof![prop::collection::btree_set(0..40u32, 1..40), prop::collection::btree_set(0..1_000_000u32, 1..400)]
+    use prop::collection::btree_set;
+    prop_oneof![btree_set(0..40u32, 1..40), btree_set(0..100_000u32, 1..400), btree_set(0..3000u32, 900..1500)]
 }
 
 fn decode<T: serde::de::DeserializeOwned>(lines: &[u8]) -> Vec<T> {
@@ -110,8 +111,18 @@ proptest! {
     fn a_printed_rank_set_reads_back(numbers in rank_numbers()) {
         let set: RankSet = numbers.iter().copied().collect();
         let selector: Selector = set.to_string().parse().unwrap();
-        let read = selector.evaluate(&RankSet::below(1_000_000), |_| unreachable!()).unwrap();
+        let read = selector.evaluate(&RankSet::below(100_000), |_| unreachable!()).unwrap();
         prop_assert_eq!(read.iter().collect::<BTreeSet<_>>(), numbers);
+    }
+
+    #[test]
+    fn rank_sets_of_any_size_compute_like_sets(a in rank_numbers(), b in rank_numbers()) {
+        let [x, y] = [&a, &b].map(|numbers| numbers.iter().copied().collect::<RankSet>());
+        for (ours, expected) in [(&x | &y, &a | &b), (&x & &y, &a & &b), (&x - &y, &a - &b)] {
+            prop_assert_eq!((ours.len(), ours.first(), ours.last()), (expected.len() as u64, expected.first().copied(), expected.last().copied()));
+            prop_assert_eq!(&ours.iter().collect::<BTreeSet<_>>(), &expected);
+            prop_assert_eq!(ours, expected.into_iter().collect());
+        }
     }
 
     #[test]

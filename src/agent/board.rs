@@ -52,7 +52,7 @@ impl Board {
 
     fn touch(&self) {
         self.unsent.set(true);
-        self.changed.notify_one();
+        self.changed.notify_waiters();
     }
 
     pub fn standing(&self, rank: Rank) -> Option<Standing> {
@@ -77,21 +77,29 @@ impl Board {
             let _ = self.outbox.send(FromAgent::Warning { ranks, text });
         }
         let posted = self.standings.borrow();
-        let standings = posted.iter().map(|(&rank, standing)| (standing.clone(), RankSet::one(rank))).collect();
-        let _ = self.outbox.send(FromAgent::State { standings, hits: self.hits.take() });
+        let standings: ByRank<Standing> =
+            posted.iter().map(|(&rank, standing)| (standing.clone(), RankSet::one(rank))).collect();
+        let _ =
+            self.outbox.send(FromAgent::State { standings: standings.into_iter().collect(), hits: self.hits.take() });
     }
 
-    /// Sends news as it comes. A step of all ranks goes out as one message, as soon as the last stops.
+    /// Waits a moment for running ranks to stop, so that a quick step of all goes out as one message.
+    pub async fn gather(&self) {
+        let all_stopped = async {
+            while self.standings.borrow().values().any(|standing| standing.state() == State::Running) {
+                self.changed.notified().await;
+            }
+        };
+        let _ = tokio::time::timeout(GATHER, all_stopped).await;
+    }
+
+    /// Sends news as it comes.
     pub async fn publish(&self) {
-        let any_running = || self.standings.borrow().values().any(|standing| standing.state() == State::Running);
         loop {
-            self.changed.notified().await;
-            let rest = async {
-                while any_running() {
-                    self.changed.notified().await;
-                }
-            };
-            let _ = tokio::time::timeout(GATHER, rest).await;
+            while !self.unsent.get() {
+                self.changed.notified().await;
+            }
+            self.gather().await;
             self.flush();
         }
     }

@@ -9,7 +9,7 @@ use procfs::process::Process;
 
 use super::processes;
 use super::stack::{AddressSpace, Binaries};
-use crate::model::count;
+use crate::model::{MemoryGrant, count};
 
 const MB: u64 = 1 << 20;
 /// What a gdb takes for an MPI program before that program's own debug information.
@@ -22,12 +22,22 @@ struct Limit {
 }
 
 /// Refuses `more` gdbs beside the `running` ones if they would pass a limit. `ranks` are all of the node's.
-pub fn check(ranks: &[Pid], running: u64, more: u64, binaries: &Binaries) -> Result<(), String> {
+pub fn check(
+    ranks: &[Pid],
+    grant: Option<MemoryGrant>,
+    running: u64,
+    more: u64,
+    binaries: &Binaries,
+) -> Result<(), String> {
     let Some(&rank) = ranks.first().filter(|_| more > 0) else { return Ok(()) };
     let each = GDB_BYTES + 2 * AddressSpace::read(rank).executable(binaries).map_or(0, |binary| binary.debug_bytes());
     let resident: u64 =
         ranks.iter().filter_map(|&pid| processes::stat(pid)).map(|stat| stat.rss * procfs::page_size()).sum();
-    let job = granted_by_slurm(rank).map(|bytes| Limit { owner: "the job's", bytes, used: resident + running * each });
+    let job = grant.and_then(|grant| granted_bytes(grant, rank)).map(|bytes| Limit {
+        owner: "the job's",
+        bytes,
+        used: resident + running * each,
+    });
     let mut limits = job.into_iter().chain(control_groups()).chain(machine());
     match limits.find(|limit| limit.used + more * each > limit.bytes) {
         None => Ok(()),
@@ -43,12 +53,14 @@ pub fn check(ranks: &[Pid], running: u64, more: u64, binaries: &Binaries) -> Res
 }
 
 /// Slurm may enforce this by polling, without a control group to show for it.
-fn granted_by_slurm(rank: Pid) -> Option<u64> {
-    let environment = Process::new(rank.as_raw()).ok()?.environ().ok()?;
-    let number = |name: &str| environment.get(OsStr::new(name))?.to_str()?.parse::<u64>().ok();
-    let megabytes = number("SLURM_MEM_PER_NODE")
-        .or_else(|| number("SLURM_MEM_PER_CPU")?.checked_mul(number("SLURM_CPUS_ON_NODE")?))?;
-    megabytes.checked_mul(MB).filter(|&bytes| bytes > 0)
+fn granted_bytes(grant: MemoryGrant, rank: Pid) -> Option<u64> {
+    match grant {
+        MemoryGrant::PerNode(bytes) => Some(bytes),
+        MemoryGrant::PerCpu(bytes) => {
+            let environment = Process::new(rank.as_raw()).ok()?.environ().ok()?;
+            bytes.checked_mul(environment.get(OsStr::new("SLURM_CPUS_ON_NODE"))?.to_str()?.parse().ok()?)
+        }
+    }
 }
 
 /// The agent's own groups, which its gdbs will share.

@@ -20,7 +20,7 @@ use super::launch::shim;
 use super::rank::{Arrival, Context, RankHandle};
 use super::stack::Binaries;
 use super::{memory, processes, snapshot};
-use crate::model::{ByRank, Rank, RankSet};
+use crate::model::{ByRank, MemoryGrant, Rank, RankSet};
 use crate::system::{self, EndSignals};
 use crate::wire::{self, AgentSettings, FromAgent, Leaving, Operation, Query, Response, ToAgent};
 
@@ -31,6 +31,7 @@ pub struct Node {
     launches: BTreeMap<String, Launch>,
     /// The key of the program whose ranks were taken.
     taken: Option<String>,
+    grant: Option<MemoryGrant>,
     signals: EndSignals,
 }
 
@@ -42,6 +43,7 @@ impl Node {
             ranks: BTreeMap::new(),
             launches: BTreeMap::new(),
             taken: None,
+            grant: None,
             signals: EndSignals::new(&[SignalKind::interrupt()])?,
         })
     }
@@ -76,6 +78,7 @@ impl Node {
                 Some(ToAgent::Leave(leaving)) => break (Some(leaving), "pdbg left"),
                 Some(ToAgent::Heartbeat) => {}
                 Some(ToAgent::Configure(settings)) => self.configure(settings),
+                Some(ToAgent::Limit(grant)) => self.grant = Some(grant),
                 Some(ToAgent::Ask { id, query }) => self.answer(id, query),
             }
         };
@@ -174,17 +177,21 @@ impl Node {
         let has_gdb = |rank: &Rank| self.context.board.standing(*rank).is_some_and(|standing| standing.has_gdb);
         let running: RankSet = pids.iter().map(|&(rank, _)| rank).filter(has_gdb).collect();
         let pids: Vec<Pid> = pids.into_iter().map(|(_, pid)| pid).collect();
-        memory::check(&pids, running.len(), (ranks - &running).len(), &self.context.binaries)
+        memory::check(&pids, self.grant, running.len(), (ranks - &running).len(), &self.context.binaries)
     }
 
     fn fan_out(&self, id: u64, ranks: Option<&RankSet>, operation: &Operation) {
         let chosen = self.ranks.iter().filter(|(rank, _)| ranks.is_none_or(|ranks| ranks.contains(**rank)));
         let asked: Vec<_> = chosen.map(|(&rank, handle)| (rank, handle.order(operation.clone()))).collect();
+        let (board, moves) = (self.context.board.clone(), matches!(operation, Operation::Move(_)));
         self.reply_later(id, async move {
             let mut merged = ByRank::default();
             for (rank, outcomes) in asked {
                 let outcomes = outcomes.await.unwrap_or_else(|_| vec![Err("pdbg has lost it".to_owned())]);
                 merged.extend(outcomes.into_iter().map(|outcome| (outcome, RankSet::one(rank))));
+            }
+            if moves {
+                board.gather().await;
             }
             Response::Ranks(merged)
         });

@@ -217,7 +217,7 @@ impl Options {
             .as_ref()
             .map(|shell| split(shell).ok_or_else(|| Usage::error("--remote-shell is empty, or has an open quote")));
         Ok(session::Options {
-            route: Route { via: self.via, remote_shell: remote_shell.transpose()? },
+            route: Route { via: self.via, remote_shell: remote_shell.transpose()?, hurry: false },
             ranks: self.ranks.clone(),
             gdb: self.gdb.clone(),
             user_code: self.user_code.clone(),

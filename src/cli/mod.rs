@@ -20,6 +20,12 @@ const TROUBLE: u8 = 3;
 const LAUNCHER_FAILED: u8 = 4;
 
 pub fn main() -> ExitCode {
+    // A panic in one task would leave the others waiting for it. Every part is safe to end at once.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(FAILED.into());
+    }));
     let (cli, script) = arguments::parse();
     script.and_then(|script| dispatch(cli, script)).unwrap_or_else(|error| {
         let text: Vec<String> = format!("{error:#}").lines().map(printable).collect();

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::process::Command;
 
 use super::Host;
-use crate::model::{SlurmStep, host_list};
+use crate::model::{MemoryGrant, SlurmStep, host_list};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -138,6 +138,8 @@ impl Job {
             _ if self.is_queued() => format!("is still pending in the Slurm queue ({})", self.reason),
             _ if self.state == "TIMEOUT" || self.reason == "TimeLimit" => "ran out of time".to_owned(),
             "CANCELLED" => "was cancelled".to_owned(),
+            // Until the job's processes are gone, Slurm does not tell the two apart.
+            "COMPLETING" if self.reason == "None" => "was cancelled, or its script has finished".to_owned(),
             "SUSPENDED" | "STOPPED" => "is suspended".to_owned(),
             state => format!("has finished ({state})"),
         }
@@ -238,16 +240,20 @@ pub async fn look_up(id: &str) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-/// `Job::condition`, also while the job is COMPLETING, which hides the cause from a plain listing.
-pub async fn how_it_ended(mut job: Job) -> String {
-    if job.state == "COMPLETING" {
-        for state in ["CANCELLED", "TIMEOUT"] {
-            if squeue(&["-t", state, "-j", &job.id]).await.is_ok_and(|rows| !rows.is_empty()) {
-                job.state = state.to_owned();
-            }
-        }
-    }
-    job.condition()
+/// The memory that job `id` asked for, unless it may use all.
+pub async fn memory_grant(id: &str) -> Option<MemoryGrant> {
+    let description = ask("scontrol", &["show", "job", id]).await.ok()?;
+    description.split_whitespace().find_map(|field| match field.split_once('=')? {
+        ("MinMemoryNode", size) => parse_size(size).map(MemoryGrant::PerNode),
+        ("MinMemoryCPU", size) => parse_size(size).map(MemoryGrant::PerCpu),
+        _ => None,
+    })
+}
+
+/// `130M` or `1.50G` in bytes.
+fn parse_size(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+    Some((number.parse::<f64>().ok()? * 1024f64.powi("KMGTP".find(unit)? as i32 + 1)) as u64)
 }
 
 /// The running rows of `id`, or why the user cannot debug it.
@@ -282,7 +288,8 @@ mod tests {
     }
 
     #[test]
-    fn durations() {
+    fn durations_and_sizes() {
+        assert_eq!([parse_size("130M"), parse_size("1.50G"), parse_size("0")], [Some(130 << 20), Some(3 << 29), None]);
         assert_eq!(parse_duration("1-02:03:04"), Some(Duration::from_secs(93_784)));
         assert_eq!(parse_duration("3:04"), Some(Duration::from_secs(184)));
         assert_eq!(parse_duration("UNLIMITED"), None);

@@ -8,11 +8,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::RankSet;
 
 #[derive(Clone, Debug)]
-pub struct ByRank<T>(IndexMap<T, RankSet>);
+pub struct ByRank<T>(IndexMap<T, RankSet, foldhash::fast::RandomState>);
 
 impl<T> Default for ByRank<T> {
     fn default() -> Self {
-        Self(IndexMap::new())
+        Self(IndexMap::default())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The words that every other layer speaks. No I/O.
 
+mod bitmap;
 mod by_rank;
 mod check;
 mod command;
@@ -21,7 +22,7 @@ pub use command::{Command, FrameChoice, Motion};
 pub use event::{Event, JobSummary, Output, Stream};
 pub use group::{Group, groups};
 pub use place::{Activity, Cause, Frame, Situation, Stack, Standing, State};
-pub use program::{ProcessRow, Program, SlurmStep};
+pub use program::{MemoryGrant, ProcessRow, Program, SlurmStep};
 pub use rank_set::{Rank, RankSet};
 pub use reply::{Body, Breakpoint, Listing, Reason, Reply, Value, Variable};
 pub use selector::{Selector, Term};

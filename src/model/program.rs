@@ -11,6 +11,13 @@ pub struct SlurmStep {
     pub step: Option<u32>,
 }
 
+/// A Slurm job's memory limit, in bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum MemoryGrant {
+    PerNode(u64),
+    PerCpu(u64),
+}
+
 /// The ranks that one launch started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {

@@ -1,72 +1,115 @@
-//! A set of ranks, compact whether they lie in blocks or round-robin.
+//! A set of ranks.
+//!
+//! Round-robin placement scatters a node's ranks over the whole job, so neither ranges nor chunked
+//! bitmaps are cheap for it. A small set is a sorted list and a large one a plain bitmap: then
+//! adding a node's ranks to the job's costs only as much as the node holds.
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, RangeInclusive, Sub, SubAssign};
 
-use roaring::RoaringBitmap;
+use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
+use super::bitmap::Bitmap;
 use super::limits;
 
 pub type Rank = u32;
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+/// The most ranks that are kept as a list.
+const FEW: usize = 1024;
+
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "Vec<Run>", try_from = "Vec<Run>")]
-pub struct RankSet(RoaringBitmap);
+pub struct RankSet(Form);
+
+#[derive(Clone)]
+enum Form {
+    Few(Vec<Rank>),
+    Many(Bitmap),
+}
 
 impl RankSet {
+    /// `ranks` must rise.
+    fn from_sorted(ranks: impl Iterator<Item = Rank>) -> Self {
+        let ranks: Vec<Rank> = ranks.collect();
+        if ranks.len() <= FEW {
+            return Self(Form::Few(ranks));
+        }
+        let mut bitmap = Bitmap::default();
+        ranks.into_iter().for_each(|rank| bitmap.set(rank, true));
+        Self(Form::Many(bitmap))
+    }
+
     /// The ranks of a job of this size.
     pub fn below(size: u32) -> Self {
-        let mut bitmap = RoaringBitmap::new();
-        bitmap.insert_range(0..size);
-        Self(bitmap)
+        Self::from_sorted(0..size)
     }
 
     pub fn strided(range: RangeInclusive<Rank>, stride: u32) -> Self {
-        let mut bitmap = RoaringBitmap::new();
-        if stride == 1 {
-            bitmap.insert_range(range);
-        } else {
-            bitmap.extend(range.step_by(stride as usize));
-        }
-        Self(bitmap)
+        Self::from_sorted(range.step_by(stride as usize))
     }
 
     pub fn one(rank: Rank) -> Self {
-        Self::from_iter([rank])
+        Self(Form::Few(vec![rank]))
     }
 
     pub fn len(&self) -> u64 {
-        self.0.len()
+        match &self.0 {
+            Form::Few(ranks) => ranks.len() as u64,
+            Form::Many(bitmap) => bitmap.len(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len() == 0
     }
 
     pub fn first(&self) -> Option<Rank> {
-        self.0.min()
+        self.iter().next()
     }
 
     pub fn last(&self) -> Option<Rank> {
-        self.0.max()
+        match &self.0 {
+            Form::Few(ranks) => ranks.last().copied(),
+            Form::Many(bitmap) => bitmap.last(),
+        }
     }
 
     pub fn contains(&self, rank: Rank) -> bool {
-        self.0.contains(rank)
+        match &self.0 {
+            Form::Few(ranks) => ranks.binary_search(&rank).is_ok(),
+            Form::Many(bitmap) => bitmap.contains(rank),
+        }
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        !self.0.is_disjoint(&other.0)
+        !(self & other).is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Rank> + '_ {
-        self.0.iter()
+        match &self.0 {
+            Form::Few(ranks) => Either::Left(ranks.iter().copied()),
+            Form::Many(_) => Either::Right(self.ranges().flat_map(|(first, last)| first..=last)),
+        }
+    }
+
+    /// The first and last rank of each unbroken stretch.
+    fn ranges(&self) -> impl Iterator<Item = (Rank, Rank)> + '_ {
+        match &self.0 {
+            Form::Few(ranks) => {
+                Either::Left(ranks.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])))
+            }
+            Form::Many(bitmap) => {
+                let from = |rank: Rank| {
+                    bitmap.find(rank, true).and_then(|first| Some((first, bitmap.find(first, false)? - 1)))
+                };
+                Either::Right(std::iter::successors(from(0), move |&(_, last)| from(last + 1)))
+            }
+        }
     }
 
     fn pieces(&self) -> impl Iterator<Item = String> + '_ {
-        let mut ranks = self.0.iter();
-        std::iter::from_fn(move || ranks.next_range()).map(|range| match range.into_inner() {
+        self.ranges().map(|range| match range {
             (first, last) if first == last => first.to_string(),
             (first, last) => format!("{first}-{last}"),
         })
@@ -106,48 +149,86 @@ impl fmt::Debug for RankSet {
     }
 }
 
+impl Default for RankSet {
+    fn default() -> Self {
+        Self(Form::Few(Vec::new()))
+    }
+}
+
+impl PartialEq for RankSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && (self - other).is_empty()
+    }
+}
+
 impl FromIterator<Rank> for RankSet {
     fn from_iter<I: IntoIterator<Item = Rank>>(ranks: I) -> Self {
-        Self(ranks.into_iter().collect())
+        Self::from_sorted(ranks.into_iter().sorted_unstable().dedup())
     }
 }
 
 impl<'a> std::iter::Sum<&'a RankSet> for RankSet {
     fn sum<I: Iterator<Item = &'a RankSet>>(sets: I) -> Self {
-        Self(roaring::MultiOps::union(sets.map(|set| &set.0)))
+        let mut sum = Self::default();
+        sets.for_each(|set| sum |= set);
+        sum
     }
 }
 
-impl BitOr for &RankSet {
-    type Output = RankSet;
-    fn bitor(self, other: Self) -> RankSet {
-        RankSet(&self.0 | &other.0)
+impl BitOrAssign<&RankSet> for RankSet {
+    fn bitor_assign(&mut self, other: &RankSet) {
+        match (&mut self.0, &other.0) {
+            (Form::Many(ours), Form::Many(theirs)) => *ours = ours.combine(theirs, |a, b| a | b),
+            (Form::Many(ours), Form::Few(theirs)) => theirs.iter().for_each(|&rank| ours.set(rank, true)),
+            (Form::Few(ours), Form::Few(theirs)) if !ours.is_empty() => {
+                *self = Self::from_sorted(ours.iter().merge(theirs).dedup().copied())
+            }
+            (Form::Few(_), _) => {
+                let few = std::mem::replace(self, other.clone());
+                if !few.is_empty() {
+                    *self |= &few;
+                }
+            }
+        }
+    }
+}
+
+impl SubAssign<&RankSet> for RankSet {
+    fn sub_assign(&mut self, other: &RankSet) {
+        match (&mut self.0, &other.0) {
+            (Form::Many(ours), Form::Many(theirs)) => *ours = ours.combine(theirs, |a, b| a & !b),
+            (Form::Many(ours), Form::Few(theirs)) => theirs.iter().for_each(|&rank| ours.set(rank, false)),
+            (Form::Few(ours), _) => ours.retain(|&rank| !other.contains(rank)),
+        }
     }
 }
 
 impl BitAnd for &RankSet {
     type Output = RankSet;
     fn bitand(self, other: Self) -> RankSet {
-        RankSet(&self.0 & &other.0)
+        match (&self.0, &other.0) {
+            (Form::Many(ours), Form::Many(theirs)) => RankSet(Form::Many(ours.combine(theirs, |a, b| a & b))),
+            (Form::Many(_), Form::Few(_)) => other & self,
+            (Form::Few(ours), _) => {
+                RankSet(Form::Few(ours.iter().copied().filter(|&rank| other.contains(rank)).collect()))
+            }
+        }
+    }
+}
+
+impl BitOr for &RankSet {
+    type Output = RankSet;
+    fn bitor(self, other: Self) -> RankSet {
+        [self, other].into_iter().sum()
     }
 }
 
 impl Sub for &RankSet {
     type Output = RankSet;
     fn sub(self, other: Self) -> RankSet {
-        RankSet(&self.0 - &other.0)
-    }
-}
-
-impl BitOrAssign<&RankSet> for RankSet {
-    fn bitor_assign(&mut self, other: &RankSet) {
-        self.0 |= &other.0;
-    }
-}
-
-impl SubAssign<&RankSet> for RankSet {
-    fn sub_assign(&mut self, other: &RankSet) {
-        self.0 -= &other.0;
+        let mut rest = self.clone();
+        rest -= other;
+        rest
     }
 }
 
@@ -186,7 +267,10 @@ impl TryFrom<Vec<Run>> for RankSet {
                 return Err("malformed rank set");
             }
             next = last + 1;
-            set.0 |= Self::strided(first..=last, stride).0;
+            match Self::strided(first..=last, stride) {
+                run if set.is_empty() => set = run,
+                run => set |= &run,
+            }
         }
         Ok(set)
     }

@@ -65,5 +65,5 @@ async fn watch(mut job: Job, check: Arc<Notify>, news: mpsc::UnboundedSender<New
             sleep(SOONEST).await;
         }
     }
-    let _ = news.send(News::AllocationEnded(format!("job {} {}", job.id.clone(), slurm::how_it_ended(job).await)));
+    let _ = news.send(News::AllocationEnded(format!("job {} {}", job.id, job.condition())));
 }

@@ -11,19 +11,19 @@ use anyhow::{Result, bail};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::Options;
 use super::allocation::Allocation;
 use super::breakpoints::BreakpointTable;
 use super::fleet::{Fleet, Gathered, QueryId};
 use super::handle::{self, Ending, Handle, Input, Notice, Notices, Ticket};
 use super::listing::Sources;
 use super::supervisor::Supervisor;
+use super::{Options, gdbs};
 use crate::model::{ByRank, Cause, Command, Event, Frame, JobSummary, RankSet, Reply, State, View, groups};
-use crate::transport::{Connector, Contact, Delivery, NodeId};
-use crate::wire::{FromAgent, Leaving, Operation, Outcome, Query, Response, ToAgent};
+use crate::transport::{Connector, Delivery, NodeId};
+use crate::wire::{FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
 
 /// Agents notice a hung gdb themselves. This only bounds one that stays busy.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
+pub const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
 const LEAVE_PATIENCE: Duration = Duration::from_secs(25);
 
 pub(super) enum Task {
@@ -267,44 +267,10 @@ impl Session {
         self.fleet.close(id)
     }
 
-    /// Gives every one of `ranks` a gdb before any of them moves: a rank that busy-waits would
-    /// starve the gdbs that are still starting.
-    async fn start_gdbs(&mut self, ranks: &RankSet) -> Result<(), String> {
-        let lacking = |fleet: &Fleet| {
-            ranks & &fleet.ranks_where(|standing| standing.state() == State::Stopped && !standing.has_gdb)
-        };
-        let wanted = lacking(&self.fleet);
-        if wanted.is_empty() {
-            return Ok(());
-        }
-        let id = self
-            .fleet
-            .send(|_, node| node.ranks.overlaps(&wanted).then(|| Query::StartGdbs { ranks: &node.ranks & &wanted }));
-        let (mut left, mut deadline) = (u64::MAX, Instant::now());
-        while !self.fleet.is_answered(id) && !self.is_cancelled() {
-            if std::mem::replace(&mut left, lacking(&self.fleet).len()) != left {
-                self.notices.progress(format!("starting gdb: {} of {}", wanted.len() - left, wanted.len()));
-                deadline = Instant::now() + ANSWER_PATIENCE;
-            }
-            if !self.pump(Some(deadline)).await {
-                break;
-            }
-        }
-        self.notices.progress(String::new());
-        let answers = self.fleet.close(id);
-        match self.fleet.refusal(&answers) {
-            Some(why) => {
-                Err(format!("{why}. Choose a smaller focus first, such as `focus {}`", wanted.first().unwrap_or(0)))
-            }
-            None if self.is_cancelled() => Err("interrupted".to_owned()),
-            None => Ok(()),
-        }
-    }
-
     /// Every one of `ranks` has an outcome, if only that it gave none.
     pub async fn ask_ranks(&mut self, ranks: &RankSet, operation: Operation) -> ByRank<Outcome> {
         if operation.needs_gdb()
-            && let Err(why) = self.start_gdbs(ranks).await
+            && let Err(why) = gdbs::start(self, ranks).await
         {
             return ByRank::from_iter([(Err(why), ranks.clone())]);
         }

@@ -1,6 +1,6 @@
 //! The nodes of a session: their links, their ranks' standings, and the queries that they owe answers to.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::job::Host;
 use crate::model::{ByRank, Cause, RankSet, Standing, State};
@@ -17,7 +17,7 @@ pub struct Node {
     pub refusals: Refusals,
     /// The ranks of the chosen program that the session deals with here.
     pub ranks: RankSet,
-    standings: ByRank<Standing>,
+    standings: Vec<(Standing, RankSet)>,
 }
 
 #[derive(Default)]
@@ -113,7 +113,7 @@ impl Fleet {
         }
     }
 
-    pub fn note_standings(&mut self, node: NodeId, standings: ByRank<Standing>) {
+    pub fn note_standings(&mut self, node: NodeId, standings: Vec<(Standing, RankSet)>) {
         let node = &mut self.nodes[node];
         node.standings.iter().for_each(|(standing, ranks)| self.standings.remove(standing, ranks));
         standings.iter().for_each(|(standing, ranks)| self.standings.add(standing.clone(), ranks));
@@ -126,7 +126,7 @@ impl Fleet {
         self.open.values_mut().for_each(|gathered| _ = gathered.silent.remove(&node));
         let has_ended = |standing: &Standing| matches!(standing.state(), State::Exited | State::Lost);
         let standings = &self.nodes[node].standings;
-        let affected = standings.ranks_where(|standing| !has_ended(standing));
+        let affected = standings.iter().filter(|(standing, _)| !has_ended(standing)).map(|(_, ranks)| ranks).sum();
         let ended = |standing: &Standing| {
             if has_ended(standing) { standing.clone() } else { standing.ended(state, cause.clone()) }
         };

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
 use tokio::time::Instant;
 
-use super::LaunchRequest;
 use super::core::Session;
 use super::startup::{self, Found};
 use super::supervisor::Supervisor;
+use super::{LaunchRequest, gdbs};
 use crate::job::slurm::{self, JobId};
 use crate::job::{Host, LaunchLine, Launcher};
 use crate::model::{Program, RankSet, State, count, host_list};
@@ -80,6 +80,7 @@ impl Launch {
         }
         let (found, program) = self.find_shims(session).await?;
         startup::choose_ranks(session, found, &program)?;
+        gdbs::announce_memory_limit(session).await;
         startup::take(session, &session.focus.clone()).await?;
         let ended = session.fleet.in_state(State::Exited);
         if !ended.is_empty() || session.launch.as_ref().is_some_and(|launch| launch.status.is_some()) {

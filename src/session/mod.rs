@@ -7,6 +7,7 @@ mod core;
 mod doctor;
 mod execute;
 mod fleet;
+mod gdbs;
 mod handle;
 mod launch;
 mod listing;
@@ -64,7 +65,8 @@ pub struct JobChoice {
 }
 
 /// Starts a session on the current runtime. Its last notice is `Notice::Ended`.
-pub fn start(target: Target, options: Options) -> std::io::Result<Handle> {
+pub fn start(target: Target, mut options: Options) -> std::io::Result<Handle> {
+    options.route.hurry = matches!(target, Target::Observe(_));
     let (mut session, handle) = Session::new(options)?;
     tokio::spawn(async move {
         let result = run(&mut session, target).await;

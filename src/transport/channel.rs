@@ -102,6 +102,7 @@ pub async fn open(
     deliveries: mpsc::UnboundedSender<Delivery>,
 ) -> Opened {
     let mut ready: HashMap<Address, NodeId> = HashMap::new();
+    let by_name: HashMap<&str, NodeId> = nodes.iter().map(|&(node, name)| (name, node)).collect();
     let mut uploading: HashSet<Address> = HashSet::new();
     let mut uploaded = false;
     let mut words = LastWords::default();
@@ -126,8 +127,8 @@ pub async fn open(
         match Greeting::parse(&line) {
             Some((address, Greeting::Upload)) => drop(uploading.insert(address)),
             Some((address, Greeting::Ready { host })) => {
-                let node = nodes.iter().find(|(_, name)| nodes.len() == 1 || *name == host);
-                ready.extend(node.map(|&(node, _)| (address, node)));
+                let node = if let [(only, _)] = nodes { Some(only) } else { by_name.get(host.as_str()) };
+                ready.extend(node.map(|&node| (address, node)));
             }
             None => words.note(&line),
         }

@@ -22,6 +22,8 @@ use crate::system;
 const AT_ONCE: usize = 32;
 /// A way that has failed for this many hosts, and worked for none, is not tried on the rest.
 const HOPELESS: usize = 8;
+/// On more nodes than this, one job step starts sooner than a login on each.
+const SRUN_IS_FASTER: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Via {
@@ -65,6 +67,8 @@ impl fmt::Display for Way {
 pub struct Route {
     pub via: Via,
     pub remote_shell: Option<Vec<String>>,
+    /// `auto` may take the fastest way first, rather than the one that is best for a long session.
+    pub hurry: bool,
 }
 
 /// How connecting reaches the user.
@@ -126,7 +130,11 @@ impl Connector {
     pub async fn connect(&self, hosts: &[(NodeId, Host)]) -> Connected {
         let mut connected = Connected::default();
         connected.failures.extend(hosts.iter().map(|(node, _)| (*node, Vec::new())));
-        for way in Way::ALL {
+        let mut order = Way::ALL;
+        if self.route.hurry && hosts.len() > SRUN_IS_FASTER {
+            order.sort_by_key(|&way| way != Way::Srun);
+        }
+        for way in order {
             let is_due = |(node, host): &&(NodeId, Host)| {
                 let worth_trying = |refusals: &Refusals| {
                     way != Way::Command || refusals.iter().all(|(_, refusal)| refusal.kind == RefusalKind::Other)

@@ -28,12 +28,17 @@ use crate::system::EndSignals;
 /// Floods of output are drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(30);
 
-/// Owns the terminal, and gives it back when dropped. ratatui's hook does the same before a panic's message.
+/// Owns the terminal, and gives it back when dropped, or before the message of a panic in any thread.
 struct Screen(DefaultTerminal);
 
 impl Screen {
     fn open() -> io::Result<Self> {
         let screen = Self(ratatui::try_init()?);
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+        }));
         execute!(io::stdout(), EnableBracketedPaste)?;
         Ok(screen)
     }
@@ -48,9 +53,13 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste);
-        let _ = ratatui::try_restore();
+        restore();
     }
+}
+
+fn restore() {
+    let _ = execute!(io::stdout(), DisableBracketedPaste, crossterm::cursor::Show);
+    let _ = ratatui::try_restore();
 }
 
 pub(crate) async fn run(mut session: Handle, script: Vec<String>) -> io::Result<Ending> {
@@ -100,5 +109,39 @@ pub(crate) async fn run(mut session: Handle, script: Vec<String>) -> io::Result<
             Some(()) = async { sleep_until(wake?).await; Some(()) } => {}
             notice = app.session.notice() => app.on_notices(notice),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    /// Runs itself a second time on a terminal, and panics there.
+    #[test]
+    fn a_panic_gives_the_terminal_back() {
+        if std::env::var_os("ON_TERMINAL").is_some() {
+            let mut screen = super::Screen::open().unwrap();
+            screen.0.draw(|_| {}).unwrap();
+            let _ = std::thread::spawn(|| panic!("on purpose")).join();
+            std::process::exit(0);
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_gives_the_terminal_back"]);
+        command.env("ON_TERMINAL", "1");
+        command.env("RUST_BACKTRACE", "0");
+        let settings = pty.master.get_termios();
+        pty.slave.spawn_command(command).unwrap().wait().unwrap();
+        assert_eq!(pty.master.get_termios(), settings);
+        drop(pty.slave);
+        let mut bytes = Vec::new();
+        let _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut bytes);
+        let mut terminal = vt100::Parser::default();
+        terminal.process(&bytes);
+        let screen = terminal.screen();
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+        assert!(screen.contents().contains("on purpose"), "{}", screen.contents());
     }
 }

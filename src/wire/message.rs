@@ -5,12 +5,19 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Token;
-use crate::model::{ByRank, Check, Frame, FrameChoice, Motion, ProcessRow, Program, RankSet, Stack, Standing, Value};
+use crate::model::{
+    ByRank, Check, Frame, FrameChoice, MemoryGrant, Motion, ProcessRow, Program, RankSet, Stack, Standing, Value,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToAgent {
     Configure(AgentSettings),
-    Ask { id: u64, query: Query },
+    /// Comes before the first gdb is asked for.
+    Limit(MemoryGrant),
+    Ask {
+        id: u64,
+        query: Query,
+    },
     Heartbeat,
     Leave(Leaving),
 }
@@ -117,7 +124,7 @@ pub enum FromAgent {
     Heartbeat,
     /// Every rank of the node. Sent before any reply that depends on it.
     State {
-        standings: ByRank<Standing>,
+        standings: Vec<(Standing, RankSet)>,
         hits: ByRank<Hit>,
     },
     Reply {

@@ -193,7 +193,7 @@ fn a_gdb_that_dies_or_hangs_costs_only_its_rank() {
 fn a_rank_that_is_killed_or_traced_by_another_costs_only_itself() {
     let site = cluster!();
     let id = site.job("-N2 -n4", "srun --wait=0 sh -c \"echo started; exec sleep 200\"", 4);
-    let other = Session::start(&site, &format!("attach {id} --ranks 3"));
+    let other = Session::start(&site, &format!("attach {id} --ranks 3 -e status"));
     for (via, rank, with_gdb) in [("ssh", 0, false), ("srun", 1, true)] {
         let mut pdbg = Session::start(&site, &format!("attach {id} --via {via} --ranks {rank}-3"));
         assert_eq!(pdbg.event_with("warning", "already traced by")["ranks"], "3");

@@ -3,15 +3,16 @@ module work
   implicit none
 contains
   subroutine mpi_meet(ierr)
-    integer, intent(out) :: ierr
+    integer :: ierr
     call MPI_Barrier(MPI_COMM_WORLD, ierr) ! @barrier
   end subroutine
 end module
 
-program steps ! @start
+program steps
   use work
   implicit none
   integer :: rank, ierr, t(4)
+  rank = -1 ! @start
   call MPI_Init(ierr)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, ierr)
   t = [1, 2, 3, rank]

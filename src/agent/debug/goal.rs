@@ -30,8 +30,6 @@ pub struct Step {
     line: Option<u32>,
     into_calls: bool,
     instructions: u32,
-    /// It has passed a Fortran heading, from which gdb may come back to the same line.
-    detoured: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -80,18 +78,12 @@ impl Step {
         }
         let root = stack.frames.last().map_or(0, |raw| raw.address);
         let height = stack.frames.len() - level;
-        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0, detoured: false })
+        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0 })
     }
 
     /// `line_done` says that gdb has just completed a `Next` or a `Step`.
     pub fn next_action(&mut self, stack: &Backtrace, line_done: bool) -> Action {
-        let line = stack.frames.first().and_then(|raw| raw.frame.line);
-        let step_on = if self.into_calls { Action::Step } else { Action::Next };
-        if self.line.is_some() && stack.on_fortran_heading && stack.frames.len() == self.height {
-            self.detoured = true;
-            return step_on;
-        }
-        if line_done && stack.is_user(0) && !(self.detoured && line == self.line) {
+        if line_done && stack.is_user(0) {
             return Action::Arrived;
         }
         if stack.frames.last().is_none_or(|raw| raw.address != self.root) && stack.frames.len() != self.height {
@@ -111,7 +103,11 @@ impl Step {
         if level > 0 {
             return leave_towards(stack, level);
         }
-        if self.line.is_some() && self.line == line { step_on } else { Action::Arrived }
+        match self.line.filter(|&line| stack.frames[0].frame.line == Some(line)) {
+            Some(_) if self.into_calls => Action::Step,
+            Some(_) => Action::Next,
+            None => Action::Arrived,
+        }
     }
 }
 

@@ -46,8 +46,6 @@ pub struct Backtrace {
     pub user_levels: Vec<usize>,
     /// The level of the outermost frame of the MPI call that the thread is in, and the call's name.
     pub mpi_call: Option<(usize, String)>,
-    /// It is on a `program` or `subroutine` line, to which gfortran 12 credits some calls.
-    pub on_fortran_heading: bool,
     pub cut: bool,
 }
 
@@ -87,10 +85,7 @@ impl Backtrace {
                     module.filter(|module| !module.is_executable).map(|module| module.name().to_owned());
             }
         }
-        let on_fortran_heading = frames.first().is_some_and(|RawFrame { address, frame }| {
-            frame.file.as_deref().is_some_and(is_fortran) && frame.line == symboliser.first_line(*address)
-        });
-        Self { frames, user_levels, mpi_call, on_fortran_heading, cut }
+        Self { frames, user_levels, mpi_call, cut }
     }
 
     pub fn is_user(&self, level: usize) -> bool {

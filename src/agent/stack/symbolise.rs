@@ -55,12 +55,6 @@ impl Symboliser<'_> {
         Some(chain.into_iter().map(|after| Pc { address: called - offset + after, is_return: true }).collect())
     }
 
-    /// The line on which the function that holds `address` begins.
-    pub fn first_line(&self, address: u64) -> Option<u32> {
-        let (binary, offset) = self.space.locate(address, self.binaries)?;
-        binary.frames_at(binary.function_at(offset)?.1.start).last()?.line
-    }
-
     /// The MPI function that the instruction before `return_address` calls.
     pub fn mpi_function_called(&self, return_address: u64) -> Option<String> {
         let called = Memory::of(self.space.module_at(return_address)?.pid).call_target(return_address)?;

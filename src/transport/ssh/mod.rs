@@ -15,7 +15,7 @@ use russh::client::{self, Handle};
 use russh::keys::PublicKeyOrCertificate;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::timeout;
 
 use self::config::Config;
@@ -30,13 +30,14 @@ const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(15);
 const JUMPS: usize = 8;
 
 type Connection = Arc<Handle<KeyCheck>>;
+type JumpHost = Arc<OnceCell<Result<Connection, Refusal>>>;
 
 pub struct Ssh {
     contact: Arc<dyn Contact>,
     known_hosts: KnownHosts,
     keyring: Keyring,
     /// One connection to a jump host serves every node: sshd drops logins past ten at once.
-    jump_hosts: Mutex<HashMap<String, Arc<tokio::sync::OnceCell<Result<Connection, Refusal>>>>>,
+    jump_hosts: Mutex<HashMap<String, JumpHost>>,
 }
 
 struct KeyCheck {

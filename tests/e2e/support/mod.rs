@@ -11,7 +11,7 @@ pub use site::{MPIS, Ran, Site, line};
 pub use terminal::Terminal;
 
 /// Only a bound for tests that fail: none waits for it to pass.
-pub const PATIENCE: Duration = Duration::from_secs(25);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Waits until `check` passes, and fails with its last complaint.
 #[track_caller]

@@ -70,7 +70,7 @@ impl Site {
         if !*ON_CLUSTER {
             // Written past the test harness, which would hide it.
             let name = std::thread::current().name().unwrap_or_default().to_owned();
-            writeln!(std::io::stderr(), "SKIPPED {name}: it needs the test cluster; run scripts/test as root").unwrap();
+            let _ = writeln!(std::io::stderr(), "SKIPPED {name}: it needs the test cluster; run scripts/test as root");
         }
         ON_CLUSTER.then(Self::any)
     }

@@ -1,0 +1,217 @@
+//! The front end at a million ranks. SIMULATED: the nodes are not real.
+//!
+//! The real binary attaches `--via srun`. This program stands in for `squeue` and `srun` on its
+//! PATH, and as `srun` answers for every agent in the real wire protocol, with the messages that a
+//! real agent sends in a quick step. Its own time is part of each figure.
+
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use pdbg::model::{Activity, ByRank, Frame, Program, RankSet, Situation, SlurmStep, Stack, Standing, State};
+use pdbg::wire::{self, Answer, Decoder, FromAgent, Greeting, Operation, Query, Response, ToAgent};
+use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+const RANKS_PER_NODE: u32 = 128;
+const ARGUMENTS: [&str; 4] = ["attach", "1", "--via", "srun"];
+const ROUNDS: usize = 21;
+
+#[derive(Clone, Copy)]
+struct Job {
+    nodes: u32,
+    round_robin: bool,
+}
+
+impl Job {
+    fn ranks(self, node: u32) -> RankSet {
+        match self.round_robin {
+            true => RankSet::strided(node..=self.nodes * RANKS_PER_NODE - 1, self.nodes),
+            false => RankSet::strided(node * RANKS_PER_NODE..=(node + 1) * RANKS_PER_NODE - 1, 1),
+        }
+    }
+}
+
+fn main() {
+    let program = std::env::args().next().unwrap_or_default();
+    let job = || {
+        let nodes = std::env::var("NODES").unwrap().parse().unwrap();
+        Job { nodes, round_robin: std::env::var("ROUND_ROBIN").unwrap() == "true" }
+    };
+    match program.rsplit('/').next() {
+        Some("squeue") => {
+            println!("1|1|RUNNING|n[1-{}]|UNLIMITED|None|me|{}|login|1|job", job().nodes, nix::unistd::getuid())
+        }
+        Some("srun") if std::env::args().any(|word| word == "--version") => println!("slurm 23.02.1"),
+        Some("srun") => agents(job()),
+        _ => measure(),
+    }
+}
+
+fn stopped_at(line: u32) -> Standing {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/spin.c");
+    let frame = Frame {
+        function: "main".into(),
+        file: Some("spin.c".into()),
+        line: Some(line),
+        path: Some(path.into()),
+        library: None,
+    };
+    let situation = Situation { stack: Stack { frames: vec![frame], cut: false }, ..Situation::bare(State::Stopped) };
+    Standing { has_gdb: true, ..Standing::new(situation, Activity::Idle) }
+}
+
+/// One node's ranks, and its `State` messages ready to send: stopped at either of two lines.
+struct Agent {
+    ranks: RankSet,
+    stopped: [Vec<u8>; 2],
+    done: ByRank<Result<Answer, String>>,
+    steps: usize,
+}
+
+impl Agent {
+    fn new(job: Job, node: u32) -> Self {
+        let ranks = job.ranks(node);
+        let state = |mut parts: Vec<(Standing, RankSet)>| {
+            parts.retain(|(_, ranks)| !ranks.is_empty());
+            wire::encode(node, &FromAgent::State { standings: parts, hits: ByRank::default() }).unwrap()
+        };
+        // One rank is always on the other line.
+        let odd = &ranks & &RankSet::one(4711);
+        let stopped = [(15, 16), (16, 15)]
+            .map(|(line, other)| state(vec![(stopped_at(line), &ranks - &odd), (stopped_at(other), odd.clone())]));
+        let done = ByRank::from_iter([(Ok(Answer::Done), ranks.clone())]);
+        Self { stopped, done, ranks, steps: 0 }
+    }
+
+    fn answer(&mut self, job: Job, node: u32, id: u64, query: Query) -> Vec<u8> {
+        let reply = |response: Response| wire::encode(node, &FromAgent::Reply { id, response }).unwrap();
+        match query {
+            Query::Find => reply(Response::Programs(vec![Program {
+                key: "simulated".into(),
+                ranks: self.ranks.clone(),
+                size: Some(job.nodes * RANKS_PER_NODE),
+                name: "spin".into(),
+                command_lines: vec!["./spin".into()],
+                steps: vec![SlurmStep { job: 1, step: Some(0) }],
+                uses_mpi: true,
+            }])),
+            Query::Take { .. } => [self.stopped[0].clone(), reply(Response::Done)].concat(),
+            Query::Ranks { operation: Operation::Move(_), .. } => {
+                self.steps += 1;
+                [self.stopped[self.steps % 2].clone(), reply(Response::Ranks(self.done.clone()))].concat()
+            }
+            _ => reply(Response::Ranks(self.done.clone())),
+        }
+    }
+}
+
+fn agents(job: Job) {
+    let mut agents: Vec<Agent> = (0..job.nodes).map(|node| Agent::new(job, node)).collect();
+    let mut output = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    for node in 0..job.nodes {
+        writeln!(output, "{}", Greeting::Ready { host: format!("n{}", node + 1) }.line(&node.to_string())).unwrap();
+    }
+    let mut input = BufReader::with_capacity(1 << 16, std::io::stdin().lock());
+    let (mut decoder, mut line) = (Decoder::default(), Vec::new());
+    loop {
+        if input.buffer().is_empty() && output.flush().is_err() {
+            return;
+        }
+        line.clear();
+        let Some(node) = input.read_until(b'\n', &mut line).ok().and_then(|_| Decoder::address(&line)) else { return };
+        let lines = match decoder.push(&line).unwrap() {
+            Some(ToAgent::Ask { id, query }) => agents[node as usize].answer(job, node, id, query),
+            Some(ToAgent::Heartbeat) => wire::encode(node, &FromAgent::Heartbeat).unwrap(),
+            Some(ToAgent::Leave(_)) => wire::encode(node, &FromAgent::Left { why: String::new() }).unwrap(),
+            _ => Vec::new(),
+        };
+        let _ = output.write_all(&lines);
+    }
+}
+
+fn median(mut work: impl FnMut() -> Duration) -> f64 {
+    let mut times: Vec<Duration> = (0..ROUNDS).map(|_| work()).collect();
+    times.sort();
+    times[ROUNDS / 2].as_secs_f64() * 1e3
+}
+
+fn peak_megabytes(pid: u32) -> u64 {
+    procfs::process::Process::new(pid as i32).unwrap().status().unwrap().vmhwm.unwrap() / 1024
+}
+
+/// Milliseconds from writing `next` to reading its merged answer.
+fn step(environment: &[(&str, String)]) -> f64 {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pdbg"));
+    command.args(ARGUMENTS).arg("--json").envs(environment.iter().cloned());
+    let mut pdbg = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let (mut input, mut lines) = (pdbg.stdin.take().unwrap(), BufReader::new(pdbg.stdout.take().unwrap()).lines());
+    lines.next();
+    let time = median(|| {
+        let start = Instant::now();
+        writeln!(input, "next").unwrap();
+        let reply = lines.next().unwrap().unwrap();
+        assert!(reply.contains(r#""reason":"stopped""#) && reply.contains(r#""ranks":"4711""#), "{reply:.300}");
+        start.elapsed()
+    });
+    drop(input);
+    pdbg.wait().unwrap();
+    time
+}
+
+/// Milliseconds from a key to the frame that it causes on a 200x60 screen, and the peak memory after a step there.
+fn draw(environment: &[(&str, String)]) -> (f64, u64) {
+    let pty = native_pty_system().openpty(PtySize { rows: 60, cols: 200, ..PtySize::default() }).unwrap();
+    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_pdbg"));
+    command.args(ARGUMENTS);
+    command.env("TERM", "xterm");
+    environment.iter().for_each(|(name, value)| command.env(name, value));
+    let mut pdbg = pty.slave.spawn_command(command).unwrap();
+    let (mut keys, mut output) = (pty.master.take_writer().unwrap(), pty.master.try_clone_reader().unwrap());
+    let mut screen = vt100::Parser::new(60.try_into().unwrap(), 200.try_into().unwrap(), 0);
+    let mut press = |key: &str, shown: &str| {
+        let start = Instant::now();
+        keys.write_all(key.as_bytes()).unwrap();
+        let mut bytes = [0; 1 << 16];
+        loop {
+            let length = output.read(&mut bytes).unwrap();
+            let taken = start.elapsed();
+            screen.process(&bytes[..length]);
+            if screen.screen().contents().contains(shown) {
+                return taken;
+            }
+        }
+    };
+    press("", "volatile int go");
+    press("n", "rank 4711 diverged");
+    let time = median(|| press("\t", "Stack of 4711").max(press("\t", "Stack of 0-4710")));
+    let memory = peak_megabytes(pdbg.process_id().unwrap());
+    press("q", "");
+    pdbg.wait().unwrap();
+    (time, memory)
+}
+
+fn measure() {
+    let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join("simulated-slurm");
+    let _ = std::fs::remove_dir_all(&tools);
+    std::fs::create_dir_all(&tools).unwrap();
+    for name in ["squeue", "srun"] {
+        std::os::unix::fs::symlink(std::env::current_exe().unwrap(), tools.join(name)).unwrap();
+    }
+    for round_robin in [false, true] {
+        let environment = |nodes: u32| {
+            [
+                ("PATH", tools.display().to_string()),
+                ("NODES", nodes.to_string()),
+                ("ROUND_ROBIN", round_robin.to_string()),
+            ]
+        };
+        let (tenth, whole, (frame, memory)) =
+            (step(&environment(819)), step(&environment(8192)), draw(&environment(8192)));
+        println!(
+            "simulated, 8192 nodes of 128 ranks {}: a step {whole:.1} ms ({:.1} times the {tenth:.1} ms of 819 nodes), a frame {frame:.1} ms, {memory} MB",
+            if round_robin { "round-robin" } else { "in blocks" },
+            whole / tenth
+        );
+    }
+}
