@@ -126,6 +126,13 @@ proptest! {
     }
 
     #[test]
+    fn a_strided_set_holds_just_those_ranks(first in 0..200u32, length in 0..9000u32, stride in 1..5u32) {
+        let expected: RankSet = (first..=first + length).step_by(stride as usize).collect();
+        prop_assert_eq!(RankSet::strided(first..=first + length, stride).to_string(), expected.to_string());
+        prop_assert_eq!(RankSet::strided(first..=first + length, stride).len(), expected.len());
+    }
+
+    #[test]
     fn any_selector_is_refused_or_stays_within_the_job(text in r"[0-9a-z!,:\[\] -]{0,12}") {
         let all = RankSet::below(100);
         if let Ok(ranks) = text.parse::<Selector>().and_then(|selector| selector.evaluate(&all, |_| Err(String::new()))) {

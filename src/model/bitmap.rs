@@ -7,6 +7,18 @@ pub struct Bitmap {
 }
 
 impl Bitmap {
+    /// Every `stride`th bit from `first` to `last`.
+    pub fn strided(first: u32, last: u32, stride: u32) -> Self {
+        let mut words = vec![0; last as usize / 64 + 1];
+        let mut bit = u64::from(first);
+        while bit <= last.into() {
+            let fills_word = stride == 1 && bit % 64 == 0 && bit + 63 <= last.into();
+            words[bit as usize / 64] |= if fills_word { u64::MAX } else { 1 << (bit % 64) };
+            bit += if fills_word { 64 } else { stride.into() };
+        }
+        Self { words, len: u64::from((last - first) / stride) + 1 }
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }

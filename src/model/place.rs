@@ -145,6 +145,11 @@ impl Standing {
         self.state() == State::Waiting || self.polling
     }
 
+    /// It runs, and nobody has looked where.
+    pub fn is_unseen(&self) -> bool {
+        self.state() == State::Running && self.situation.stack.frames.is_empty()
+    }
+
     /// The same last known stack, in a state from which the rank does not return.
     pub fn ended(&self, state: State, cause: Cause) -> Self {
         let situation = Situation { state, cause: Some(cause), ..Situation::clone(&self.situation) };

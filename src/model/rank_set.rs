@@ -42,11 +42,14 @@ impl RankSet {
 
     /// The ranks of a job of this size.
     pub fn below(size: u32) -> Self {
-        Self::from_sorted(0..size)
+        size.checked_sub(1).map_or_else(Self::default, |last| Self::strided(0..=last, 1))
     }
 
     pub fn strided(range: RangeInclusive<Rank>, stride: u32) -> Self {
-        Self::from_sorted(range.step_by(stride as usize))
+        match range.end().saturating_sub(*range.start()) / stride {
+            steps if (steps as usize) < FEW => Self(Form::Few(range.step_by(stride as usize).collect())),
+            _ => Self(Form::Many(Bitmap::strided(*range.start(), *range.end(), stride))),
+        }
     }
 
     pub fn one(rank: Rank) -> Self {

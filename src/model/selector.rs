@@ -33,10 +33,11 @@ impl Selector {
             let ranks = match *term {
                 Term::All => all.clone(),
                 Term::Range { first, last, stride } => {
-                    let ranks = RankSet::strided(first..=last, stride);
-                    let known = &ranks & all;
-                    if !removes && (known.is_empty() || ranks.last() > all.last()) {
-                        let unknown = (&ranks - all).named();
+                    // Only the part within the job is built, however far the range goes.
+                    let highest = all.last().unwrap_or(0);
+                    let known = &RankSet::strided(first..=last.min(highest), stride) & all;
+                    if !removes && (known.is_empty() || last - (last - first) % stride > highest) {
+                        let unknown = (&RankSet::strided(first..=last, stride) - all).named();
                         return Err(format!("there is no {unknown}: pdbg has {}", all.named()));
                     }
                     known
@@ -136,6 +137,7 @@ mod tests {
             ("0-15:4", "0,4,8,12"),
             ("ALL,!0", "1-15"),
             ("!0,!15", "1-14"),
+            ("all,!4-14115111", "0-3"),
             ("[0-3, 8]", "0-3,8"),
             ("0-3,!waiting", "0-1"),
             ("host:node[1,2],0", "0,2-3"),
@@ -153,6 +155,7 @@ mod tests {
             ("0-4:0", "stride"),
             ("1.5", "not a rank set"),
             ("12-17", "no ranks 16-17"),
+            ("0-14115111", "no ranks 16-14115111"),
             ("0-99999999999", "limit"),
         ] {
             let error = of_sixteen(text).unwrap_err();

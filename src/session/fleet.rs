@@ -18,6 +18,8 @@ pub struct Node {
     /// The ranks of the chosen program that the session deals with here.
     pub ranks: RankSet,
     standings: Vec<(Standing, RankSet)>,
+    /// Where the ranks that run unseen were last seen, in case they are lost.
+    last_seen: Vec<(Standing, RankSet)>,
 }
 
 #[derive(Default)]
@@ -38,8 +40,8 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn add(&mut self, host: Host) -> NodeId {
-        let (ranks, standings) = Default::default();
-        self.nodes.push(Node { host, link: None, way: None, refusals: Vec::new(), ranks, standings });
+        let (ranks, standings, last_seen) = Default::default();
+        self.nodes.push(Node { host, link: None, way: None, refusals: Vec::new(), ranks, standings, last_seen });
         self.nodes.len() - 1
     }
 
@@ -117,21 +119,38 @@ impl Fleet {
         let node = &mut self.nodes[node];
         node.standings.iter().for_each(|(standing, ranks)| self.standings.remove(standing, ranks));
         standings.iter().for_each(|(standing, ranks)| self.standings.add(standing.clone(), ranks));
-        node.standings = standings;
+        let unseen: RankSet =
+            standings.iter().filter(|(standing, _)| standing.is_unseen()).map(|(_, ranks)| ranks).sum();
+        let before = std::mem::replace(&mut node.standings, standings);
+        node.last_seen.extend(before.into_iter().filter(|(standing, _)| !unseen.is_empty() && !standing.is_unseen()));
+        node.last_seen.retain_mut(|(_, ranks)| {
+            *ranks = &*ranks & &unseen;
+            !ranks.is_empty()
+        });
     }
 
     /// Drops the node's link, and puts its ranks that had not ended into `state`. Returns those.
     pub fn retire(&mut self, node: NodeId, state: State, cause: &Cause) -> RankSet {
         self.nodes[node].link = None;
         self.open.values_mut().for_each(|gathered| _ = gathered.silent.remove(&node));
-        let has_ended = |standing: &Standing| matches!(standing.state(), State::Exited | State::Lost);
-        let standings = &self.nodes[node].standings;
-        let affected = standings.iter().filter(|(standing, _)| !has_ended(standing)).map(|(_, ranks)| ranks).sum();
-        let ended = |standing: &Standing| {
-            if has_ended(standing) { standing.clone() } else { standing.ended(state, cause.clone()) }
+        let has_ended = |standing: &Standing| match standing.state() {
+            State::Exited => true,
+            // A rank out of reach cannot be said to be killed, but a later reason for its loss is a better one.
+            State::Lost => state != State::Lost,
+            _ => false,
         };
-        let standings = standings.iter().map(|(standing, ranks)| (ended(standing), ranks.clone())).collect();
-        self.note_standings(node, standings);
+        let Node { standings, last_seen, .. } = &self.nodes[node];
+        let mut affected = RankSet::default();
+        let mut ended = Vec::new();
+        for (standing, ranks) in last_seen.iter().chain(standings) {
+            if has_ended(standing) {
+                ended.push((standing.clone(), ranks.clone()));
+            } else {
+                ended.push((standing.ended(state, cause.clone()), ranks - &affected));
+                affected |= ranks;
+            }
+        }
+        self.note_standings(node, ended);
         affected
     }
 }

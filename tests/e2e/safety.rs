@@ -40,7 +40,6 @@ impl<'a> Ring<'a> {
         self.site.await_no_litter();
         self.site.sh(&format!("touch {}", self.stop_file));
         self.site.await_output(&self.id, "checksum 4006\n", 1);
-        self.site.await_empty_queue();
     }
 }
 
@@ -111,11 +110,7 @@ fn a_launched_job_ends_with_the_front_end_and_frees_its_allocation() {
         site.await_empty_queue();
         site.await_no_litter();
         for host in ["login", "node1", "node2"] {
-            eventually(|| {
-                Some(site.admin(&["on", host, "sh", "-c", "pgrep -a -u hpc 'ring|orted|mpirun'; true"]))
-                    .filter(|left| !left.is_empty())
-                    .map_or(Ok(()), Err)
-            });
+            site.await_none_of(host, "ring|orted|mpirun");
         }
     }
 }
@@ -123,30 +118,27 @@ fn a_launched_job_ends_with_the_front_end_and_frees_its_allocation() {
 #[test]
 fn a_node_that_drops_off_is_named_and_lets_its_ranks_go_by_itself() {
     let site = cluster!();
-    for (via, running) in [("ssh", true), ("srun", false)] {
-        let ring = Ring::start(&site, "");
-        let mut pdbg = ring.attach(via, running);
-        site.admin(&["cut", "node2"]);
+    let cases = [("ssh", true), ("ssh", false), ("srun", true), ("srun", false)];
+    let rings = cases.map(|_| Ring::start(&site, ""));
+    let mut sessions: Vec<Session> =
+        rings.iter().zip(cases).map(|(ring, (via, running))| ring.attach(via, running)).collect();
+    site.admin(&["cut", "node2"]);
+    for pdbg in &mut sessions {
         assert_eq!(pdbg.event_with("warning", "node2 stopped answering")["ranks"], "2-3");
-        let found = groups(&pdbg.ok("interrupt"));
-        assert!(
-            found.last().unwrap().starts_with("2-3 lost") || found.last().unwrap().starts_with("3 lost"),
-            "{found:?}"
-        );
-        let reply = pdbg.ok("print size");
-        assert!(values(&reply)[0].starts_with('0') && reply["skipped"] == "2-3", "{reply}");
-        assert_eq!(pdbg.ok("continue")["skipped"], "2-3");
-        eventually(|| {
-            Some(site.admin(&["on", "node2", "sh", "-c", "pgrep -a -u hpc 'gdb|pdbg'; true"]))
-                .filter(|left| !left.is_empty())
-                .map_or(Ok(()), Err)
-        });
-        // The rest of the session has been idle for longer than an agent waits.
+        pdbg.ok("interrupt");
+        assert_has(&pdbg.ok("on lost where").to_string(), &["ring.c"]);
+        let reply = pdbg.ok("print 5");
+        assert_eq!((values(&reply), &reply["skipped"]), (vec!["0-1=5".to_owned()], &"2-3".into()));
+    }
+    assert_eq!(sessions[0].ok("continue")["reason"], "lost");
+    site.await_none_of("node2", "gdb|pdbg");
+    for mut pdbg in sessions {
+        // By now the session has been idle for longer than an agent waits.
         assert_has(&groups(&pdbg.ok("on 0 interrupt"))[0], &["0 stopped"]);
         assert_eq!(pdbg.finish(), 0);
-        site.admin(&["heal", "node2"]);
-        ring.ends_unharmed();
     }
+    site.admin(&["heal", "node2"]);
+    rings.into_iter().for_each(Ring::ends_unharmed);
 }
 
 #[test]
@@ -220,11 +212,7 @@ fn ctrl_z_is_refused_and_a_forced_suspension_ends_the_session_safely() {
     pdbg.event_with("warning", "does not suspend");
     pdbg.signal("STOP");
     for node in ["node1", "node2"] {
-        eventually(|| {
-            Some(site.admin(&["on", node, "sh", "-c", "pgrep -a -u hpc 'gdb|pdbg'; true"]))
-                .filter(|left| !left.is_empty())
-                .map_or(Ok(()), Err)
-        });
+        site.await_none_of(node, "gdb|pdbg");
     }
     pdbg.signal("CONT");
     pdbg.event_with("warning", "heard nothing from pdbg");

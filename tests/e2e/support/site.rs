@@ -159,6 +159,15 @@ impl Site {
         eventually(|| Some(self.sh("squeue -h")).filter(|queue| !queue.is_empty()).map_or(Ok(()), Err));
     }
 
+    /// The user has no process on `host` whose name matches `pattern`.
+    #[track_caller]
+    pub fn await_none_of(&self, host: &str, pattern: &str) {
+        let look = format!("pgrep -a -u hpc '{pattern}'; true");
+        eventually(|| {
+            Some(self.admin(&["on", host, "sh", "-c", &look])).filter(|left| !left.is_empty()).map_or(Ok(()), Err)
+        });
+    }
+
     /// No agent, gdb, shim, step or file of pdbg's remains, and no process is stopped.
     #[track_caller]
     pub fn await_no_litter(&self) {
