@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use pdbg::model::{Activity, ByRank, Frame, Program, RankSet, Situation, SlurmStep, Stack, Standing, State};
-use pdbg::wire::{self, Answer, Decoder, FromAgent, Greeting, Operation, Query, Response, ToAgent};
+use pdbg::wire::{self, Decoder, FromAgent, Greeting, Operation, Query, Response, ToAgent};
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 const RANKS_PER_NODE: u32 = 128;
@@ -65,7 +65,6 @@ fn stopped_at(line: u32) -> Standing {
 struct Agent {
     ranks: RankSet,
     stopped: [Vec<u8>; 2],
-    done: ByRank<Result<Answer, String>>,
     steps: usize,
 }
 
@@ -80,8 +79,7 @@ impl Agent {
         let odd = &ranks & &RankSet::one(4711);
         let stopped = [(15, 16), (16, 15)]
             .map(|(line, other)| state(vec![(stopped_at(line), &ranks - &odd), (stopped_at(other), odd.clone())]));
-        let done = ByRank::from_iter([(Ok(Answer::Done), ranks.clone())]);
-        Self { stopped, done, ranks, steps: 0 }
+        Self { stopped, ranks, steps: 0 }
     }
 
     fn answer(&mut self, job: Job, node: u32, id: u64, query: Query) -> Vec<u8> {
@@ -99,9 +97,9 @@ impl Agent {
             Query::Take { .. } => [self.stopped[0].clone(), reply(Response::Done)].concat(),
             Query::Ranks { operation: Operation::Move(_), .. } => {
                 self.steps += 1;
-                [self.stopped[self.steps % 2].clone(), reply(Response::Ranks(self.done.clone()))].concat()
+                [self.stopped[self.steps % 2].clone(), reply(Response::Done)].concat()
             }
-            _ => reply(Response::Ranks(self.done.clone())),
+            _ => reply(Response::Done),
         }
     }
 }

@@ -22,7 +22,7 @@ use super::stack::Binaries;
 use super::{memory, processes, snapshot};
 use crate::model::{ByRank, MemoryGrant, Rank, RankSet};
 use crate::system::{self, EndSignals};
-use crate::wire::{self, AgentSettings, FromAgent, Leaving, Operation, Query, Response, ToAgent};
+use crate::wire::{self, AgentSettings, Answer, FromAgent, Leaving, Operation, Query, Response, ToAgent};
 
 pub struct Node {
     context: Rc<Context>,
@@ -193,7 +193,11 @@ impl Node {
             if moves {
                 board.gather().await;
             }
-            Response::Ranks(merged)
+            if merged.iter().all(|(outcome, _)| *outcome == Ok(Answer::Done)) {
+                Response::Done
+            } else {
+                Response::Ranks(merged)
+            }
         });
     }
 

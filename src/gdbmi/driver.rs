@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::process::Stdio;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use nix::sys::signal::{Signal, kill};
@@ -17,6 +18,7 @@ use super::{Fields, MiCommand, Record, parse};
 const LINE_BYTES: usize = 256 << 20;
 /// How much of one command's console output is kept.
 const CONSOLE_BYTES: usize = 1 << 20;
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum GdbError {
@@ -126,15 +128,27 @@ impl Gdb {
         Ok(None)
     }
 
-    /// Makes gdb take its breakpoints out, detach and exit, even in the middle of a command.
+    /// Makes gdb take its breakpoints out, detach and exit, by ending its input.
     ///
-    /// Never SIGKILL instead: the program would die of SIGTRAP at its next breakpoint.
+    /// Never SIGKILL instead: the program would die of SIGTRAP at its next breakpoint. SIGTERM is the
+    /// last resort, for a gdb that stays in one command: one that gets it just as it attaches or
+    /// resumes takes it for Ctrl-C, and sends the program SIGINT.
     pub async fn terminate(&mut self) {
         self.input = None;
-        if let Ok(None) = self.child.try_wait() {
-            let _ = kill(Pid::from_raw(self.pid), Signal::SIGTERM);
-            let _ = kill(Pid::from_raw(self.pid), Signal::SIGCONT);
+        self.signal(Signal::SIGCONT);
+        if tokio::time::timeout(EXIT_PATIENCE, self.wait()).await.is_err() {
+            self.signal(Signal::SIGTERM);
+            self.wait().await;
         }
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        if let Ok(None) = self.child.try_wait() {
+            let _ = kill(Pid::from_raw(self.pid), signal);
+        }
+    }
+
+    async fn wait(&mut self) {
         let drain = async {
             while let Some(Ok(_)) = self.output.next().await {}
             std::future::pending::<()>().await;
@@ -148,5 +162,21 @@ impl Gdb {
     /// Only for a gdb whose program is dead.
     pub async fn kill(&mut self) {
         let _ = self.child.kill().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_gdb_is_ended_without_a_signal_that_it_could_pass_on() {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"trap 'exit 9' TERM; gdb "$@"; sleep 0.2"#, "sh"]);
+        let mut gdb = Gdb::spawn(shell).unwrap();
+        let sum = gdb.run(&MiCommand::new("-data-evaluate-expression").text("1 + 2")).await.unwrap();
+        assert_eq!(sum.fields.text("value"), Some("3"));
+        gdb.terminate().await;
+        assert_eq!(gdb.child.wait().await.unwrap().code(), Some(0));
     }
 }

@@ -20,7 +20,7 @@ use super::supervisor::Supervisor;
 use super::{Options, gdbs};
 use crate::model::{ByRank, Cause, Command, Event, Frame, JobSummary, RankSet, Reply, State, View, groups};
 use crate::transport::{Connector, Delivery, NodeId};
-use crate::wire::{FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
+use crate::wire::{Answer, FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
 
 /// Agents notice a hung gdb themselves. This only bounds one that stays busy.
 pub const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
@@ -277,9 +277,11 @@ impl Session {
         let id = self.fleet.send_to_ranks(ranks, &operation);
         let mut outcomes = ByRank::default();
         for (node, response) in self.gather(id).await.responses {
+            let asked = || ranks & &self.fleet.nodes[node].ranks;
             match response {
                 Response::Ranks(answers) => outcomes.extend(answers),
-                Response::Failed(why) => outcomes.add(Err(why), &(ranks & &self.fleet.nodes[node].ranks)),
+                Response::Done => outcomes.add(Ok(Answer::Done), &asked()),
+                Response::Failed(why) => outcomes.add(Err(why), &asked()),
                 _ => {}
             }
         }

@@ -149,13 +149,17 @@ pub struct Hit {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Response {
+    /// To a query for ranks: every one of them answered `Answer::Done`.
     Done,
     Programs(Vec<Program>),
     Processes(Vec<ProcessRow>),
     Source(String),
     Checks(Vec<Check>),
     Ranks(ByRank<Outcome>),
-    Snapshot { stacks: ByRank<Outcome>, longest_pause: Duration },
+    Snapshot {
+        stacks: ByRank<Outcome>,
+        longest_pause: Duration,
+    },
     Failed(String),
 }
 

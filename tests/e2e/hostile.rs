@@ -36,6 +36,22 @@ fn odd_output_stays_text() {
 }
 
 #[test]
+fn ranks_that_all_print_at_once_keep_every_byte_and_their_tags() {
+    let site = crate::cluster!();
+    let program = site.build("hostile.c", "mpich");
+    let expected: String = (0..20000).map(|i| format!("line {i} of a rank that talks a lot\n")).collect();
+    for launcher in ["mpirun.openmpi --host node1:2,node2:2", "mpirun.mpich -n 4", "srun -N2 -n4"] {
+        let mut printed = [const { String::new() }; 4];
+        for event in site.run(&format!("pdbg run --json --batch -e continue {launcher} {program} chatter")).json() {
+            if let Some(text) = event["text"].as_str() {
+                printed[event["rank"].as_u64().unwrap_or_else(|| panic!("{launcher}: {event}")) as usize] += text;
+            }
+        }
+        assert!(printed.iter().all(|text| *text == expected), "{launcher}");
+    }
+}
+
+#[test]
 fn a_flood_of_output_takes_bounded_memory_and_leaves_the_keys_working() {
     let site = Site::any();
     let script =

@@ -139,8 +139,11 @@ fn ranks_outside_the_chosen_set_run_free() {
 #[test]
 fn breakpoints_in_mpi_and_in_a_plug_in_that_is_not_loaded_yet_are_hit() {
     let site = Site::any();
-    site.sh("cc -g -shared -fPIC -o plug.so plug.c");
-    let mut pdbg = Session::start(&site, &format!("run -n 2 {}", site.build("plug_host.c", "openmpi")));
+    site.sh("mkdir -p plugs && cc -g -shared -fPIC -o plugs/plug.so plug.c");
+    let mut pdbg = Session::start(
+        &site,
+        &format!("run mpirun.mpich -n 2 -wdir plugs $PWD/{}", site.build("plug_host.c", "mpich")),
+    );
     assert_eq!(pdbg.ok("break plugged_in")["pending"], true);
     pdbg.ok("break MPI_Barrier");
     assert_eq!(

@@ -145,6 +145,7 @@ fn separate_debug_files_and_files_replaced_since_the_start_are_read() {
     let replaced = site.job("-n3", "LD_LIBRARY_PATH=split srun split/old", 3);
     site.sh("rm split/old && mpicc.openmpi -g -o split/old steps.c");
     await_stacks(&site, &format!("{replaced} --gdb /no/gdb"), &hang_stacks("0-1"));
+    assert_has(&site.sh(&format!("pdbg attach --batch -e 'on 2 print from' {replaced}")), &["[2] 0"]);
     // A deleted library has lost its names, but not the way out of it.
     site.sh("rm split/libmpi.so.40");
     let nameless = hang_stacks("0-1").map(|stack| stack.replace("MPI_Barrier", "MPI").replace("MPI_Recv", "MPI"));

@@ -24,6 +24,8 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "corrupt")) smash();
   if (!strcmp(argv[1], "odd"))
     printf("%s\xff\xfe\n*stopped,reason=\"exited\"\n(gdb)\n@pdbg 0 =AAAA\n@pdbg:0000000000 on evil;\nno end", escapes);
+  if (!strcmp(argv[1], "chatter"))
+    for (int i = 0; i < 20000; i++) printf("line %d of a rank that talks a lot\n", i);
   if (!strcmp(argv[1], "flood")) {
     for (int i = 0; i < 500000; i++) printf("%099d\n", i);
     for (int i = 0; i < 500000; i++) printf("%0100d", i);

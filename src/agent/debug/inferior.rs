@@ -114,6 +114,8 @@ impl Inferior {
             let mut command = Command::new(path);
             // pdbg reads some of gdb's messages, so they must be in English.
             command.env_remove("DEBUGINFOD_URLS").env_remove("LANGUAGE").env("LC_ALL", "C.UTF-8");
+            // gdb looks for a library that was loaded by a relative path from its own working folder.
+            command.current_dir(format!("/proc/{pid}/cwd"));
             match Gdb::spawn(command) {
                 Err(error) => failure = format!("cannot run {path}: {error}; {GDB_REMEDY}"),
                 Ok(gdb) => {
@@ -150,6 +152,12 @@ impl Inferior {
     /// Attaches to the process that `Tracee::hand_over` left stopped.
     pub async fn attach(&mut self) -> Result<(), Failure> {
         let pid = self.pid.as_raw().unsigned_abs();
+        // A program that was deleted or built again since its start is to be had only through this link.
+        let link = format!("/proc/{pid}/exe");
+        if std::fs::read_link(&link).is_ok_and(|path| !path.exists()) {
+            self.try_run(&MiCommand::console("set exec-file-mismatch off")).await?;
+            self.try_run(&MiCommand::new("-file-exec-and-symbols").text(&link)).await?;
+        }
         self.run(&MiCommand::new("-target-attach").number(pid)).await?;
         let gdb = self.gdb.pid();
         if let Stop::Failed(why) = unless_hung(gdb, self.next_stop()).await? {

@@ -1,4 +1,8 @@
 //! Tags a rank's output on its way to the launcher.
+//!
+//! mpirun passes on whatever one read gives it, so lines of different ranks can cut into each other.
+//! Marks therefore go to standard error, which is a pipe under every launcher, and that pipe is made
+//! so small that every read empties it. As each write is whole marks, so is each read.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -17,6 +21,17 @@ use nix::unistd::Pid;
 use crate::model::{Rank, Stream};
 use crate::wire::{Mark, Token};
 
+/// How long an unfinished line waits for its end.
+const LINE_PATIENCE_MS: u8 = 20;
+
+/// What may still come from a stream.
+#[derive(Clone, Copy, PartialEq)]
+enum More {
+    Soon,
+    Later,
+    Never,
+}
+
 pub struct Relay {
     token: Token,
     rank: Rank,
@@ -26,7 +41,7 @@ pub struct Relay {
 struct Source {
     stream: Stream,
     file: File,
-    /// The start of a character whose other bytes have not come yet.
+    /// The start of a line, or of a character.
     unsent: Vec<u8>,
 }
 
@@ -54,13 +69,19 @@ impl Relay {
     /// Relays until `child` ends, then ends in the same way. SIGCHLD must be blocked.
     pub fn serve(mut self, child: Pid) -> io::Result<ExitCode> {
         let ended = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_NONBLOCK)?;
+        let _ = fcntl(io::stderr(), FcntlArg::F_SETPIPE_SZ(libc::PIPE_BUF as i32));
         loop {
             let descriptors = self.sources.iter().map(|source| source.file.as_fd()).chain([ended.as_fd()]);
             let mut watched: Vec<_> = descriptors.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-            poll(&mut watched, PollTimeout::NONE)?;
+            let is_midline = self.sources.iter().any(|source| !source.unsent.is_empty());
+            let is_quiet = poll(&mut watched, PollTimeout::from(is_midline.then_some(LINE_PATIENCE_MS)))? == 0;
             ended.read_signal()?;
             let status = waitpid(child, Some(WaitPidFlag::WNOHANG))?;
-            self.pass_on();
+            self.pass_on(match status {
+                WaitStatus::StillAlive if is_quiet => More::Later,
+                WaitStatus::StillAlive => More::Soon,
+                _ => More::Never,
+            });
             match status {
                 WaitStatus::Exited(_, code) => return Ok(ExitCode::from(code as u8)),
                 WaitStatus::Signaled(_, signal, _) => {
@@ -77,7 +98,7 @@ impl Relay {
     }
 
     /// Passes on what can be read now, and forgets the streams that have ended.
-    fn pass_on(&mut self) {
+    fn pass_on(&mut self, more: More) {
         /// More than a pipe or a terminal holds, so that one call empties them after the program's end.
         const BURST: u64 = 1 << 20;
         let (token, rank) = (self.token, self.rank);
@@ -88,24 +109,28 @@ impl Relay {
             };
             let mut rest = source.unsent.as_slice();
             let mut lines = String::new();
-            while let Some(length) = next_piece(rest, open) {
-                let bytes = rest[..length].to_vec();
-                lines += &Mark::Output { rank, stream: source.stream, bytes }.line(token);
+            while let Some(length) = next_piece(rest, if open { more } else { More::Never }) {
+                let line = Mark::Output { rank, stream: source.stream, bytes: rest[..length].to_vec() }.line(token);
+                if lines.len() + line.len() > libc::PIPE_BUF {
+                    let _ = io::stderr().write_all(std::mem::take(&mut lines).as_bytes());
+                }
+                lines += &line;
                 rest = &rest[length..];
             }
             source.unsent = rest.to_vec();
-            let _ = io::stdout().write_all(lines.as_bytes());
+            let _ = io::stderr().write_all(lines.as_bytes());
             open
         });
     }
 }
 
 /// How much of `bytes` goes into the next mark: whole lines if it can, and never half a character.
-fn next_piece(bytes: &[u8], more_may_come: bool) -> Option<usize> {
+fn next_piece(bytes: &[u8], more: More) -> Option<usize> {
     let piece = &bytes[..bytes.len().min(Mark::OUTPUT_BYTES)];
     let length = match piece.iter().rposition(|&byte| byte == b'\n') {
         Some(newline) => newline + 1,
-        None if piece.len() == bytes.len() && !more_may_come => piece.len(),
+        None if piece.len() == bytes.len() && more == More::Never => piece.len(),
+        None if piece.len() == bytes.len() && more == More::Soon => 0,
         None => {
             let tail = piece.utf8_chunks().last()?.invalid();
             let unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
@@ -121,10 +146,11 @@ mod tests {
 
     #[test]
     fn a_piece_ends_at_a_line_or_a_whole_character() {
-        assert_eq!(next_piece(b"a\nb\nc", true), Some(4));
-        assert_eq!(next_piece(&"aé".as_bytes()[..2], true), Some(1));
-        assert_eq!(next_piece(&"é".as_bytes()[..1], true), None);
-        assert_eq!(next_piece(&"é".as_bytes()[..1], false), Some(1));
-        assert_eq!(next_piece(&[0xff; 1000], true), Some(Mark::OUTPUT_BYTES));
+        assert_eq!(next_piece(b"a\nb\nc", More::Later), Some(4));
+        assert_eq!(next_piece(&"aé".as_bytes()[..2], More::Later), Some(1));
+        assert_eq!(next_piece(&"é".as_bytes()[..1], More::Later), None);
+        assert_eq!(next_piece(&"é".as_bytes()[..1], More::Never), Some(1));
+        assert_eq!(next_piece(b"c", More::Soon), None);
+        assert_eq!(next_piece(&[0xff; 1000], More::Later), Some(Mark::OUTPUT_BYTES));
     }
 }

@@ -61,8 +61,14 @@ impl Terminal {
     #[track_caller]
     pub fn matches(&self, name: &str) {
         let path = format!("{}/tests/screens/{name}.txt", env!("CARGO_MANIFEST_DIR"));
-        // The header names the host.
-        let body = |text: &str| text.split_once('\n').unwrap().1.to_owned() + "\n";
+        // The header and the first message name the host and the job.
+        let body = |text: &str| {
+            text.lines()
+                .skip(1)
+                .filter(|row| !row.starts_with(" job "))
+                .map(|row| row.to_owned() + "\n")
+                .collect::<String>()
+        };
         if std::env::var_os("UPDATE").is_some() {
             std::thread::sleep(std::time::Duration::from_secs(2));
             std::fs::write(&path, body(&self.shows(&[]))).unwrap();
