@@ -130,7 +130,7 @@ fn with_no_argument_the_allocation_or_this_machine_is_meant() {
     let program = site.build("hang.c", "openmpi");
     let script = |launcher: &str| {
         format!(
-            "rm -f hang.out; {launcher} {program} never >hang.out 2>&1 & until [ \"$(grep -c started hang.out)\" = 3 ]; do sleep 0.1; done; pdbg ps --json; kill $!; wait"
+            "rm -f hang.out; {launcher} {program} never >hang.out 2>&1 & until [ \"$(grep -o started hang.out | wc -l)\" = 3 ]; do sleep 0.1; done; pdbg ps --json; kill $!; wait"
         )
     };
     assert_eq!(

@@ -40,7 +40,7 @@ fn ranks_that_all_print_at_once_keep_every_byte_and_their_tags() {
     let site = crate::cluster!();
     let program = site.build("hostile.c", "mpich");
     let expected: String = (0..20000).map(|i| format!("line {i} of a rank that talks a lot\n")).collect();
-    for launcher in ["mpirun.openmpi --host node1:2,node2:2", "mpirun.mpich -n 4", "srun -N2 -n4"] {
+    for launcher in ["mpirun.openmpi --oversubscribe -n 4", "mpirun.mpich -n 4", "srun -N2 -n4"] {
         let mut printed = [const { String::new() }; 4];
         for event in site.run(&format!("pdbg run --json --batch -e continue {launcher} {program} chatter")).json() {
             if let Some(text) = event["text"].as_str() {
