@@ -45,9 +45,8 @@ def pipes_on_node(pids: list[str]) -> None:
     run(f"2-break-insert -t {LOOP}", "2^done")()
     run("-exec-continue", "*stopped")()
     print(median_seconds(run("-exec-next", "*stopped"), 41), median_seconds(run("-data-evaluate-expression odd", "^done"), 41))
-    run("3-data-evaluate-expression go=0", "3^done")()
     for gdb in gdbs:
-        gdb.communicate("kill\n-gdb-exit\n")
+        gdb.communicate("-gdb-exit\n")
 
 
 def step() -> None:

@@ -15,7 +15,8 @@ use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 const RANKS_PER_NODE: u32 = 128;
 const ARGUMENTS: [&str; 4] = ["attach", "1", "--via", "srun"];
-const ROUNDS: usize = 21;
+/// Long enough that small jobs meet their share of heartbeats too.
+const SPAN: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy)]
 struct Job {
@@ -128,10 +129,10 @@ fn agents(job: Job) {
     }
 }
 
-fn median(mut work: impl FnMut() -> Duration) -> f64 {
-    let mut times: Vec<Duration> = (0..ROUNDS).map(|_| work()).collect();
-    times.sort();
-    times[ROUNDS / 2].as_secs_f64() * 1e3
+fn mean(mut work: impl FnMut() -> Duration) -> f64 {
+    let start = Instant::now();
+    let times: Vec<Duration> = std::iter::from_fn(|| (start.elapsed() < SPAN).then(&mut work)).collect();
+    times.iter().sum::<Duration>().as_secs_f64() * 1e3 / times.len() as f64
 }
 
 fn peak_megabytes(pid: u32) -> u64 {
@@ -145,7 +146,7 @@ fn step(environment: &[(&str, String)]) -> f64 {
     let mut pdbg = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let (mut input, mut lines) = (pdbg.stdin.take().unwrap(), BufReader::new(pdbg.stdout.take().unwrap()).lines());
     lines.next();
-    let time = median(|| {
+    let time = mean(|| {
         let start = Instant::now();
         writeln!(input, "next").unwrap();
         let reply = lines.next().unwrap().unwrap();
@@ -182,7 +183,7 @@ fn draw(environment: &[(&str, String)]) -> (f64, u64) {
     };
     press("", "volatile int go");
     press("n", "rank 4711 diverged");
-    let time = median(|| press("\t", "Stack of 4711").max(press("\t", "Stack of 0-4710")));
+    let time = mean(|| press("\t", "Stack of 4711").max(press("\t", "Stack of 0-4710")));
     let memory = peak_megabytes(pdbg.process_id().unwrap());
     press("q", "");
     pdbg.wait().unwrap();
