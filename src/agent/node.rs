@@ -133,7 +133,7 @@ impl Node {
                 let board = &self.context.board;
                 let stalled = |rank: Rank| board.standing(rank).is_some_and(|standing| standing.is_stalled());
                 let pids = self.ranks.iter().filter(|(rank, _)| stalled(**rank)).map(|(_, handle)| handle.pid());
-                let settled = processes::settle(pids.collect(), at_least, self.context.settings.hang_after);
+                let settled = processes::settle(pids.collect(), at_least);
                 self.reply_later(id, async move {
                     settled.await;
                     Response::Done

@@ -61,12 +61,13 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
 
 /// Waits until each process is asleep or has had some time slices. On a crowded node, time by the
 /// clock does not show that a busy-waiting rank has seen its partner's message.
-pub async fn settle(pids: Vec<Pid>, at_least: Duration, at_most: Duration) {
+pub async fn settle(pids: Vec<Pid>, at_least: Duration) {
     const SLICES: Duration = Duration::from_millis(40);
-    let deadline = Instant::now() + at_most;
+    const PATIENCE: Duration = Duration::from_secs(2);
+    let deadline = Instant::now() + at_least + PATIENCE;
     let mut unsettled: Vec<(Pid, Duration)> =
         pids.into_iter().filter_map(|pid| Some((pid, cpu_time(&stat(pid)?)))).collect();
-    sleep(at_least.min(at_most)).await;
+    sleep(at_least).await;
     loop {
         unsettled
             .retain(|&(pid, before)| stat(pid).is_some_and(|now| now.state != 'S' && cpu_time(&now) < before + SLICES));

@@ -23,6 +23,10 @@ pub struct Wait {
     lost_before: RankSet,
     /// The query that gives stalled ranks their time, while nothing else has changed.
     settling: Option<(QueryId, RankSet)>,
+    /// The ranks that were stalled before this command.
+    stalled_before: RankSet,
+    /// How many awaited ranks still move, and when that number last fell.
+    last_stop: (u64, Instant),
     said_all_wait: bool,
 }
 
@@ -32,9 +36,18 @@ impl Wait {
     pub fn new(session: &Session, focus: &RankSet) -> Self {
         let fleet = &session.fleet;
         let stepping = fleet.ranks_where(|standing| standing.activity == Activity::Stepping && standing.is_stalled());
-        let awaited = &stepping | &(focus & &fleet.ranks_where(Standing::is_stalled));
+        let stalled_before = fleet.ranks_where(Standing::is_stalled);
+        let awaited = &stepping | &(focus & &stalled_before);
         let (focus, lost_before) = (focus | &stepping, fleet.in_state(State::Lost));
-        Self { focus, awaited, lost_before, settling: None, said_all_wait: false }
+        Self {
+            focus,
+            awaited,
+            lost_before,
+            settling: None,
+            stalled_before,
+            last_stop: (0, Instant::now()),
+            said_all_wait: false,
+        }
     }
 
     /// Waits for `moved`, and gives the answer.
@@ -113,6 +126,9 @@ impl Wait {
         if moving.is_empty() {
             return Some(Reason::Stopped);
         }
+        if self.last_stop.0 != moving.len() {
+            self.last_stop = (moving.len(), Instant::now());
+        }
         let all_stalled = (&moving - &fleet.ranks_where(Standing::is_stalled)).is_empty();
         if let Some((id, _)) = self.settling.take_if(|(_, ranks)| !all_stalled || *ranks != moving) {
             fleet.close(id);
@@ -131,7 +147,10 @@ impl Wait {
         }
         // A rank is still marked as waiting for a moment after its partner's message has come.
         let (id, _) = self.settling.get_or_insert_with(|| {
-            let id = fleet.send(|_, node| node.ranks.overlaps(&moving).then_some(Query::Settle { at_least: SETTLE }));
+            // Ranks leave a long call such as MPI_Init one by one, and the first to stop holds nobody.
+            let rest = session.options.hang_after.saturating_sub(self.last_stop.1.elapsed());
+            let at_least = if (&moving - &self.stalled_before).is_empty() { SETTLE } else { SETTLE.max(rest) };
+            let id = fleet.send(|_, node| node.ranks.overlaps(&moving).then_some(Query::Settle { at_least }));
             (id, moving.clone())
         });
         fleet.is_answered(*id).then_some(if held.is_empty() { Reason::Lost } else { Reason::Blocked })

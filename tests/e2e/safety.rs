@@ -100,7 +100,7 @@ fn a_launched_job_ends_with_the_front_end_and_frees_its_allocation() {
                 "60",
                 "sh",
                 "-c",
-                "until pgrep -u hpc shim: >/dev/null; do :; done",
+                "until pgrep -u hpc -f 'pdbg shim' >/dev/null; do :; done",
             ])),
             "stopped" => drop(pdbg.ok("advance mix")),
             _ => drop((pdbg.ok("continue &"), pdbg.event_with("output", "started"))),
