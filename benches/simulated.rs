@@ -87,6 +87,7 @@ impl Agent {
         let reply = |response: Response| wire::encode(node, &FromAgent::Reply { id, response }).unwrap();
         match query {
             Query::Find => reply(Response::Programs(vec![Program {
+                local_size: None,
                 key: "simulated".into(),
                 ranks: self.ranks.clone(),
                 size: Some(job.nodes * RANKS_PER_NODE),

@@ -8,6 +8,8 @@ mod cli;
 #[doc(hidden)]
 pub mod command;
 #[doc(hidden)]
+pub mod diagnose;
+#[doc(hidden)]
 pub mod gdbmi;
 mod job;
 #[doc(hidden)]

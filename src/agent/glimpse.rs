@@ -3,9 +3,11 @@
 use nix::unistd::Pid;
 
 use super::rank::Context;
-use super::stack::{self, AddressSpace, Backtrace, End, LOOK_DEPTH, Memory, Symboliser, Unwound};
+use super::stack::{
+    self, AddressSpace, Backtrace, CallerRegisters, End, LOOK_DEPTH, Memory, RawFrame, Symboliser, Unwound,
+};
 use super::tracee::Tracee;
-use crate::model::{Activity, Standing, State};
+use crate::model::{Activity, Frame, Standing, State};
 use crate::wire::{Answer, Operation, Outcome};
 
 /// Bare addresses: all that needs the process to be held.
@@ -13,7 +15,7 @@ pub struct Unwinding {
     space: AddressSpace,
     memory: Memory,
     /// The main thread first.
-    threads: Vec<Unwound>,
+    threads: Vec<(Pid, Unwound)>,
 }
 
 impl Unwinding {
@@ -22,51 +24,105 @@ impl Unwinding {
         let mut memory = Memory::of(pid);
         let mut threads = tracee.threads();
         threads.sort_by_key(|&thread| (thread != pid, thread));
-        let mut unwind = |space: &AddressSpace| -> Vec<Unwound> {
+        let mut unwind = |space: &AddressSpace| -> Vec<(Pid, Unwound)> {
             threads
                 .iter()
-                .map(|&thread| stack::unwind(thread, LOOK_DEPTH as usize, space, &context.binaries, &mut memory))
+                .map(|&thread| {
+                    (
+                        thread,
+                        stack::unwind(
+                            stack::registers(thread),
+                            LOOK_DEPTH as usize,
+                            space,
+                            &context.binaries,
+                            &mut memory,
+                        ),
+                    )
+                })
                 .collect()
         };
         let mut threads = unwind(&space);
-        if threads.iter().any(|thread| thread.end == End::Failed) {
+        if threads.iter().any(|(_, thread)| thread.end == End::Failed) {
             // `space` was read while the process still ran, and may lack a library.
             space = AddressSpace::read(pid);
             threads = unwind(&space);
         }
-        (threads.first()?.end != End::Failed).then_some(Self { space, memory, threads })
+        (threads.first()?.1.end != End::Failed).then_some(Self { space, memory, threads })
     }
 
     pub fn symbolise(mut self, context: &Context) -> Glimpse {
         let symboliser = Symboliser { space: &self.space, binaries: &context.binaries };
-        let backtrace = |thread: &Unwound| {
-            let frames = symboliser.frames(&thread.pcs, &mut self.memory);
-            Backtrace::new(frames, thread.end != End::Outermost, &symboliser, &context.user_code)
+        let thread = |(id, unwound): (Pid, Unwound)| {
+            let frames = symboliser.frames(&unwound.pcs, &mut self.memory);
+            Thread {
+                id,
+                stack: Backtrace::new(frames, unwound.end != End::Outermost, &symboliser, &context.user_code),
+                unwound,
+            }
         };
-        let threads: Vec<Backtrace> = self.threads.iter().map(backtrace).collect();
-        Glimpse { place: threads.iter().position(|stack| stack.mpi_call.is_some()).unwrap_or(0), threads, selected: 0 }
+        let threads: Vec<Thread> = self.threads.into_iter().map(thread).collect();
+        let place = threads.iter().position(|thread| thread.stack.mpi_call.is_some()).unwrap_or(0);
+        Glimpse { space: self.space, threads, place, selected: 0 }
+    }
+}
+
+pub struct Thread {
+    pub id: Pid,
+    pub stack: Backtrace,
+    pub unwound: Unwound,
+}
+
+/// The frame that has called MPI.
+pub struct Caller<'a> {
+    pub frame: &'a Frame,
+    pub address: u64,
+    pub registers: Option<CallerRegisters>,
+}
+
+impl Thread {
+    fn outside_mpi(&self) -> &[RawFrame] {
+        self.stack.mpi_call.as_ref().and_then(|(level, _)| self.stack.frames.get(level + 1..)).unwrap_or_default()
+    }
+
+    pub fn caller(&self) -> Option<Caller<'_>> {
+        let RawFrame { address, frame } = self.outside_mpi().first()?;
+        Some(Caller { frame, address: *address, registers: self.unwound.caller_registers(*address) })
+    }
+
+    /// Where its MPI call returns to. A frame that made a tail call is shown, but never returned to.
+    pub fn return_address(&self) -> Option<u64> {
+        self.outside_mpi()
+            .iter()
+            .map(|raw| raw.address)
+            .find(|&address| self.unwound.pcs.iter().any(|pc| pc.address == address))
     }
 }
 
 pub struct Glimpse {
-    threads: Vec<Backtrace>,
+    pub space: AddressSpace,
+    pub threads: Vec<Thread>,
     /// The thread that gives the rank its place.
-    place: usize,
+    pub place: usize,
     pub selected: usize,
 }
 
 impl Glimpse {
+    pub fn place_thread(&self) -> &Thread {
+        &self.threads[self.place]
+    }
+
     pub fn standing(&self) -> Standing {
-        let situation = self.threads[self.place].situation(State::Stopped, None);
+        let situation = self.place_thread().stack.situation(State::Stopped, None);
         Standing { selected: self.selected, ..Standing::new(situation, Activity::Idle) }
     }
 
     /// For an operation that needs no gdb.
     pub fn perform(&mut self, operation: &Operation) -> Vec<Outcome> {
         match *operation {
-            Operation::AllStacks => self.threads.iter().map(|stack| Ok(Answer::Stack(stack.whole()))).collect(),
+            Operation::AllStacks => self.threads.iter().map(|thread| Ok(Answer::Stack(thread.stack.whole()))).collect(),
             Operation::Select(choice) => vec![
                 self.threads[self.place]
+                    .stack
                     .choose_frame(&mut self.selected, choice)
                     .map(|frame| Answer::Frame(self.selected, frame)),
             ],

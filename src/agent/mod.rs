@@ -1,19 +1,23 @@
 //! What runs on a node: the agent, which holds and debugs the node's ranks, and the launch shim.
 
+mod arguments;
 mod board;
 mod debug;
 mod find;
 mod glimpse;
 mod health;
+mod held;
 mod launch;
 mod memory;
 mod node;
 mod processes;
 mod rank;
+mod recorder;
 mod snapshot;
 mod stack;
 mod tracee;
 mod vitals;
+mod watch;
 
 use std::io;
 use std::time::Duration;
@@ -22,6 +26,7 @@ use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
+pub use launch::exec::run as exec;
 pub use launch::shim::run as run_shim;
 
 use crate::wire::{self, Address, Decoder, FromAgent, Greeting, ToAgent};

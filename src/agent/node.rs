@@ -104,8 +104,8 @@ impl Node {
                 let programs = self.launches.values().map(|launch| launch.program.clone()).collect();
                 self.context.board.reply(id, Response::Programs(programs));
             }
-            Query::Take { key, ranks } => {
-                let response = self.take(key, &ranks).map_or_else(Response::Failed, |()| Response::Done);
+            Query::Take { key, ranks, observe } => {
+                let response = self.take(key, &ranks, observe).map_or_else(Response::Failed, |()| Response::Done);
                 self.context.board.reply(id, response);
             }
             Query::Snapshot { key, ranks, all_threads } => {
@@ -129,11 +129,12 @@ impl Node {
                 let context = self.context.clone();
                 self.reply_later(id, async move { Response::Checks(health::examine(&context, &jobs).await) });
             }
-            Query::Settle { at_least } => {
+            Query::Settle { at_least, everyone } => {
                 let board = &self.context.board;
-                let stalled = |rank: Rank| board.standing(rank).is_some_and(|standing| standing.is_stalled());
+                let stalled =
+                    |rank: Rank| everyone || board.standing(rank).is_some_and(|standing| standing.is_stalled());
                 let pids = self.ranks.iter().filter(|(rank, _)| stalled(**rank)).map(|(_, handle)| handle.pid());
-                let settled = processes::settle(pids.collect(), at_least);
+                let settled = processes::settle(pids.collect(), at_least, if everyone { "SDTtZ" } else { "S" });
                 self.reply_later(id, async move {
                     settled.await;
                     Response::Done
@@ -154,8 +155,12 @@ impl Node {
         found.map(|(&rank, &pid)| (rank, self.ranks.get(&rank).map_or(pid, RankHandle::pid))).collect()
     }
 
-    fn take(&mut self, key: String, wanted: &RankSet) -> Result<(), String> {
-        let arrival = if self.context.settings.launch.is_some() { Arrival::Shim } else { Arrival::Running };
+    fn take(&mut self, key: String, wanted: &RankSet, observe: bool) -> Result<(), String> {
+        let arrival = match self.context.settings.launch {
+            Some(_) => Arrival::Shim,
+            None if observe => Arrival::Observed,
+            None => Arrival::Running,
+        };
         let pids = self.pids(&key);
         self.taken = Some(key);
         if arrival == Arrival::Shim {

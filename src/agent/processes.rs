@@ -59,9 +59,9 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
     pids.iter().zip(before).filter_map(row).collect()
 }
 
-/// Waits until each process is asleep or has had some time slices. On a crowded node, time by the
+/// Waits until each process is in one of the `resting` states or has had some time slices. On a crowded node, time by the
 /// clock does not show that a busy-waiting rank has seen its partner's message.
-pub async fn settle(pids: Vec<Pid>, at_least: Duration) {
+pub async fn settle(pids: Vec<Pid>, at_least: Duration, resting: &str) {
     const SLICES: Duration = Duration::from_millis(40);
     const PATIENCE: Duration = Duration::from_secs(2);
     let deadline = Instant::now() + at_least + PATIENCE;
@@ -69,8 +69,9 @@ pub async fn settle(pids: Vec<Pid>, at_least: Duration) {
         pids.into_iter().filter_map(|pid| Some((pid, cpu_time(&stat(pid)?)))).collect();
     sleep(at_least).await;
     loop {
-        unsettled
-            .retain(|&(pid, before)| stat(pid).is_some_and(|now| now.state != 'S' && cpu_time(&now) < before + SLICES));
+        unsettled.retain(|&(pid, before)| {
+            stat(pid).is_some_and(|now| !resting.contains(now.state) && cpu_time(&now) < before + SLICES)
+        });
         if unsettled.is_empty() || Instant::now() >= deadline {
             return;
         }
@@ -89,6 +90,12 @@ pub fn pause_would_show(pid: Pid) -> bool {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_epoll_wait,
     ];
-    let line = std::fs::read_to_string(format!("/proc/{pid}/syscall")).unwrap_or_default();
-    line.split(' ').next().and_then(|number| number.parse().ok()).is_some_and(|call| CALLS.contains(&call))
+    system_call(pid, pid).first().is_some_and(|call| CALLS.contains(call))
+}
+
+/// The number and arguments of the system call that a thread is in. Empty if it is in none.
+pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
+    let line = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).unwrap_or_default();
+    let number = |word: &str| word.strip_prefix("0x").map_or(word.parse(), |hex| u64::from_str_radix(hex, 16)).ok();
+    line.split_whitespace().map_while(number).map(|number| number as libc::c_long).collect()
 }

@@ -1,6 +1,7 @@
 //! One rank's life inside the agent: held, under gdb, and let go.
 
 use std::cell::Cell;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use nix::sys::signal::{Signal, kill};
@@ -9,13 +10,14 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::sleep_until;
 
+use super::arguments::Library;
 use super::board::Board;
 use super::debug::{Failure, Inferior, Pilot, Stop};
-use super::glimpse::{Glimpse, Unwinding};
+use super::held::Held;
 use super::launch::follow::{Followed, follow};
 use super::stack::{AddressSpace, Binaries, UserCode};
-use super::tracee::{Change, Tracee};
 use super::vitals::{Fate, Vitals};
+use super::watch::alone;
 use crate::model::{Activity, Cause, Rank, Situation, Standing, State};
 use crate::wire::{AgentSettings, Leaving, Operation, Outcome};
 
@@ -25,6 +27,7 @@ pub struct Context {
     pub board: Rc<Board>,
     pub binaries: Binaries,
     pub user_code: UserCode,
+    pub library: Library,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
     gdb_starts: Semaphore,
 }
@@ -33,13 +36,22 @@ impl Context {
     pub fn new(settings: AgentSettings, board: Rc<Board>, binaries: Binaries) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let user_code = UserCode::new(&settings.user_code);
-        Self { settings, board, binaries, user_code, gdb_starts: Semaphore::new(cores.max(2) + 1) }
+        Self {
+            settings,
+            board,
+            binaries,
+            user_code,
+            library: Library::default(),
+            gdb_starts: Semaphore::new(cores.max(2) + 1),
+        }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arrival {
     Running,
+    /// It is left to run.
+    Observed,
     Shim,
 }
 
@@ -61,8 +73,9 @@ impl RankHandle {
         let (orders, inbox) = mpsc::unbounded_channel();
         let (leave, left) = oneshot::channel();
         let vitals = Vitals::of(pid);
+        let held = Held::new(rank, pid, arrival == Arrival::Observed, None);
         let pid = Rc::new(Cell::new(pid));
-        let mut life = Life { context: context.clone(), rank, pid: pid.clone(), vitals, held: None, pilot: None };
+        let mut life = Life { context: context.clone(), rank, pid: pid.clone(), vitals, held, pilot: None };
         let task = tokio::task::spawn_local(async move {
             // Leaving cuts in at any point, even while gdb is busy: all that it needs is in `life`.
             let leaving = tokio::select! {
@@ -95,7 +108,7 @@ struct Life {
     rank: Rank,
     pid: Rc<Cell<Pid>>,
     vitals: Vitals,
-    held: Option<Tracee>,
+    held: Held,
     pilot: Option<Pilot>,
 }
 
@@ -108,7 +121,7 @@ impl Life {
                 failure.to_string()
             }
         };
-        self.held = None;
+        self.held.release().await;
         let refuse = async {
             while let Some((_, answer)) = orders.recv().await {
                 let _ = answer.send(vec![Err(excuse.clone())]);
@@ -124,7 +137,7 @@ impl Life {
             match follow(self.pid.get(), &self.context.binaries).await.map_err(Failure::Broken)? {
                 Followed::Program(pid, tracee) => {
                     self.pid.set(pid);
-                    (self.vitals, self.held) = (Vitals::of(pid), Some(tracee));
+                    (self.vitals, self.held) = (Vitals::of(pid), Held::new(self.rank, pid, false, Some(tracee)));
                 }
                 Followed::Ended(cause) => {
                     self.post_end(State::Exited, cause);
@@ -133,14 +146,18 @@ impl Life {
             }
             self.start_gdb().await?.start_program().await?;
         } else {
-            let mut selected = 0;
-            if let Some(mut glimpse) = self.hold().await? {
-                first_order = self.serve_held(&mut glimpse, orders).await;
-                if first_order.is_none() {
-                    return Ok(());
-                }
-                selected = glimpse.selected;
+            let pid = self.pid.get();
+            if let Some(warning) = alone::warning(pid, &AddressSpace::read(pid), &self.context) {
+                self.context.board.warn(self.rank, warning);
             }
+            if arrival == Arrival::Running {
+                self.held.capture(&self.context).await.map_err(Failure::Broken)?;
+            }
+            match self.serve_held(orders).await? {
+                ControlFlow::Break(()) => return Ok(()),
+                ControlFlow::Continue(order) => first_order = order,
+            }
+            let selected = self.held.selected();
             let pilot = self.start_gdb().await?;
             pilot.locate().await?;
             pilot.selected = selected;
@@ -154,40 +171,55 @@ impl Life {
         }
     }
 
-    /// `None` if only gdb can tell where the rank is.
-    async fn hold(&mut self) -> Result<Option<Glimpse>, Failure> {
-        let pid = self.pid.get();
-        let tracee = self.held.insert(Tracee::hold(pid).await.map_err(Failure::Broken)?);
-        Ok(Unwinding::of(pid, tracee, AddressSpace::read(pid), &self.context)
-            .map(|unwinding| unwinding.symbolise(&self.context)))
-    }
-
-    /// Returns the first order that needs a gdb, or nothing if the rank dies first.
-    async fn serve_held(&mut self, glimpse: &mut Glimpse, orders: &mut Orders) -> Option<Order> {
-        let (board, tracee) = (&self.context.board, self.held.as_mut()?);
-        board.post(self.rank, glimpse.standing());
+    /// Breaks when the rank has ended. Else it needs a gdb, perhaps for this order.
+    async fn serve_held(&mut self, orders: &mut Orders) -> Result<ControlFlow<(), Option<Order>>, Failure> {
+        let (context, held) = (&*self.context, &mut self.held);
+        let mut owed: Option<(oneshot::Sender<_>, _)> = None;
         let cause = loop {
-            tokio::select! {
-                Some((operation, answer)) = orders.recv() => {
-                    if operation.needs_gdb() {
-                        return Some((operation, answer));
-                    }
-                    let outcomes = glimpse.perform(&operation);
-                    board.post(self.rank, glimpse.standing());
-                    let _ = answer.send(outcomes);
+            match held.standing() {
+                _ if held.is_free => {
+                    context.board.post(self.rank, Standing::new(Situation::bare(State::Running), Activity::Idle))
                 }
-                (thread, change) = tracee.next_change() => match change {
-                    Change::Ended(cause) if thread == self.pid.get() => break cause,
-                    _ => {}
-                },
-                fate = self.vitals.fate() => match fate {
-                    Fate::Died(cause) => break cause,
-                    Fate::ToldToEnd => board.warn(self.rank, TOLD_TO_END.to_owned()),
-                },
+                Some(standing) => context.board.post(self.rank, standing),
+                None => return Ok(ControlFlow::Continue(None)),
             }
+            if let Some((answer, outcomes)) = owed.take() {
+                let _ = answer.send(outcomes);
+            }
+            let (order, ending) = tokio::select! {
+                Some(order) = orders.recv() => (Some(order), None),
+                ending = held.next_event() => (None, ending),
+                fate = self.vitals.fate() => match fate {
+                    Fate::Died(cause) => (None, Some(cause)),
+                    Fate::ToldToEnd => {
+                        context.board.warn(self.rank, TOLD_TO_END.to_owned());
+                        continue;
+                    }
+                },
+            };
+            if let Some(cause) = ending {
+                break cause;
+            }
+            match (held.capture(context).await, order) {
+                (Err(why), _) if !self.vitals.is_alive() => break Cause::Other(why),
+                (Err(why), Some((operation, answer))) if held.is_free => {
+                    owed = Some((answer, vec![held.out_of_reach(&operation, why)]))
+                }
+                (Err(why), _) => return Err(Failure::Broken(why)),
+                (Ok(()), Some(order)) if order.0.needs_gdb() || (!held.is_free && held.standing().is_none()) => {
+                    return Ok(ControlFlow::Continue(Some(order)));
+                }
+                (Ok(()), Some((operation, answer))) => owed = Some((answer, held.perform(&operation, context))),
+                (Ok(()), None) => {}
+            }
+            held.let_run();
         };
-        self.post_end(State::Crashed, cause);
-        None
+        // Nobody tells the agent how a rank has ended that it was not tracing.
+        match held.is_free {
+            true => self.post_end(State::Exited, Cause::Other("it is gone".to_owned())),
+            false => self.post_end(State::Crashed, cause),
+        }
+        Ok(ControlFlow::Break(()))
     }
 
     async fn serve_under_gdb(&mut self, mut order: Option<Order>, orders: &mut Orders) -> Result<(), Failure> {
@@ -227,7 +259,7 @@ impl Life {
         let inferior = Inferior::spawn(self.pid.get(), self.context.clone())?;
         let pilot = self.pilot.insert(Pilot::new(inferior, self.rank));
         pilot.inferior.configure().await?;
-        if let Some(tracee) = self.held.take() {
+        if let Some(tracee) = self.held.tracee.take() {
             tracee.hand_over(self.pid.get());
         }
         pilot.inferior.attach().await?;
@@ -237,7 +269,7 @@ impl Life {
     async fn leave(mut self, leaving: Leaving) {
         let killed =
             leaving == Leaving::Kill && self.vitals.is_alive() && kill(self.pid.get(), Signal::SIGKILL).is_ok();
-        self.held = None;
+        self.held.release().await;
         self.end_gdb(killed).await;
     }
 

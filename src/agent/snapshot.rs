@@ -44,7 +44,7 @@ pub async fn take(context: &Context, ranks: Vec<(Rank, Pid)>, all_threads: bool)
             let mut glimpse = unwinding.symbolise(context);
             let outcomes = match all_threads {
                 true => glimpse.perform(&Operation::AllStacks),
-                false => vec![Ok(Answer::Stack(glimpse.standing().situation.stack_with_call()))],
+                false => vec![Ok(Answer::Situation(glimpse.standing().situation))],
             };
             stacks.extend(outcomes.into_iter().map(|outcome| (outcome, RankSet::one(rank))));
         }

@@ -1,7 +1,7 @@
 //! The agent's own hold on a process, by ptrace.
 //!
 //! A hold is cheap and safe: it writes nothing into the process, and if the agent dies the kernel
-//! lets the process run on. The type is not `Send`, since ptrace belongs to the thread that attached.
+//! lets the process run on. Only `run_until` leaves something behind. The type is not `Send`, since ptrace belongs to the thread that attached.
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -22,7 +22,7 @@ const STOP_PATIENCE: Duration = Duration::from_secs(5);
 /// What `waitpid` said of a thread.
 #[derive(Clone, Debug)]
 pub enum Change {
-    /// `signal` is one that the thread was about to receive, and must still get; else 0.
+    /// Without an `event`, `signal` is one that the thread was about to receive.
     Stopped {
         event: i32,
         signal: i32,
@@ -33,6 +33,12 @@ pub enum Change {
 pub struct Tracee {
     /// Each traced thread, and once it is stopped, the signal that it is owed.
     threads: HashMap<Pid, Option<i32>>,
+    /// The threads whose debug register is set.
+    armed: Vec<Pid>,
+    /// One of them has reached its address.
+    pub has_tripped: bool,
+    /// Somebody else has stopped the process, as SIGSTOP does.
+    pub is_suspended: bool,
     children: tokio::signal::unix::Signal,
     _one_thread: PhantomData<*const ()>,
 }
@@ -42,29 +48,78 @@ impl Tracee {
     pub fn seize(pid: Pid, options: Options) -> Result<Self, String> {
         let children = signal(SignalKind::child()).map_err(|error| error.to_string())?;
         ptrace::seize(pid, options).map_err(|errno| refusal(pid, errno))?;
-        Ok(Self { threads: HashMap::from([(pid, None)]), children, _one_thread: PhantomData })
+        Ok(Self {
+            threads: HashMap::from([(pid, None)]),
+            armed: Vec::new(),
+            has_tripped: false,
+            is_suspended: false,
+            children,
+            _one_thread: PhantomData,
+        })
     }
 
     /// Stops every thread of the process.
     pub async fn hold(pid: Pid) -> Result<Self, String> {
         let mut tracee = Self::seize(pid, Options::empty())?;
+        tracee.stop_every_thread(pid).await?;
+        Ok(tracee)
+    }
+
+    async fn stop_every_thread(&mut self, pid: Pid) -> Result<(), String> {
         // A thread that still ran may have started another, so look until none is new.
         loop {
             let tasks = Process::new(pid.as_raw()).and_then(|process| process.tasks());
             for task in tasks.into_iter().flatten().flatten() {
                 let thread = Pid::from_raw(task.tid);
-                if !tracee.threads.contains_key(&thread) && ptrace::seize(thread, Options::empty()).is_ok() {
-                    tracee.expect(thread);
+                if !self.threads.contains_key(&thread) && ptrace::seize(thread, Options::empty()).is_ok() {
+                    self.expect(thread);
                 }
             }
-            if tracee.all_stopped() {
-                return Ok(tracee);
-            }
-            tracee.stop_all().await?;
-            if !tracee.threads.contains_key(&pid) {
+            if !self.threads.contains_key(&pid) {
                 return Err("it has exited".to_owned());
             }
+            if self.all_stopped() {
+                return Ok(());
+            }
+            self.stop_all().await?;
         }
+    }
+
+    pub fn is_armed(&self) -> bool {
+        !self.armed.is_empty()
+    }
+
+    /// Lets the held process run, with a debug register on an address for each of these threads.
+    /// Returns false, and leaves it held, if that cannot be done. `disarm` must follow.
+    pub fn run_until(&mut self, addresses: &[(Pid, u64)]) -> bool {
+        if addresses.is_empty() || !addresses.iter().all(|&(thread, address)| set_tripwire(thread, Some(address))) {
+            addresses.iter().for_each(|&(thread, _)| _ = set_tripwire(thread, None));
+            return false;
+        }
+        (self.armed, self.has_tripped) = (addresses.iter().map(|&(thread, _)| thread).collect(), false);
+        self.threads().into_iter().for_each(|thread| self.resume(thread));
+        true
+    }
+
+    /// Holds the process again. Returns whether a thread has reached its address. Safe to cancel.
+    pub async fn disarm(&mut self, pid: Pid) -> Result<bool, String> {
+        self.stop_every_thread(pid).await?;
+        while let Some(&thread) = self.armed.last() {
+            set_tripwire(thread, None);
+            // A thread that trips just as it is interrupted has its SIGTRAP still to come. It gets
+            // that before it runs any instruction.
+            let status =
+                Process::new(pid.as_raw()).and_then(|process| process.task_from_tid(thread.as_raw())?.status());
+            if status.is_ok_and(|status| status.sigpnd & !status.sigblk & (1 << (libc::SIGTRAP - 1)) != 0) {
+                self.resume(thread);
+                while !self.all_stopped() {
+                    self.next_change().await;
+                }
+            } else {
+                self.armed.pop();
+            }
+        }
+        Ok(self.has_tripped)
     }
 
     /// Notes a thread that is traced and has not been seen to stop.
@@ -107,9 +162,14 @@ impl Tracee {
     fn note(&mut self, thread: Pid, change: &Change) {
         let &Change::Stopped { event, signal } = change else {
             self.threads.remove(&thread);
+            self.has_tripped |= self.armed.extract_if(.., |armed| *armed == thread).count() > 0;
             return;
         };
-        self.threads.insert(thread, Some(signal));
+        let is_ours = |info: libc::siginfo_t| info.si_code == libc::TRAP_HWBKPT && self.armed.contains(&thread);
+        let trips = signal == libc::SIGTRAP && event == 0 && ptrace::getsiginfo(thread).is_ok_and(is_ours);
+        self.has_tripped |= trips;
+        self.is_suspended |= event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
+        self.threads.insert(thread, Some(if event == 0 && !trips { signal } else { 0 }));
         if let (libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK, Ok(child)) = (event, ptrace::getevent(thread)) {
             self.expect(Pid::from_raw(child as i32));
         }
@@ -136,6 +196,22 @@ impl Drop for Tracee {
     }
 }
 
+/// Sets a stopped thread's first debug register to trap at `address`, or turns it off.
+#[cfg(target_arch = "x86_64")]
+fn set_tripwire(thread: Pid, address: Option<u64>) -> bool {
+    const CONTROL: usize = 7;
+    let set = |register: usize, value: u64| {
+        let offset = std::mem::offset_of!(libc::user, u_debugreg) + register * size_of::<u64>();
+        ptrace::write_user(thread, offset as ptrace::AddressType, value.cast_signed()).is_ok()
+    };
+    address.map_or_else(|| set(CONTROL, 0), |address| set(0, address) && set(CONTROL, 1))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn set_tripwire(_: Pid, _: Option<u64>) -> bool {
+    false
+}
+
 fn restart(request: ptrace::Request, thread: Pid, signal: i32) -> nix::Result<()> {
     // SAFETY: these requests read no pointer. nix's wrappers cannot pass a real-time signal.
     let result = unsafe { libc::ptrace(request as _, thread.as_raw(), 0usize, signal as usize) };
@@ -150,10 +226,7 @@ fn poll(thread: Pid) -> Option<Change> {
         0 => return None,
         -1 => Change::Ended(Cause::Other("it is gone".to_owned())),
         _ if !libc::WIFSTOPPED(status) => Change::Ended(super::processes::cause_of_end(status)),
-        _ => {
-            let event = status >> 16;
-            Change::Stopped { event, signal: if event == 0 { libc::WSTOPSIG(status) } else { 0 } }
-        }
+        _ => Change::Stopped { event: status >> 16, signal: libc::WSTOPSIG(status) },
     })
 }
 

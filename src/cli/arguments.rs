@@ -1,20 +1,19 @@
 //! The command line. Its names are a contract: add, but never rename or remove.
 
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
-use crate::command;
 use crate::job::LaunchLine;
 use crate::job::slurm::JobId;
 use crate::model::{Selector, host_list, limits};
 use crate::session::{self, JobChoice, LaunchRequest};
 use crate::transport::{Route, Via};
 use crate::wire::{Address, Token};
+use crate::{command, system};
 
 /// An error that gives the exit status for wrong usage.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +31,8 @@ Examples:
   pdbg run -n 4 ./app              launch four ranks and stop them at main
   pdbg run mpirun -n 8 ./app       the same with your own launch line
   pdbg attach 4711                 attach to a running Slurm job
-  pdbg stacks 4711                 print its stacks and leave it running";
+  pdbg stacks 4711                 print its stacks and leave it running
+  pdbg why 4711                    say why it hangs, and leave it running";
 
 /// A terminal parallel debugger for MPI
 #[derive(Parser)]
@@ -58,6 +58,15 @@ pub enum Subcommand {
         #[arg(long)]
         all: bool,
     },
+    /// Say why a job hangs, and leave it running
+    Why(Job),
+    /// Run a program at full speed, with its MPI calls recorded for a later attach or why
+    Exec {
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        words: Vec<OsString>,
+    },
+    /// Browse a saved snapshot
+    Open { file: PathBuf },
     /// List a job's ranks with host, pid, state, CPU and memory; stops nothing
     Ps(Job),
     /// Check gdb, ptrace, launchers, Slurm and the way to each node
@@ -128,10 +137,19 @@ pub struct Options {
     /// Run those commands, stop at the first that fails, and quit
     #[arg(long, global = true)]
     pub batch: bool,
+    /// With run: then let the job run; on a deadlock or a crash, say why and end it
+    #[arg(long, global = true)]
+    pub unattended: bool,
+    /// With stacks, why or --unattended: also write a snapshot, or with .html a report
+    #[arg(long, global = true, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+    /// Launch without the MPI call recorder
+    #[arg(long, global = true)]
+    pub no_record: bool,
     /// The longest that a command waits for ranks
     #[arg(long, global = true, value_name = "SECS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// How long a rank must stay in one MPI call to count as waiting [default: 2]
+    /// How long a rank must stay in one MPI call to count as waiting [default: 2; 30 when unattended]
     #[arg(long, global = true, value_name = "SECS", value_parser = seconds)]
     hang_after: Option<Duration>,
     /// A line prompt instead of the full screen
@@ -198,15 +216,28 @@ fn script(options: &Options, matches: &ArgMatches) -> Result<Vec<String>> {
 }
 
 fn read_script(path: &Path) -> Result<Vec<String>> {
-    let mut bytes = Vec::new();
-    if std::fs::File::open(path)?.take(limits::SCRIPT_BYTES + 1).read_to_end(&mut bytes)? as u64 > limits::SCRIPT_BYTES
-    {
-        bail!("it is past the limit of {} MB", limits::SCRIPT_BYTES >> 20);
-    }
-    Ok(command::decode(&bytes).split(['\n', '\r']).map(str::to_owned).collect())
+    Ok(system::read_text(path, limits::SCRIPT_BYTES)?.split(['\n', '\r']).map(str::to_owned).collect())
 }
 
 impl Options {
+    /// Refuses what would do nothing, or would fail only after the job has run.
+    pub fn check_for(&self, subcommand: &Subcommand) -> Result<()> {
+        if self.unattended && !matches!(subcommand, Subcommand::Run(_)) {
+            return Err(Usage::error("--unattended goes with `pdbg run`; for a job that runs already, use `pdbg why`"));
+        }
+        let Some(path) = &self.save else { return Ok(()) };
+        if !self.unattended && !matches!(subcommand, Subcommand::Stacks { .. } | Subcommand::Why(_)) {
+            return Err(Usage::error(
+                "--save goes with stacks, why or --unattended; in a session, use the command `save FILE`",
+            ));
+        }
+        if self.unattended {
+            let folder = std::path::absolute(path)?.with_file_name("");
+            tempfile::tempfile_in(&folder).with_context(|| format!("--save: cannot write in {}", folder.display()))?;
+        }
+        Ok(())
+    }
+
     pub fn session(&self) -> Result<session::Options> {
         for pattern in &self.user_code {
             globset::Glob::new(pattern).map_err(|error| Usage::error(format!("--user-code: {error}")))?;
@@ -222,7 +253,9 @@ impl Options {
             gdb: self.gdb.clone(),
             user_code: self.user_code.clone(),
             timeout: self.timeout,
-            hang_after: self.hang_after.unwrap_or(Duration::from_secs(2)),
+            hang_after: self.hang_after.unwrap_or(Duration::from_secs(if self.unattended { 30 } else { 2 })),
+            records: !self.no_record,
+            unattended: self.unattended,
         })
     }
 }

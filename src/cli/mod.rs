@@ -3,16 +3,18 @@
 mod arguments;
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use self::arguments::{Cli, Subcommand, Usage};
-use crate::report::printable;
+use crate::model::{Snapshot, limits};
+use crate::report::{self, printable};
 use crate::session::{self, Target};
 use crate::transport::bootstrap::Build;
-use crate::{agent, plain, tui};
+use crate::{agent, plain, system, tui};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -40,12 +42,23 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         let file = std::fs::File::create(path).with_context(|| format!("--log: cannot write {}", path.display()))?;
         tracing_subscriber::fmt().with_writer(file).with_max_level(tracing::Level::DEBUG).init();
     }
-    let settings = plain::Settings { json: options.json, script, batch: options.batch, terse: false };
+    options.check_for(&subcommand)?;
+    let (json, unattended, save) = (options.json, options.unattended, options.save.clone());
+    let settings = plain::Settings {
+        json,
+        script,
+        batch: options.batch || unattended,
+        terse: false,
+        unattended,
+        save: save.clone(),
+    };
     let one_answer = |command: &str| plain::Settings {
-        json: options.json,
+        json,
         script: vec![command.to_owned()],
         batch: true,
         terse: true,
+        unattended,
+        save,
     };
     let (target, settings) = match subcommand {
         Subcommand::Run(run) => (Target::Launch(run.request(&options)?), settings),
@@ -53,6 +66,9 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::Stacks { job, all } => {
             (Target::Observe(job.choice(&options)?), one_answer(if all { "where all" } else { "where" }))
         }
+        Subcommand::Why(job) => (Target::Observe(job.choice(&options)?), one_answer("why")),
+        Subcommand::Open { file } => (Target::Open(read_snapshot(&file)?.into()), settings),
+        Subcommand::Exec { words } => return Err(agent::exec(&words[0], &words[1..], !options.no_record).into()),
         Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Doctor(job) => {
             let reply = block_on(session::examine(job.choice(&options)?, options.session()?))?;
@@ -66,7 +82,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         }
         Subcommand::Agent { address } => return done(agent::run(address)),
         Subcommand::Shim { untagged, token, program, arguments } => {
-            return Ok(agent::run_shim(token, !untagged, &program, &arguments)?);
+            return Ok(agent::run_shim(token, !untagged, !options.no_record, &program, &arguments)?);
         }
         Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", Build::own()?.id)),
     };
@@ -74,6 +90,12 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
     block_on(debug(target, options.session()?, settings, full_screen))
+}
+
+fn read_snapshot(path: &Path) -> Result<Snapshot> {
+    let text =
+        system::read_text(path, limits::SNAPSHOT_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+    report::snapshot::decode(&text).map_err(|why| anyhow::anyhow!("{} {why}", path.display()))
 }
 
 fn done(result: io::Result<()>) -> Result<ExitCode> {
@@ -95,6 +117,7 @@ async fn debug(
     full_screen: bool,
 ) -> Result<ExitCode> {
     let batch = settings.batch && !settings.terse;
+    let judges = settings.terse && settings.script == ["why"];
     let handle = session::start(target, options)?;
     let plain::Outcome { ending, failed, no_commands } = if full_screen {
         plain::Outcome { ending: tui::run(handle, settings.script).await?, ..plain::Outcome::default() }
@@ -113,6 +136,7 @@ async fn debug(
     Ok(ExitCode::from(match ending.launcher_status {
         _ if batch && ending.trouble => TROUBLE,
         _ if failed => FAILED,
+        _ if judges && ending.trouble => TROUBLE,
         Some(1..) if batch => LAUNCHER_FAILED,
         _ => 0,
     }))

@@ -1,5 +1,7 @@
 //! Reads what follows a command's name.
 
+use std::path::PathBuf;
+
 use crate::model::{Command, FrameChoice, Motion, Selector};
 
 /// An empty error stands for the command's usage line.
@@ -23,6 +25,16 @@ impl Arguments<'_> {
 
     fn required(self) -> Parsed<String> {
         self.optional().ok_or_else(String::new)
+    }
+
+    /// The rest of the line, without the quotes that habit puts around a name with spaces.
+    pub fn path(self) -> Parsed<PathBuf> {
+        let text = self.required()?;
+        let name = ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(&text);
+        Ok(name
+            .strip_prefix("~/")
+            .zip(std::env::home_dir())
+            .map_or_else(|| name.into(), |(rest, home)| home.join(rest)))
     }
 
     pub fn flag(self, word: &str) -> Parsed<bool> {

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::RankSet;
+use super::{Rank, RankSet};
 
 #[derive(Clone, Debug)]
 pub struct ByRank<T>(IndexMap<T, RankSet, foldhash::fast::RandomState>);
@@ -17,6 +17,13 @@ impl<T> Default for ByRank<T> {
 }
 
 impl<T: Hash + Eq> ByRank<T> {
+    /// From one value a rank, in time that grows only with their number.
+    pub fn of_each(entries: impl IntoIterator<Item = (T, Rank)>) -> Self {
+        let mut lists: IndexMap<T, Vec<Rank>, foldhash::fast::RandomState> = IndexMap::default();
+        entries.into_iter().for_each(|(value, rank)| lists.entry(value).or_default().push(rank));
+        Self(lists.into_iter().map(|(value, ranks)| (value, ranks.into_iter().collect())).collect())
+    }
+
     pub fn add(&mut self, value: T, ranks: &RankSet) {
         if !ranks.is_empty() {
             *self.0.entry(value).or_default() |= ranks;
@@ -53,6 +60,12 @@ impl<T: Hash + Eq> ByRank<T> {
         let mut entries: Vec<_> = self.0.into_iter().collect();
         entries.sort_by_key(|(_, ranks)| ranks.first());
         entries
+    }
+}
+
+impl<T: Hash + Eq> PartialEq for ByRank<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
     }
 }
 

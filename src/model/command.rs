@@ -1,5 +1,7 @@
 //! What a user can ask of a session.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::Selector;
@@ -39,6 +41,9 @@ pub enum Command {
     },
     Locals,
     Ps,
+    Why,
+    Queues,
+    Save(PathBuf),
     Gdb(String),
     Detach,
     Kill {
@@ -62,6 +67,21 @@ impl Command {
         matches!(self.innermost(), Self::Move { .. } | Self::Wait | Self::Gdb(_))
     }
 
+    /// The session can answer it from what it knows.
+    pub fn needs_no_rank(&self) -> bool {
+        matches!(
+            self,
+            Self::Status
+                | Self::Focus(_)
+                | Self::Where { .. }
+                | Self::List(_)
+                | Self::Breakpoints
+                | Self::Save(_)
+                | Self::Quit
+                | Self::Help(_)
+        )
+    }
+
     pub fn leaves(&self) -> bool {
         matches!(self.innermost(), Self::Detach | Self::Quit)
     }
@@ -82,4 +102,23 @@ pub enum FrameChoice {
     Up(usize),
     Down(usize),
     Number(usize),
+}
+
+impl FrameChoice {
+    /// The frame that it leads to from `selected`, among this many.
+    pub fn apply(self, selected: usize, frames: usize) -> Result<usize, String> {
+        let outermost = frames.checked_sub(1).ok_or("it is not in your code")?;
+        let chosen = match self {
+            Self::Up(_) if selected == outermost => return Err("this is the outermost frame of your code".to_owned()),
+            Self::Down(_) if selected == 0 => return Err("this is the innermost frame of your code".to_owned()),
+            Self::Number(number) if number > outermost => {
+                return Err(format!("its frames are numbered 0 to {outermost}"));
+            }
+            Self::Up(count) => selected.saturating_add(count),
+            Self::Down(count) => selected.saturating_sub(count),
+            Self::Number(number) => number,
+            Self::Same => selected,
+        };
+        Ok(chosen.min(outermost))
+    }
 }

@@ -1,6 +1,8 @@
 //! What a session says without being asked.
 
-use super::{Rank, RankSet};
+use serde::{Deserialize, Serialize};
+
+use super::{Diagnosis, Rank, RankSet};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -16,12 +18,14 @@ pub enum Event {
         ranks: RankSet,
         text: String,
     },
+    /// Of an unattended job that is left running.
+    Diagnosis(Box<Diagnosis>),
     Exit {
         launcher_status: i32,
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobSummary {
     pub slurm_id: Option<String>,
     pub program: String,
@@ -29,6 +33,9 @@ pub struct JobSummary {
     pub hosts: String,
     pub via: String,
     pub launched: bool,
+    /// It comes from a snapshot.
+    #[serde(skip)]
+    pub is_saved: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -14,6 +14,7 @@ pub const COMMAND_NESTING: usize = 8;
 pub const FRAMES: usize = 256;
 /// One rank's value, or its output from one gdb command.
 pub const VALUE_BYTES: usize = 64 << 10;
+pub const SNAPSHOT_BYTES: u64 = 256 << 20;
 pub const SOURCE_BYTES: u64 = 16 << 20;
 /// Longer lines of program output are broken.
 pub const OUTPUT_LINE_BYTES: usize = 4096;

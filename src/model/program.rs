@@ -25,6 +25,8 @@ pub struct Program {
     pub key: String,
     pub ranks: RankSet,
     pub size: Option<u32>,
+    /// How many of them the launcher put on the node that found this part.
+    pub local_size: Option<u32>,
     /// The file name of the lowest rank's executable.
     pub name: String,
     /// Each distinct command line, up to a few.

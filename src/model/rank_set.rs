@@ -138,6 +138,18 @@ impl RankSet {
         let noun = if self.len() == 1 { "rank" } else { "ranks" };
         format!("{noun} {}", self.abridged(200))
     }
+
+    /// `predicate`, which starts with a verb in the singular or the past, to follow `named()`.
+    pub fn conjugate(&self, predicate: &str) -> String {
+        let (verb, rest) = predicate.split_at(predicate.find(' ').unwrap_or(predicate.len()));
+        let verb = match verb {
+            _ if self.len() == 1 => verb,
+            "is" => "are",
+            "has" => "have",
+            _ => verb.strip_suffix('s').unwrap_or(verb),
+        };
+        format!("{verb}{rest}")
+    }
 }
 
 impl fmt::Display for RankSet {
@@ -161,6 +173,14 @@ impl Default for RankSet {
 impl PartialEq for RankSet {
     fn eq(&self, other: &Self) -> bool {
         self.len() == other.len() && (self - other).is_empty()
+    }
+}
+
+impl Eq for RankSet {}
+
+impl std::hash::Hash for RankSet {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.len(), self.first(), self.last()).hash(state);
     }
 }
 

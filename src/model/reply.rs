@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Check, Frame, Group, ProcessRow, RankSet, Stack};
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Diagnosis, Frame, Group, Pending, ProcessRow, RankSet, Stack};
 
 #[derive(Clone, Debug)]
 pub struct Reply {
@@ -28,6 +30,8 @@ pub enum Body {
     Groups {
         reason: Option<Reason>,
         groups: Vec<Group>,
+        /// Of a deadlock.
+        diagnosis: Option<Box<Diagnosis>>,
     },
     Focus(RankSet),
     Breakpoint(Breakpoint),
@@ -45,12 +49,16 @@ pub enum Body {
     GdbOutput(Vec<(Value, RankSet)>),
     Processes(Vec<ProcessRow>),
     Checks(Vec<Check>),
+    Diagnosis(Box<Diagnosis>),
+    Queues(Vec<Pending>),
+    /// A sentence that says what was done.
+    Note(String),
 }
 
 /// A value as gdb prints it, or why it cannot be read.
 pub type Value = Result<String, String>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
     pub values: Vec<(Value, RankSet)>,
@@ -61,6 +69,7 @@ pub struct Variable {
 pub enum Reason {
     Stopped,
     Blocked,
+    Deadlock,
     Crash,
     Lost,
     Interrupted,
@@ -72,6 +81,7 @@ impl Reason {
         match self {
             Self::Stopped => "stopped",
             Self::Blocked => "blocked",
+            Self::Deadlock => "deadlock",
             Self::Crash => "crash",
             Self::Lost => "lost",
             Self::Interrupted => "interrupted",

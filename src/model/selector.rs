@@ -21,6 +21,10 @@ pub enum Term {
 pub struct Selector(Vec<(bool, Term)>);
 
 impl Selector {
+    pub fn all() -> Self {
+        Self(vec![(false, Term::All)])
+    }
+
     /// The ranks among `all` that this names. `lookup` answers for terms that depend on the session.
     pub fn evaluate(
         &self,

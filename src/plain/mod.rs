@@ -1,22 +1,26 @@
 //! Line mode: a prompt, a pipe or a script in; text or JSON Lines out.
 
+mod errands;
 mod input;
 mod printer;
 
 use std::collections::VecDeque;
 use std::io;
+use std::path::PathBuf;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+use self::errands::Errands;
 use self::input::{Input, Typed};
 use self::printer::Printer;
 use crate::command;
-use crate::model::{Event, RankSet, Reply};
+use crate::model::{Body, Event, RankSet, Reply};
 use crate::report::text::NO_SUSPENSION;
-use crate::session::{Ending, Handle, Notice, Question};
+use crate::session::{Ending, Handle, Notice, Question, Ticket};
 use crate::system::EndSignals;
 
+#[derive(Default)]
 pub struct Settings {
     pub json: bool,
     /// Commands to run first.
@@ -25,6 +29,10 @@ pub struct Settings {
     pub batch: bool,
     /// Print the replies and warnings alone, as the subcommands that answer one question do.
     pub terse: bool,
+    /// After the script, let the job run, and explain its end.
+    pub unattended: bool,
+    /// Where to write a snapshot at the end.
+    pub save: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -53,6 +61,8 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
         printer,
         input,
         lines: settings.script.into(),
+        errands: Errands::new(settings.unattended, settings.save),
+        own: None,
         batch: settings.batch,
         phase: Phase::Starting,
         had_command: false,
@@ -71,8 +81,8 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
                 notice => mode.on_notice(notice),
             },
             typed = mode.input.next() => mode.on_typed(typed),
-            _ = interrupts.recv() => mode.session.interrupt(),
-            () = end_signals.recv() => mode.give_up(),
+            _ = interrupts.recv() => if !mode.report_first() { mode.session.interrupt() },
+            () = end_signals.recv() => if !mode.report_first() { mode.give_up() },
             _ = suspensions.recv() => mode.printer.event(&Event::Warning { ranks: RankSet::default(), text: NO_SUSPENSION.to_owned() }),
         }
     }
@@ -92,6 +102,9 @@ struct LineMode {
     input: Input,
     /// Read, and not yet run.
     lines: VecDeque<String>,
+    errands: Errands,
+    /// The errand under way.
+    own: Option<Ticket>,
     batch: bool,
     phase: Phase,
     had_command: bool,
@@ -110,13 +123,43 @@ impl LineMode {
         while self.phase == Phase::Idle {
             match self.lines.pop_front() {
                 Some(line) => self.start(line.trim()),
-                None if self.input.has_ended() => self.leave(),
+                None if self.input.has_ended() => self.run_errand(),
                 None => return self.input.request("(pdbg) "),
             }
         }
         // A pipe is read while the job starts, so that an empty one is noticed before any rank is stopped.
         if self.phase == Phase::Starting && self.lines.is_empty() && !self.input.is_terminal() {
             self.input.request("");
+        }
+    }
+
+    fn run_errand(&mut self) {
+        let Some((text, command)) = self.errands.next() else { return self.leave() };
+        (self.phase, self.own) = (Phase::Busy { ends_session: false }, Some(self.session.submit(text, command)));
+    }
+
+    /// An unattended job that is told to end is explained as it runs, beside the `continue` that waits.
+    fn report_first(&mut self) -> bool {
+        let reports = self.errands.is_running() && self.own.is_some();
+        if reports {
+            self.outcome.failed = true;
+            self.errands.give_up();
+            self.run_errand();
+        }
+        reports
+    }
+
+    fn on_errand_done(&mut self, ticket: Ticket, reply: &Reply) {
+        match &reply.body {
+            Body::Note(text) => self.printer.aside(text),
+            _ if reply.command == "continue" => self.errands.note_run(reply),
+            _ => {
+                self.outcome.failed |= reply.error.is_some();
+                self.printer.reply(reply);
+            }
+        }
+        if self.own == Some(ticket) && self.phase != Phase::Leaving {
+            self.phase = Phase::Idle;
         }
     }
 
@@ -155,7 +198,10 @@ impl LineMode {
                     }
                 }
             }
-            Notice::Reply(_, reply) => self.on_reply(&reply),
+            Notice::Reply(ticket, reply) => {
+                self.errands.note(&reply);
+                if self.own.is_some() { self.on_errand_done(ticket, &reply) } else { self.on_reply(&reply) }
+            }
             Notice::Question(Question::Confirm(prompt), answer) if self.input.is_terminal() => {
                 self.confirmation = Some(answer);
                 self.input.request(&format!("{prompt} (y or n) "));

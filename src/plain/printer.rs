@@ -59,6 +59,11 @@ impl Printer {
         }
     }
 
+    /// Words that are no part of the answer.
+    pub fn aside(&mut self, text: &str) {
+        self.write_lines(&Line::all(Role::Faint, text), true);
+    }
+
     pub fn event(&mut self, event: &Event) {
         match (event, &mut self.early) {
             (Event::Progress(text), _) => self.show_progress(text),

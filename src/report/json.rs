@@ -2,7 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::model::{Body, Breakpoint, Cause, Event, Frame, Group, RankSet, Reply, Stream, Value};
+use crate::model::{
+    Body, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Pending, RankSet, Reply, Stream, TransferKind,
+    Value, Variable, WaitFor,
+};
 
 pub fn reply(reply: &Reply) -> String {
     let skipped = (!reply.skipped.is_empty()).then(|| {
@@ -16,7 +19,6 @@ pub fn reply(reply: &Reply) -> String {
 
 /// `None` for an event that JSON Lines do not carry.
 pub fn event(event: &Event) -> Option<String> {
-    let ranks = |ranks: &RankSet| (!ranks.is_empty()).then(|| ranks.to_string());
     Some(finish(match event {
         Event::Progress(_) => return None,
         Event::Ready(job) => json!({
@@ -31,6 +33,7 @@ pub fn event(event: &Event) -> Option<String> {
             json!({"event": "stopped", "ranks": ranks(set), "breakpoint": breakpoint})
         }
         Event::Warning { ranks: set, text } => json!({"event": "warning", "ranks": ranks(set), "text": text}),
+        Event::Diagnosis(why) => merged([json!({"command": "why", "ok": true}), diagnosis(why)]),
         Event::Exit { launcher_status } => json!({"event": "exit", "launcher_status": launcher_status}),
     }))
 }
@@ -38,10 +41,12 @@ pub fn event(event: &Event) -> Option<String> {
 fn body(body: &Body) -> Json {
     match body {
         Body::Done => Json::Null,
-        Body::Text(text) => json!({"text": text}),
-        Body::Groups { reason, groups } => {
-            json!({"reason": reason.map(|reason| reason.name()), "groups": all(groups, group)})
+        Body::Text(text) | Body::Note(text) => json!({"text": text}),
+        Body::Groups { reason, groups, diagnosis: why } => {
+            json!({"reason": reason.map(|reason| reason.name()), "groups": all(groups, group), "why": why.as_deref().map(diagnosis)})
         }
+        Body::Diagnosis(why) => diagnosis(why),
+        Body::Queues(operations) => json!({"operations": all(operations, operation)}),
         Body::Focus(ranks) => json!({"ranks": ranks.to_string()}),
         Body::Breakpoint(one) => breakpoint(one),
         Body::Breakpoints(list) => json!({"breakpoints": all(list, breakpoint)}),
@@ -53,23 +58,52 @@ fn body(body: &Body) -> Json {
             json!({"groups": each(frames, |(number, chosen)| merged([json!({"frame": number}), frame(chosen)]))})
         }
         Body::Listing(listing) => {
-            let line = |(number, (text, groups)): (u32, &(String, Vec<Group>))| {
-                let ranks: RankSet = groups.iter().map(|group| &group.ranks).sum();
-                json!({"line": number, "text": text, "ranks": (!ranks.is_empty()).then(|| ranks.to_string())})
-            };
+            let line = |(number, (text, groups)): (u32, &(String, Vec<Group>))| json!({"line": number, "text": text, "ranks": ranks(&groups.iter().map(|group| &group.ranks).sum())});
             json!({"file": listing.frame.file, "lines": (listing.first_line..).zip(&listing.lines).map(line).collect::<Json>()})
         }
         Body::Values(list) => json!({"groups": values(list, "value")}),
         Body::GdbOutput(list) => json!({"groups": values(list, "output")}),
-        Body::Variables(list) => {
-            json!({"variables": all(list, |variable| json!({"name": variable.name, "groups": values(&variable.values, "value")}))})
-        }
+        Body::Variables(list) => json!({"variables": all(list, variable)}),
         Body::Checks(checks) => json!({"checks": all(checks, |check| json!({
             "check": check.name, "status": check.health.name(), "hosts": check.hosts,
             "detail": check.detail, "remedy": check.remedy,
         }))}),
         Body::Processes(rows) => json!({"processes": rows}),
     }
+}
+
+fn ranks(ranks: &RankSet) -> Option<String> {
+    (!ranks.is_empty()).then(|| ranks.to_string())
+}
+
+fn variable(variable: &Variable) -> Json {
+    json!({"name": variable.name, "groups": values(&variable.values, "value")})
+}
+
+fn diagnosis(diagnosis: &Diagnosis) -> Json {
+    let wait = |row: &WaitFor| {
+        let head = json!({
+            "ranks": ranks(&row.ranks), "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
+            "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
+        });
+        merged([head, row.place.as_ref().map(frame).unwrap_or_default()])
+    };
+    let head = json!({
+        "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),
+        "explanation": diagnosis.explanation, "waits": all(&diagnosis.waits, wait),
+        "variables": (!diagnosis.variables.is_empty()).then(|| all(&diagnosis.variables, variable)),
+    });
+    merged([head, diagnosis.place.as_ref().map(frame).unwrap_or_default()])
+}
+
+fn operation(operation: &Pending) -> Json {
+    let Pending { rank, kind, mpi_call, site, peer, tag, comm, matched } = operation;
+    let is_collective = *kind == TransferKind::Collective;
+    let head = json!({
+        "rank": rank, "kind": kind.name(), (if is_collective { "root" } else { "peer" }): peer.value(),
+        "any": (*peer == Given::Any && !is_collective).then_some(true), "tag": tag, "comm": comm, "mpi_call": mpi_call, "matched": matched,
+    });
+    merged([head, site.as_ref().map(frame).unwrap_or_default()])
 }
 
 fn group(group: &Group) -> Json {

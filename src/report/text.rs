@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 pub use super::stacks::frame_line;
-use super::{Line, Role, stack_tree};
+use super::{Line, Role, stack_tree, why};
 use crate::model::{
     Body, Breakpoint, Cause, Check, Event, Group, Health, JobSummary, Listing, ProcessRow, RankSet, Reason, Reply,
     State, Value, Variable, count,
@@ -20,8 +20,13 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
         (_, Body::Checks(checks)) => checks.iter().flat_map(check).collect(),
         (Some(error), _) => Line::all(Role::Error, error),
         (_, Body::Done) => Vec::new(),
-        (_, Body::Text(text)) => Line::all(Role::Plain, text),
-        (_, Body::Groups { reason, groups }) => {
+        (_, Body::Text(text) | Body::Note(text)) => Line::all(Role::Plain, text),
+        (_, Body::Diagnosis(diagnosis)) => why::explanation(diagnosis),
+        (_, Body::Queues(operations)) => why::queues(operations),
+        (_, Body::Groups { groups, diagnosis: Some(diagnosis), .. }) => {
+            [group_lines(groups), why::explanation(diagnosis)].concat()
+        }
+        (_, Body::Groups { reason, groups, .. }) => {
             reason.and_then(headline).into_iter().chain(group_lines(groups)).collect()
         }
         (_, Body::Focus(ranks)) => vec![Line::of(Role::Plain, "focus: ").with(Role::Ranks, ranks.abridged(200))],
@@ -63,6 +68,7 @@ pub fn event(event: &Event) -> Vec<Line> {
             Line::all(Role::Warning, &format!("warning: {text}"))
         }
         Event::Warning { ranks, text } => Line::all(Role::Warning, &format!("warning: {}: {text}", ranks.named())),
+        Event::Diagnosis(diagnosis) => why::explanation(diagnosis),
         Event::Exit { launcher_status: 0 } => vec![Line::of(Role::Plain, "the job has ended")],
         Event::Exit { launcher_status } => {
             vec![Line::of(Role::Warning, format!("the job has ended with status {launcher_status}"))]
@@ -70,9 +76,9 @@ pub fn event(event: &Event) -> Vec<Line> {
     }
 }
 
-fn ready(job: &JobSummary) -> String {
+pub fn ready(job: &JobSummary) -> String {
     let id = job.slurm_id.as_ref().map(|id| format!("job {id}: ")).unwrap_or_default();
-    let via = if job.via == "local" { String::new() } else { format!(", via {}", job.via) };
+    let via = if job.via == "local" || job.is_saved { String::new() } else { format!(", via {}", job.via) };
     format!("{id}{}, {} on {}{via}", job.program, count(job.size.into(), "rank"), job.hosts)
 }
 
@@ -82,7 +88,8 @@ pub fn headline(reason: Reason) -> Option<Line> {
         Reason::Blocked => {
             (Role::Warning, "blocked: some ranks wait in MPI; they go on when you move the stopped ones")
         }
-        Reason::Crash => (Role::Error, "crash: all ranks are stopped; look with where, locals and print"),
+        Reason::Deadlock => (Role::Error, "deadlock: these ranks will never move again"),
+        Reason::Crash => (Role::Error, "crash: all ranks are stopped; look with why, where, locals and print"),
         Reason::Lost => (Role::Error, "lost: pdbg has no contact with some ranks"),
         Reason::Interrupted => (Role::Plain, "interrupted"),
         Reason::Timeout => (Role::Warning, "timeout: the ranks run on; use wait or interrupt"),
@@ -127,7 +134,7 @@ fn column_width<'a>(sets: impl Iterator<Item = &'a RankSet>) -> usize {
     sets.map(|ranks| ranks.abridged(RANKS_WIDTH).chars().count()).max().unwrap_or(0)
 }
 
-fn group_lines(groups: &[Group]) -> Vec<Line> {
+pub fn group_lines(groups: &[Group]) -> Vec<Line> {
     let width = column_width(groups.iter().map(|group| &group.ranks));
     let line = |group: &Group| {
         let mut line =
@@ -238,7 +245,7 @@ pub fn gutter_label(groups: &[&Group], width: usize) -> Option<(Role, String)> {
     Some((role(odd), format!("{} {}", symbol(odd), ranks.abridged(width.saturating_sub(2)))))
 }
 
-fn listing(listing: &Listing) -> Vec<Line> {
+pub fn listing(listing: &Listing) -> Vec<Line> {
     let labels: Vec<_> =
         listing.lines.iter().map(|(_, groups)| gutter_label(&groups.iter().collect::<Vec<_>>(), 20)).collect();
     let width = labels.iter().flatten().map(|(_, label)| label.chars().count()).max().unwrap_or(0);

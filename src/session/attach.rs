@@ -27,10 +27,16 @@ pub async fn attach(session: &mut Session, choice: JobChoice) -> Result<()> {
         },
     };
     let program = pick_program(session, programs, name, &searched).await?;
+    let parts = found.0.iter().filter(|(_, part)| part.key == program.key);
+    let is_whole = session.allocation.is_some()
+        || parts.filter_map(|(_, part)| part.local_size).sum::<u32>() == program.world_size();
     startup::choose_ranks(session, found, &program)?;
     let missing = &RankSet::below(program.world_size()) - &program.ranks;
+    if is_whole && startup::unreached(session, |_| true).is_none() {
+        session.gone = missing.clone();
+    }
     if !session.observes {
-        startup::take(session, &session.focus.clone()).await?;
+        startup::take(session, &session.focus.clone(), false).await?;
     }
     startup::announce(session, &program);
     if !missing.is_empty() {

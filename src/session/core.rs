@@ -18,7 +18,10 @@ use super::handle::{self, Ending, Handle, Input, Notice, Notices, Ticket};
 use super::listing::Sources;
 use super::supervisor::Supervisor;
 use super::{Options, gdbs};
-use crate::model::{ByRank, Cause, Command, Event, Frame, JobSummary, RankSet, Reply, State, View, groups};
+use crate::model::{
+    ByRank, Cause, Command, Diagnosis, Event, Frame, JobSummary, RankSet, Reply, Situation, Snapshot, Standing, State,
+    View, groups,
+};
 use crate::transport::{Connector, Delivery, NodeId};
 use crate::wire::{Answer, FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
 
@@ -67,6 +70,17 @@ pub(super) struct Session {
     /// A crash that no reply has told of yet.
     pub untold_crash: bool,
     pub ending: Ending,
+    pub started: Instant,
+    /// The ranks that were not found although every node of the job was searched.
+    pub gone: RankSet,
+    /// The ranks that were the first to be reported as crashed.
+    pub first_crash: RankSet,
+    /// The last one, and the standings that it is of.
+    pub diagnosis: Option<(ByRank<Standing>, Diagnosis)>,
+    /// Where the ranks of a job that runs on were last seen.
+    pub observed: Vec<(Situation, RankSet)>,
+    /// What `pdbg open` shows.
+    pub saved: Option<Arc<Snapshot>>,
     crashed: RankSet,
     /// The ranks that were moving when the user last heard of them.
     told_moving: RankSet,
@@ -104,6 +118,12 @@ impl Session {
             shim_hosts: Vec::new(),
             untold_crash: false,
             ending: Ending::default(),
+            started: Instant::now(),
+            gone: RankSet::default(),
+            first_crash: RankSet::default(),
+            diagnosis: None,
+            observed: Vec::new(),
+            saved: None,
             crashed: RankSet::default(),
             told_moving: RankSet::default(),
             untold_hits: ByRank::default(),
@@ -138,6 +158,15 @@ impl Session {
             Some(()) = async { sleep_until(deadline?).await; Some(()) } => return false,
         }
         true
+    }
+
+    /// Takes in news for as long as `waits` holds, the user does not cancel, and `deadline` has not come.
+    pub async fn pump_while(&mut self, deadline: Instant, waits: impl Fn(&Self) -> bool) {
+        while waits(self) && !self.is_cancelled() && self.pump(Some(deadline)).await {}
+    }
+
+    pub fn launcher_runs(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.status.is_none())
     }
 
     /// Awaits `work` unless the user cancels it.
@@ -180,6 +209,9 @@ impl Session {
             Delivery::Message(_, FromAgent::State { standings, hits }) => {
                 self.fleet.note_standings(node, standings);
                 self.epoch += 1;
+                if self.first_crash.is_empty() {
+                    self.first_crash = self.fleet.in_state(State::Crashed);
+                }
                 for (hit, ranks) in hits {
                     self.untold_hits.add(hit.breakpoint, &ranks);
                     self.breakpoints.note_hit(hit, &ranks);
@@ -261,9 +293,9 @@ impl Session {
 
     /// The answers to a query, as far as they come before the deadline or Ctrl-C.
     pub async fn gather(&mut self, id: QueryId) -> Gathered {
-        let patience = self.options.timeout.map_or(ANSWER_PATIENCE, |timeout| timeout.max(Duration::from_secs(30)));
-        let deadline = Instant::now() + patience;
-        while !self.fleet.is_answered(id) && !self.is_cancelled() && self.pump(Some(deadline)).await {}
+        let patience = self.options.timeout.map_or(ANSWER_PATIENCE, |timeout| timeout.max(Duration::from_secs(30)))
+            + self.options.hang_after;
+        self.pump_while(Instant::now() + patience, |session| !session.fleet.is_answered(id)).await;
         self.fleet.close(id)
     }
 

@@ -1,14 +1,16 @@
 //! Carries out each command, for every front end alike.
 
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 
 use super::core::Session;
 use super::handle::Question;
 use super::motion::{self, Wait};
-use super::{listing, snapshot, startup};
+use super::{listing, replay, saving, snapshot, startup, why};
 use crate::model::{
-    Body, ByRank, Cause, Command, Motion, RankSet, Reason, Reply, Selector, Standing, State, Term, Value, Variable,
-    groups,
+    Body, ByRank, Cause, Command, Motion, RankSet, Reason, Reply, Selector, Situation, Standing, State, Term, Value,
+    Variable, groups,
 };
 use crate::transport::Contact;
 use crate::wire::{Answer, Leaving, Operation, Outcome, Query, Response};
@@ -32,6 +34,16 @@ fn failure_of_all(body: &Body) -> Option<String> {
     values.first().filter(|_| values.iter().all(|(value, _)| value.is_err()))?.0.clone().err()
 }
 
+pub fn variables(answers: impl IntoIterator<Item = (Answer, RankSet)>) -> Vec<Variable> {
+    let mut variables: IndexMap<String, Vec<(Value, RankSet)>> = IndexMap::new();
+    for (answer, ranks) in answers {
+        if let Answer::Variable { name, value } = answer {
+            variables.entry(name).or_default().push((value, ranks));
+        }
+    }
+    variables.into_iter().map(|(name, values)| Variable { name, values }).collect()
+}
+
 /// One command on its way.
 struct Execution<'a> {
     session: &'a mut Session,
@@ -46,6 +58,9 @@ impl Execution<'_> {
             command = *inner;
         }
         let focus = self.focus.clone();
+        if let Some(answer) = replay::answer(self.session, &command, &focus) {
+            return answer;
+        }
         match command {
             Command::On(..) | Command::Status => {
                 motion::look(self.session, &focus).await;
@@ -101,8 +116,15 @@ impl Execution<'_> {
                 self.session.invalidate_values();
                 self.values(Operation::Print { expression, format }).await.map(Body::Values)
             }
-            Command::Locals => self.locals().await,
+            Command::Locals => Ok(Body::Variables(variables(self.ask(Operation::Locals).await?))),
             Command::Ps => Ok(self.processes().await),
+            Command::Why => why::why(self.session).await.map(|diagnosis| Body::Diagnosis(Box::new(diagnosis))),
+            Command::Queues => {
+                let (operations, unknown) = why::queues(self.session, &focus).await?;
+                self.skipped.extend(unknown);
+                Ok(Body::Queues(operations))
+            }
+            Command::Save(path) => self.save(path).await,
             Command::Gdb(line) => self.gdb(line).await,
             Command::Detach => Ok(self.detach().await),
             Command::Kill { confirmed } => self.kill(confirmed).await,
@@ -136,7 +158,7 @@ impl Execution<'_> {
     }
 
     fn groups(&self, reason: Option<Reason>) -> Body {
-        Body::Groups { reason, groups: groups(&self.session.fleet.standings, &self.focus) }
+        Body::Groups { reason, groups: groups(&self.session.fleet.standings, &self.focus), diagnosis: None }
     }
 
     /// `ranks` without those that have exited or are lost, which are noted as skipped.
@@ -200,21 +222,24 @@ impl Execution<'_> {
         Ok(outcomes.into_iter().map(|(outcome, ranks)| (outcome.map(text), ranks)).collect())
     }
 
-    async fn locals(&mut self) -> Result<Body, String> {
-        let mut variables: IndexMap<String, Vec<(Value, RankSet)>> = IndexMap::new();
-        for (answer, ranks) in self.ask(Operation::Locals).await? {
-            if let Answer::Variable { name, value } = answer {
-                variables.entry(name).or_default().push((value, ranks));
-            }
+    async fn save(&mut self, path: PathBuf) -> Result<Body, String> {
+        if let Some(snapshot) = self.session.saved.clone() {
+            return saving::write(&snapshot, path).await.map(Body::Note);
         }
-        Ok(Body::Variables(variables.into_iter().map(|(name, values)| Variable { name, values }).collect()))
+        self.focus = self.session.fleet.all.clone();
+        let threads = match self.stacks(true).await {
+            Ok(Body::Stacks { stacks, .. }) => stacks,
+            _ => Vec::new(),
+        };
+        self.skipped = ByRank::default();
+        saving::write(&saving::take(self.session, threads).await?, path).await.map(Body::Note)
     }
 
     async fn stacks(&mut self, all: bool) -> Result<Body, String> {
         let mut stacks = ByRank::default();
         let mut known = self.focus.clone();
         let mut pause = None;
-        let answers = if self.session.observes {
+        let answers = if self.session.observes && self.session.diagnosis.is_none() {
             let (outcomes, longest) = snapshot::take(self.session, all).await;
             pause = Some(longest);
             self.successes(outcomes.by_lowest_rank())
@@ -225,10 +250,17 @@ impl Execution<'_> {
             Vec::new()
         };
         for (answer, ranks) in answers {
-            if let Answer::Stack(stack) = answer {
-                known -= &ranks;
-                stacks.add(stack, &ranks);
+            match answer {
+                Answer::Stack(stack) => stacks.add(stack, &ranks),
+                Answer::Situation(situation) => {
+                    stacks.add(situation.stack_with_call(), &ranks);
+                    self.session
+                        .observed
+                        .push((Situation { state: State::Running, ..Situation::clone(&situation) }, ranks.clone()));
+                }
+                _ => continue,
             }
+            known -= &ranks;
         }
         // A lost rank still has its last known stack.
         for group in groups(&self.session.fleet.standings, &known) {
@@ -331,7 +363,7 @@ impl Execution<'_> {
     async fn detach(&mut self) -> Body {
         let session = &mut *self.session;
         session.leave(Leaving::Release).await;
-        while session.launch.as_ref().is_some_and(|launch| launch.status.is_none()) && !session.is_cancelled() {
+        while session.launcher_runs() && !session.is_cancelled() {
             session.notices.progress("detached; waiting for the job to end (Ctrl-C ends it)".to_owned());
             session.pump(None).await;
         }

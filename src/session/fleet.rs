@@ -49,6 +49,14 @@ impl Fleet {
         self.nodes.iter().enumerate().filter(|(_, node)| node.link.is_some())
     }
 
+    pub fn hosts(&self) -> Vec<(String, RankSet)> {
+        self.nodes
+            .iter()
+            .filter(|node| !node.ranks.is_empty())
+            .map(|node| (node.host.name.clone(), node.ranks.clone()))
+            .collect()
+    }
+
     pub fn ranks_where(&self, wanted: impl Fn(&Standing) -> bool) -> RankSet {
         self.standings.ranks_where(wanted)
     }

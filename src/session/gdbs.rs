@@ -20,8 +20,12 @@ pub async fn announce_memory_limit(session: &mut Session) {
 /// Returns when all of `ranks` have one: a rank that moved sooner would busy-wait, and starve the
 /// gdbs that are still starting.
 pub async fn start(session: &mut Session, ranks: &RankSet) -> Result<(), String> {
-    let lacking =
-        |fleet: &Fleet| ranks & &fleet.ranks_where(|standing| standing.state() == State::Stopped && !standing.has_gdb);
+    let lacking = |fleet: &Fleet| {
+        ranks
+            & &fleet.ranks_where(|standing| {
+                matches!(standing.state(), State::Stopped | State::Running) && !standing.has_gdb
+            })
+    };
     let wanted = lacking(&session.fleet);
     if wanted.is_empty() {
         return Ok(());

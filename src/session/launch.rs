@@ -32,7 +32,7 @@ pub async fn launch(session: &mut Session, request: LaunchRequest) -> Result<()>
     };
     let input = request.input.map(open).transpose()?;
     let token = Token::random();
-    let shim = session.connector.build.shim_words(token, !line.redirects_output());
+    let shim = session.connector.build.shim_words(token, !line.redirects_output(), session.options.records);
     let (launcher, output) = Launcher::spawn(&line, &shim, token, input)?;
     let mut launch = Launch {
         token,
@@ -81,14 +81,11 @@ impl Launch {
         let (found, program) = self.find_shims(session).await?;
         startup::choose_ranks(session, found, &program)?;
         gdbs::announce_memory_limit(session).await;
-        startup::take(session, &session.focus.clone()).await?;
+        startup::take(session, &session.focus.clone(), false).await?;
         let ended = session.fleet.in_state(State::Exited);
         if !ended.is_empty() || session.launch.as_ref().is_some_and(|launch| launch.status.is_some()) {
             // The reason is usually in output that is still on its way.
-            let deadline = Instant::now() + Duration::from_secs(2);
-            while session.launch.as_ref().is_some_and(|launch| launch.status.is_none())
-                && session.pump(Some(deadline)).await
-            {}
+            session.pump_while(Instant::now() + Duration::from_secs(2), Session::launcher_runs).await;
             let never = &session.fleet.all - &session.fleet.in_state(State::Stopped);
             bail!("{} ended before the main program started", never.named());
         }
@@ -163,8 +160,7 @@ impl Launch {
                 return Ok((found, program));
             }
             self.check_progress(session, last_progress)?;
-            let deadline = Instant::now() + LOOK_AGAIN;
-            while session.shim_hosts.is_empty() && !session.is_cancelled() && session.pump(Some(deadline)).await {}
+            session.pump_while(Instant::now() + LOOK_AGAIN, |session| session.shim_hosts.is_empty()).await;
         }
     }
 

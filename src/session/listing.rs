@@ -19,6 +19,10 @@ pub struct Sources {
 }
 
 impl Sources {
+    pub fn provide(&mut self, path: String, text: Arc<str>) {
+        self.texts.insert(path, text);
+    }
+
     pub fn forget_position(&mut self) {
         self.continuation = None;
     }
@@ -77,6 +81,18 @@ pub fn qualified(session: &Session, focus: &RankSet, location: String) -> String
 }
 
 async fn resolve(session: &mut Session, focus: &RankSet, location: String) -> Result<Frame, String> {
+    if let Some(snapshot) = &session.saved {
+        let mut frames = snapshot.situations.iter().flat_map(|(situation, _)| &situation.stack.frames);
+        let file = location.strip_suffix(":1").map(Path::new);
+        let is_meant = |frame: &&Frame| {
+            frame.function == location
+                || frame.path.as_ref().zip(file).is_some_and(|(path, file)| Path::new(path).ends_with(file))
+        };
+        return frames
+            .find(is_meant)
+            .cloned()
+            .ok_or_else(|| "a snapshot has only the files and functions of its stacks".to_owned());
+    }
     let alive = session.fleet.ranks_where(|standing| !matches!(standing.state(), State::Exited | State::Lost));
     let rank = (focus & &alive).first().ok_or("no rank of the focus is left to look that up")?;
     match session.ask_ranks(&RankSet::one(rank), Operation::Resolve(location)).await.into_iter().next() {

@@ -11,13 +11,18 @@ mod gdbs;
 mod handle;
 mod launch;
 mod listing;
+mod lookout;
 mod motion;
+mod replay;
+mod saving;
 mod snapshot;
 mod startup;
 mod supervisor;
+mod why;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -28,7 +33,7 @@ pub use handle::{Ending, Handle, Notice, Question, Ticket};
 
 use self::core::{Session, Task};
 use crate::job::slurm::JobId;
-use crate::model::Selector;
+use crate::model::{Selector, Snapshot};
 use crate::transport::Route;
 
 #[derive(Clone, Debug, Default)]
@@ -39,14 +44,19 @@ pub struct Options {
     pub user_code: Vec<String>,
     pub timeout: Option<Duration>,
     pub hang_after: Duration,
+    /// Launched ranks get the recorder.
+    pub records: bool,
+    /// `timeout` is for the whole run, and trouble short of a deadlock is told too.
+    pub unattended: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum Target {
     Launch(LaunchRequest),
     Attach(JobChoice),
-    /// Find the job and leave it running, to answer `ps` or `where`.
+    /// Find the job and leave it running, to answer `ps`, `where` or `why`.
     Observe(JobChoice),
+    Open(Arc<Snapshot>),
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +90,10 @@ async fn run(session: &mut Session, target: Target) -> Result<()> {
     let started = match target {
         Target::Launch(request) => launch::launch(session, request).await,
         Target::Attach(choice) | Target::Observe(choice) => attach::attach(session, choice).await,
+        Target::Open(snapshot) => {
+            replay::open(session, snapshot);
+            Ok(())
+        }
     };
     if !session.quitting {
         started?;

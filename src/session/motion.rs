@@ -6,7 +6,8 @@ use tokio::time::Instant;
 
 use super::core::{Session, Task};
 use super::fleet::QueryId;
-use crate::model::{Activity, Body, RankSet, Reason, Standing, State, groups};
+use super::lookout::Lookout;
+use crate::model::{Activity, Body, Diagnosis, RankSet, Reason, Standing, State, groups};
 use crate::transport::Contact;
 use crate::wire::{Operation, Query};
 
@@ -28,6 +29,7 @@ pub struct Wait {
     /// How many awaited ranks still move, and when that number last fell.
     last_stop: (u64, Instant),
     said_all_wait: bool,
+    deadlock: Option<Box<Diagnosis>>,
 }
 
 impl Wait {
@@ -47,6 +49,7 @@ impl Wait {
             stalled_before,
             last_stop: (0, Instant::now()),
             said_all_wait: false,
+            deadlock: None,
         }
     }
 
@@ -59,21 +62,27 @@ impl Wait {
         match reason {
             Reason::Stopped => wait_for_launcher(session).await,
             Reason::Blocked => self.focus |= &session.fleet.in_state(State::Stopped),
+            Reason::Deadlock => self.focus |= &self.deadlock.iter().map(|diagnosis| &diagnosis.suspects).sum(),
             Reason::Crash => self.focus |= &session.fleet.in_state(State::Crashed),
             Reason::Lost => self.focus |= &session.fleet.in_state(State::Lost),
             Reason::Interrupted => stop(session, &(&self.focus | &self.awaited)).await,
-            Reason::Timeout => {
-                session.ending.trouble = true;
-                look(session, &self.focus).await;
-            }
+            Reason::Timeout => look(session, &self.focus).await,
         }
-        session.ending.trouble |= reason == Reason::Lost;
-        Body::Groups { reason: Some(reason), groups: groups(&session.fleet.standings, &self.focus) }
+        session.ending.trouble |= matches!(reason, Reason::Deadlock | Reason::Lost | Reason::Timeout);
+        Body::Groups {
+            reason: Some(reason),
+            groups: groups(&session.fleet.standings, &self.focus),
+            diagnosis: self.deadlock,
+        }
     }
 
     async fn reason(&mut self, session: &mut Session) -> Reason {
         let started = Instant::now();
-        let timeout = session.options.timeout.map(|timeout| started + timeout);
+        let timeout = session
+            .options
+            .timeout
+            .map(|timeout| (if session.options.unattended { session.started } else { started }) + timeout);
+        let mut lookout = Lookout::new();
         let asides_from = started + ASIDES_AFTER;
         let mut loss_told_by = None;
         loop {
@@ -83,10 +92,9 @@ impl Wait {
             if session.untold_crash {
                 stop(session, &session.fleet.all.clone()).await;
                 // Ranks also die when Slurm ends the job, which is no crash of theirs.
-                let deadline = Instant::now() + STOP_PATIENCE;
                 let in_doubt =
                     |session: &Session| session.allocation.as_ref().is_some_and(|allocation| allocation.in_doubt);
-                while in_doubt(session) && !session.is_cancelled() && session.pump(Some(deadline)).await {}
+                session.pump_while(Instant::now() + STOP_PATIENCE, in_doubt).await;
                 session.untold_crash = false;
                 return if session.fleet.in_state(State::Crashed).is_empty() { Reason::Lost } else { Reason::Crash };
             }
@@ -114,7 +122,16 @@ impl Wait {
                     }
                 }
             }
-            let wake = [timeout, loss_told_by, Some(asides_from)].into_iter().flatten().filter(|&at| at > now).min();
+            let check = lookout.due(session);
+            if check.is_some_and(|due| due <= Instant::now()) {
+                self.deadlock = lookout.check(session).await.map(Box::new);
+                if self.deadlock.is_some() {
+                    return Reason::Deadlock;
+                }
+                continue;
+            }
+            let wake =
+                [timeout, loss_told_by, check, Some(asides_from)].into_iter().flatten().filter(|&at| at > now).min();
             session.pump(wake).await;
         }
     }
@@ -141,7 +158,9 @@ impl Wait {
             let someone_runs =
                 !fleet.ranks_where(|standing| standing.state().is_moving() && !standing.is_stalled()).is_empty();
             if !someone_runs && !std::mem::replace(&mut self.said_all_wait, true) {
-                session.notices.progress("every rank is inside an MPI call; Ctrl-C stops them".to_owned());
+                session.notices.progress(
+                    "every rank is inside an MPI call; `why` says what they wait for, Ctrl-C stops them".to_owned(),
+                );
             }
             return None;
         }
@@ -150,7 +169,8 @@ impl Wait {
             // Ranks leave a long call such as MPI_Init one by one, and the first to stop holds nobody.
             let rest = session.options.hang_after.saturating_sub(self.last_stop.1.elapsed());
             let at_least = if (&moving - &self.stalled_before).is_empty() { SETTLE } else { SETTLE.max(rest) };
-            let id = fleet.send(|_, node| node.ranks.overlaps(&moving).then_some(Query::Settle { at_least }));
+            let id = fleet
+                .send(|_, node| node.ranks.overlaps(&moving).then_some(Query::Settle { at_least, everyone: false }));
             (id, moving.clone())
         });
         fleet.is_answered(*id).then_some(if held.is_empty() { Reason::Lost } else { Reason::Blocked })
@@ -169,7 +189,7 @@ pub async fn stop(session: &mut Session, ranks: &RankSet) {
 /// Brings the places of running ranks up to date.
 pub async fn look(session: &mut Session, focus: &RankSet) {
     let running = focus & &session.fleet.in_state(State::Running);
-    if !running.is_empty() {
+    if !running.is_empty() && session.saved.is_none() {
         session.ask_ranks(&running, Operation::Look).await;
     }
 }
@@ -178,8 +198,6 @@ pub async fn look(session: &mut Session, focus: &RankSet) {
 async fn wait_for_launcher(session: &mut Session) {
     let Some(job) = &session.job else { return };
     if session.fleet.in_state(State::Exited).len() == u64::from(job.size) {
-        let deadline = Instant::now() + Duration::from_secs(30);
-        let runs = |session: &Session| session.launch.as_ref().is_some_and(|launch| launch.status.is_none());
-        while runs(session) && !session.is_cancelled() && session.pump(Some(deadline)).await {}
+        session.pump_while(Instant::now() + Duration::from_secs(30), Session::launcher_runs).await;
     }
 }

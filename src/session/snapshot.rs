@@ -1,5 +1,6 @@
 //! `pdbg stacks`: the stacks of a job that goes on running.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::core::Session;
@@ -34,15 +35,15 @@ pub async fn take(session: &mut Session, all_threads: bool) -> (ByRank<Outcome>,
 
 /// Attaches to the ranks that the agents could not unwind.
 async fn through_gdb(session: &mut Session, ranks: &RankSet, all_threads: bool) -> ByRank<Outcome> {
-    if let Err(error) = startup::take(session, ranks).await {
+    if let Err(error) = startup::take(session, ranks, false).await {
         return ByRank::from_iter([(Err(format!("{error:#}")), ranks.clone())]);
     }
     if all_threads {
         return session.ask_ranks(ranks, Operation::AllStacks).await;
     }
-    let outcome = |situation: &Situation| match &situation.cause {
+    let outcome = |situation: &Arc<Situation>| match &situation.cause {
         Some(Cause::Other(why)) => Err(why.clone()),
-        _ => Ok(Answer::Stack(situation.stack_with_call())),
+        _ => Ok(Answer::Situation(situation.clone())),
     };
     session.fleet.standings.iter().map(|(standing, ranks)| (outcome(&standing.situation), ranks.clone())).collect()
 }

@@ -40,6 +40,7 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
         hang_after: options.hang_after,
         user_code: options.user_code.clone(),
         launch,
+        records: options.records && launch.is_some(),
     };
     for (way, link) in links {
         link.send(&ToAgent::Configure(settings.clone()));
@@ -110,10 +111,10 @@ pub fn choose_ranks(session: &mut Session, found: Found, program: &Program) -> R
     Ok(())
 }
 
-/// Takes `ranks`, and waits until none is still on its way.
-pub async fn take(session: &mut Session, ranks: &RankSet) -> Result<()> {
+/// Takes `ranks`, with `observe` without stopping them, and waits until none is still on its way.
+pub async fn take(session: &mut Session, ranks: &RankSet, observe: bool) -> Result<()> {
     let key = session.key.clone();
-    let id = session.fleet.send(|_, node| Some(Query::Take { key: key.clone(), ranks: &node.ranks & ranks }));
+    let id = session.fleet.send(|_, node| Some(Query::Take { key: key.clone(), ranks: &node.ranks & ranks, observe }));
     let answers = session.gather(id).await;
     if let Some(why) = session.fleet.refusal(&answers) {
         bail!("{why}. Debug fewer ranks with --ranks, or ask for more memory");
@@ -162,6 +163,7 @@ pub fn announce(session: &mut Session, program: &Program) {
         hosts: hosts_of(session, &session.fleet.all),
         via: ways.sorted().dedup().join(","),
         launched: session.launch.is_some(),
+        is_saved: false,
     };
     session.job = Some(job.clone());
     session.notices.event(Event::Ready(job));

@@ -34,6 +34,8 @@ pub struct App {
     pub scroll: usize,
     pub message: Line,
     pub values: Vec<Line>,
+    why: Vec<Line>,
+    queues: Vec<Line>,
     pub output: Scrollback,
     pub output_seen: u64,
     pub log: VecDeque<Line>,
@@ -69,6 +71,8 @@ impl App {
             scroll: 0,
             message: Line::of(Role::Plain, "starting"),
             values: Vec::new(),
+            why: vec![Line::of(Role::Faint, "w asks why the job hangs")],
+            queues: Vec::new(),
             output: Scrollback::default(),
             output_seen: 0,
             log: VecDeque::new(),
@@ -178,6 +182,8 @@ impl App {
                     self.view.groups.iter().map(|group| (group.situation.stack_with_call(), group.ranks.clone()));
                 report::stack_tree(&stacks.collect::<Vec<_>>())
             }
+            Tab::Why => self.why.clone(),
+            Tab::Queues => self.queues.clone(),
             _ => self.values.clone(),
         }
     }
@@ -240,11 +246,18 @@ impl App {
         }
         match &reply.body {
             _ if reply.error.is_some() => self.message = lines.first().cloned().unwrap_or_default(),
-            Body::Groups { reason, groups } => self.on_groups(*reason, groups, reply),
+            Body::Diagnosis(why) | Body::Groups { diagnosis: Some(why), .. } => {
+                self.why = [report::why::explanation(why), report::why::diagram(why)].concat();
+                (self.tab, self.scroll, self.anchor) = (Tab::Why, 0, why.suspects.first().unwrap_or(self.anchor));
+            }
+            Body::Queues(_) => (self.tab, self.scroll, self.queues) = (Tab::Queues, 0, lines.clone()),
+            Body::Groups { reason, groups, .. } => self.on_groups(*reason, groups, reply),
             Body::Listing(listing) => self.show_source(&listing.frame),
             Body::Focus(ranks) if !ranks.contains(self.anchor) => self.anchor = ranks.first().unwrap_or(0),
             Body::Frames(_) | Body::Focus(_) => {}
-            Body::Breakpoint(_) | Body::Done => self.message = lines.last().cloned().unwrap_or_default(),
+            Body::Breakpoint(_) | Body::Done | Body::Note(_) => {
+                self.message = lines.last().cloned().unwrap_or_default()
+            }
             Body::Text(_) | Body::Processes(_) => (self.tab, self.scroll, self.zoomed) = (Tab::Log, 0, true),
             _ => (self.tab, self.scroll) = (Tab::Log, 0),
         }
@@ -335,6 +348,7 @@ impl App {
             Action::Page(pages) => self.source.move_cursor(pages * self.source.height as i32),
             Action::Shift(columns) => self.source.shift = self.source.shift.saturating_add_signed(columns),
             Action::BackToPlace => (self.followed, self.source.shift) = (None, 0),
+            Action::Show(Tab::Queues) => self.run("queues"),
             Action::Show(tab) => (self.tab, self.scroll) = (tab, 0),
             Action::Scroll(lines) => {
                 let from_bottom = matches!(self.tab, Tab::Output | Tab::Log);

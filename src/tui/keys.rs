@@ -6,13 +6,16 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 pub enum Tab {
     Values,
     Stacks,
+    Why,
+    Queues,
     Breakpoints,
     Output,
     Log,
 }
 
 impl Tab {
-    pub const ALL: [Self; 5] = [Self::Values, Self::Stacks, Self::Breakpoints, Self::Output, Self::Log];
+    pub const ALL: [Self; 7] =
+        [Self::Values, Self::Stacks, Self::Why, Self::Queues, Self::Breakpoints, Self::Output, Self::Log];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,13 +68,14 @@ pub const BINDINGS: &[Binding] = &[
     bind("Tab", "choose the next group", &[(KeyCode::Tab, NextGroup(1)), (KeyCode::BackTab, NextGroup(-1))]),
     bind("f", "focus on that group, or on all", &[(Char('f'), ToggleFocus)]),
     bind("u d", "caller's frame, callee's frame", &[(Char('u'), Run("up")), (Char('d'), Run("down"))]),
+    bind("w", "why does it hang?", &[(Char('w'), Run("why"))]),
     bind("p", "print an expression", &[(Char('p'), Type("print "))]),
     bind("j k ↓ ↑", "move the cursor", &[(Char('j'), Cursor(1)), (KeyCode::Down, Cursor(1)), (Char('k'), Cursor(-1)), (KeyCode::Up, Cursor(-1))]),
     bind("PgDn PgUp", "move it by a page", &[(KeyCode::PageDown, Page(1)), (KeyCode::PageUp, Page(-1))]),
     bind("g G", "first line, last line", &[(Char('g'), Cursor(i32::MIN)), (KeyCode::Home, Cursor(i32::MIN)), (Char('G'), Cursor(i32::MAX)), (KeyCode::End, Cursor(i32::MAX))]),
     bind("← →", "see long lines", &[(KeyCode::Left, Shift(-8)), (KeyCode::Right, Shift(8))]),
     bind(".", "back to the group's line", &[(Char('.'), BackToPlace)]),
-    bind("1-5", "choose the lower pane", &[(Char('1'), Show(Tab::Values)), (Char('2'), Show(Tab::Stacks)), (Char('3'), Show(Tab::Breakpoints)), (Char('4'), Show(Tab::Output)), (Char('5'), Show(Tab::Log))]),
+    bind("1-7", "choose the lower pane", &[(Char('1'), Show(Tab::Values)), (Char('2'), Show(Tab::Stacks)), (Char('3'), Show(Tab::Why)), (Char('4'), Show(Tab::Queues)), (Char('5'), Show(Tab::Breakpoints)), (Char('6'), Show(Tab::Output)), (Char('7'), Show(Tab::Log))]),
     bind("J K", "scroll it", &[(Char('J'), Scroll(3)), (Char('K'), Scroll(-3))]),
     bind("z", "zoom it", &[(Char('z'), Zoom)]),
     bind(":", "type a command; try help", &[(Char(':'), Type(""))]),

@@ -1,12 +1,14 @@
 //! The messages. Both ends are the same build, so they need no versioning of their own.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Token;
 use crate::model::{
-    ByRank, Check, Frame, FrameChoice, MemoryGrant, Motion, ProcessRow, Program, RankSet, Stack, Standing, Value,
+    ByRank, Check, Frame, FrameChoice, MemoryGrant, Motion, ProcessRow, Program, RankSet, Sighting, Situation, Stack,
+    Standing, Value,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +32,8 @@ pub struct AgentSettings {
     pub user_code: Vec<String>,
     /// The launch that this session started, if any. Its ranks are ended with the session.
     pub launch: Option<Token>,
+    /// Its ranks were given the recorder.
+    pub records: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,10 +46,11 @@ pub enum Leaving {
 pub enum Query {
     /// The shims of the session's launch, or else the user's parallel programs. Stops nothing.
     Find,
-    /// Debug these ranks of a program that `Find` gave.
+    /// Debug these ranks of a program that `Find` gave; with `observe`, without stopping them.
     Take {
         key: String,
         ranks: RankSet,
+        observe: bool,
     },
     /// The processes of a program that `Find` gave.
     Processes {
@@ -68,9 +73,10 @@ pub enum Query {
     ReadSource {
         path: String,
     },
-    /// Answered once the stalled ranks have had the time and the processor to get on, if they can.
+    /// Answered once the stalled ranks, or `everyone`, have had the time and the processor to get on, if they can.
     Settle {
         at_least: Duration,
+        everyone: bool,
     },
     /// Without `ranks`, for every rank of the node.
     Ranks {
@@ -87,6 +93,10 @@ pub enum Operation {
     /// Find out where running ranks are.
     Look,
     AllStacks,
+    /// A first look. A rank that is stopped inside MPI then runs, no further than the call's return.
+    Watch,
+    /// The second look, which tells what the rank has done since the first.
+    Sight,
     Select(FrameChoice),
     Break {
         number: u32,
@@ -114,7 +124,14 @@ impl Operation {
     pub fn needs_gdb(&self) -> bool {
         !matches!(
             self,
-            Self::Stop | Self::Look | Self::AllStacks | Self::Select(_) | Self::Delete(_) | Self::Enable { .. }
+            Self::Stop
+                | Self::Look
+                | Self::AllStacks
+                | Self::Watch
+                | Self::Sight
+                | Self::Select(_)
+                | Self::Delete(_)
+                | Self::Enable { .. }
         )
     }
 }
@@ -175,6 +192,10 @@ pub enum Answer {
         value: Value,
     },
     Stack(Stack),
+    Situation(Arc<Situation>),
+    Sighting(Box<Sighting>),
+    /// The agent cannot unwind an observed rank.
+    NeedsGdb,
     Frame(usize, Frame),
     /// `None` for a breakpoint that waits for a library.
     Location(Option<Frame>),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::inferior::{Failure, Inferior, frame};
 use super::inspect;
+use crate::agent::stack::Module;
 use crate::gdbmi::{Fields, MiCommand};
 use crate::model::Frame;
 
@@ -34,10 +35,19 @@ pub async fn insert_with(inferior: &mut Inferior, command: MiCommand, location: 
     let breakpoint = fields.child("bkpt");
     let gdb_number = breakpoint.and_then(|breakpoint| breakpoint.number("number"));
     // Several locations follow the breakpoint in mi2, and lie inside it in later dialects.
-    let mut locations = fields.children().chain(breakpoint.into_iter().flat_map(|inner| inner.list("locations")));
+    let locations = fields.children().chain(breakpoint.into_iter().flat_map(|inner| inner.list("locations")));
+    let mut first = None;
+    for (location, address) in locations.filter_map(|location| Some((location, location.address("addr")?))) {
+        // The recorder has MPI's names too, and one call must not stop twice.
+        let is_twin = inferior.address_space().module_at(address).is_some_and(Module::is_recorder);
+        match location.text("number").filter(|number| is_twin && number.contains('.')) {
+            Some(number) => drop(inferior.try_run(&MiCommand::new("-break-disable").text(number)).await?),
+            None => first = first.or(Some(location)),
+        }
+    }
     Ok(Inserted {
         gdb_number: gdb_number.ok_or_else(|| Failure::Refused(format!("gdb set no breakpoint at {location}")))?,
-        place: locations.find(|location| location.address("addr").is_some()).map(place),
+        place: first.map(place),
     })
 }
 

@@ -15,6 +15,8 @@ pub enum Goal {
     /// Run to gdb's breakpoint of this number.
     Advance(u32),
     Step(Step),
+    /// Stay in the MPI call or stop at its return. To the user the rank is stopped all along.
+    Return,
     /// Whatever a `gdb` command began. Any stop ends it.
     Foreign,
 }
@@ -47,6 +49,7 @@ impl Goal {
     pub fn activity(&self) -> Activity {
         match self {
             Self::Continue | Self::Foreign => Activity::Continuing,
+            Self::Return => Activity::Idle,
             Self::Start(_) => Activity::Starting,
             Self::Advance(_) | Self::Step(_) => Activity::Stepping,
         }

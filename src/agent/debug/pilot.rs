@@ -3,6 +3,8 @@
 //! Anything may pause the rank. Whoever does leaves it stopped, and `drive` then resumes it if it
 //! still has a goal. Such stops are never reported.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::breakpoints::{self, Breakpoints};
@@ -11,10 +13,13 @@ use super::inferior::{Failure, Inferior, Stop};
 use super::inspect::{self, Scope};
 use super::stall::StallWatch;
 use super::traps::{Trap, Traps};
+use super::{crash, threads};
 use crate::agent::processes;
+use crate::agent::recorder::{self, Recorder};
 use crate::agent::stack::{Backtrace, LOOK_DEPTH, is_fortran};
+use crate::agent::watch::{Interval, Look, Watch, alone};
 use crate::gdbmi::MiCommand;
-use crate::model::{Activity, Cause, Motion, Rank, Situation, Standing, State};
+use crate::model::{Activity, Cause, Motion, Rank, Sighting, Situation, Standing, State};
 use crate::wire::{Answer, Hit, Operation, Outcome};
 
 /// A step knows its frame by the distance from the outermost, so it needs the whole stack.
@@ -40,6 +45,8 @@ pub struct Pilot {
     /// The user has let a crash take its course, so the same one is not caught twice.
     dying: bool,
     ending: Option<Cause>,
+    /// The first look of `why`, and the instance of the call that it found.
+    first_look: Option<(Watch, Option<Duration>)>,
 }
 
 impl Pilot {
@@ -60,6 +67,7 @@ impl Pilot {
             crash: None,
             dying: false,
             ending: None,
+            first_look: None,
         }
     }
 
@@ -78,6 +86,7 @@ impl Pilot {
         let state = match (&self.ending, &self.goal, &self.crash) {
             (Some(Cause::Signal(_)), ..) if !self.dying => State::Crashed,
             (Some(_), ..) => State::Exited,
+            (None, Some(Goal::Return), _) => State::Stopped,
             (None, Some(_), _) if self.watch.is_waiting() => State::Waiting,
             (None, Some(_), _) => State::Running,
             (None, None, Some(_)) => State::Crashed,
@@ -98,7 +107,9 @@ impl Pilot {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.watch.deadline().filter(|_| !matches!(self.goal, None | Some(Goal::Foreign | Goal::Start(_))))
+        self.watch
+            .deadline()
+            .filter(|_| !matches!(self.goal, None | Some(Goal::Foreign | Goal::Start(_) | Goal::Return)))
     }
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
@@ -166,7 +177,10 @@ impl Pilot {
                 (self.ending, self.goal) = (Some(cause), None);
                 Ok(())
             }
-            Stop::Signal { thread, name } if !self.dying => self.stop_in(thread, Some(Cause::Signal(name))).await,
+            Stop::Signal { thread, name } if !self.dying => {
+                self.traps.particulars = crash::of_signal(&mut self.inferior, thread, &name).await?;
+                self.stop_in(thread, Some(Cause::Signal(name))).await
+            }
             Stop::Breakpoint { thread, numbers } => self.on_breakpoint(thread, &numbers).await,
             Stop::Failed(why) => self.give_up(why).await,
             // gdb gives no reason when it comes out of an inlined function.
@@ -206,6 +220,9 @@ impl Pilot {
                 crash = crash.or(self.traps.spring(&mut self.inferior, trap, thread, &stack).await?);
             }
         }
+        if traps.contains(&Trap::Started) || matches!(self.goal, Some(Goal::Start(_))) {
+            self.check_start();
+        }
         let crash = crash.filter(|_| !self.dying).map(|cause| Cause::Other(cause.to_owned()));
         if crash.is_none() && traps.len() == numbers.len() {
             return self.look().await;
@@ -216,6 +233,25 @@ impl Pilot {
             self.inferior.context.board.post_hit(self.rank, Hit { breakpoint, frame });
         }
         Ok(())
+    }
+
+    /// Warns of what is amiss at the start of the main program, or of MPI.
+    fn check_start(&mut self) {
+        let (context, pid) = (self.inferior.context.clone(), self.inferior.pid);
+        let space = self.inferior.address_space();
+        let is_linked_in = !space.has_mpi_library()
+            && space.executable(&context.binaries).is_some_and(|binary| binary.offset_of("PMPI_Init").is_some());
+        let obstacle = match space.recorder() {
+            _ if !context.settings.records => None,
+            _ if is_linked_in => Some("MPI is linked into the program".to_owned()),
+            None => Some("the program does not load preloaded libraries".to_owned()),
+            Some(_) => Recorder::find(space, &context.binaries).err().filter(|why| why != recorder::NOT_STARTED),
+        };
+        let unrecorded =
+            obstacle.map(|why| format!("MPI calls are not recorded: {why}. `why` will rely on the source"));
+        for warning in unrecorded.into_iter().chain(alone::warning(pid, space, &context)) {
+            context.board.warn(self.rank, warning);
+        }
     }
 
     async fn stop_in(&mut self, thread: u32, crash: Option<Cause>) -> Result<(), Failure> {
@@ -236,6 +272,7 @@ impl Pilot {
         self.action = match (goal, &self.stack.mpi_call) {
             (_, Some((level, _))) if self.watch.is_in_call() => Action::Finish(*level),
             (Goal::Step(step), _) => step.next_action(&self.stack, line_done),
+            (Goal::Return, _) => Action::Arrived,
             _ => Action::Continue,
         };
         let command = match self.action {
@@ -263,6 +300,11 @@ impl Pilot {
 
     pub async fn perform(&mut self, operation: Operation) -> Result<Vec<Outcome>, Failure> {
         let done = || Ok(vec![Ok(Answer::Done)]);
+        if let Some(Goal::Return) = self.goal {
+            self.pause().await?;
+            // The goal goes, but what the watch has seen stays for the second look.
+            self.goal = None;
+        }
         match (&operation, &self.goal) {
             (Operation::StartGdb, _) => return done(),
             (Operation::Move(Motion::Continue), Some(Goal::Continue)) | (Operation::Stop | Operation::Look, None) => {
@@ -290,6 +332,8 @@ impl Pilot {
                 }
                 Answer::Done
             }
+            Operation::Watch => self.look_first().await.map(|()| Answer::Done)?,
+            Operation::Sight => Answer::Sighting(Box::new(self.look_again().await?)),
             Operation::AllStacks => {
                 let mut stacks = Vec::new();
                 for thread in inferior.threads() {
@@ -331,6 +375,36 @@ impl Pilot {
             }
         };
         Ok(vec![Ok(answer)])
+    }
+
+    async fn look_first(&mut self) -> Result<(), Failure> {
+        let glimpse = threads::glimpse(&mut self.inferior, self.thread).await?;
+        let watch = Watch::begin(&Look::new(self.rank, self.inferior.pid, &glimpse, &self.inferior.context));
+        if self.goal.is_none() {
+            self.watch = StallWatch::new(self.inferior.context.settings.hang_after);
+            if self.crash.is_none() && self.stack.blocking_call().is_some() {
+                self.goal = Some(Goal::Return);
+                self.watch.look(&self.stack);
+            }
+        }
+        self.first_look = Some((watch, self.watch.instance()));
+        Ok(())
+    }
+
+    async fn look_again(&mut self) -> Result<Sighting, Failure> {
+        let glimpse = threads::glimpse(&mut self.inferior, self.thread).await?;
+        let look = Look::new(self.rank, self.inferior.pid, &glimpse, &self.inferior.context);
+        let (watch, instance) = self.first_look.take().unwrap_or_else(|| (Watch::begin(&look), None));
+        let stayed = (instance.is_some() && instance == self.watch.instance()).then(|| glimpse.place_thread().id);
+        let interval =
+            Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), suspension: None };
+        let sighting = watch.finish(&look, interval);
+        Ok(match self.crash {
+            Some(_) => {
+                Sighting { situation: self.standing().situation, detail: self.traps.particulars.clone(), ..sighting }
+            }
+            None => sighting,
+        })
     }
 
     fn scope(&self) -> Scope {

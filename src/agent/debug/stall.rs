@@ -89,6 +89,11 @@ impl StallWatch {
         self.in_call.is_some()
     }
 
+    /// Differs from one instance of a call to the next.
+    pub fn instance(&self) -> Option<Duration> {
+        self.in_call
+    }
+
     pub fn is_waiting(&self) -> bool {
         self.in_call.is_some_and(|since| self.now() - since >= self.hang_after)
     }

@@ -4,7 +4,9 @@
 
 use std::collections::HashMap;
 
+use super::crash;
 use super::inferior::{Failure, Inferior};
+use crate::agent::recorder;
 use crate::agent::stack::{Backtrace, POLLING_CALLS};
 use crate::gdbmi::MiCommand;
 
@@ -17,20 +19,26 @@ pub enum Trap {
     /// The first `write` after `ErrorHandler`. The fatal handler writes before it ends the job.
     Write,
     Poll,
+    /// The recorder has seen `MPI_Init` return.
+    Started,
 }
 
 const ERROR_HANDLERS: &[&str] = &["MPIR_Err_return_comm", "MPIR_Err_return_win"];
 
 #[derive(Default)]
-pub struct Traps(HashMap<u32, Trap>);
+pub struct Traps {
+    set: HashMap<u32, Trap>,
+    /// Of the last abort or MPI error.
+    pub particulars: Option<String>,
+}
 
 impl Traps {
     pub fn get(&self, number: u32) -> Option<Trap> {
-        self.0.get(&number).copied()
+        self.set.get(&number).copied()
     }
 
     fn has(&self, trap: Trap) -> bool {
-        self.0.values().any(|&set| set == trap)
+        self.set.values().any(|&set| set == trap)
     }
 
     async fn set(
@@ -54,14 +62,14 @@ impl Traps {
             }
             let response = inferior.try_run(&insert.text(&format!("*{address:#x}"))).await?;
             let number = response.and_then(|response| response.fields.child("bkpt")?.number("number"));
-            self.0.extend(number.map(|number| (number, trap)));
+            self.set.extend(number.map(|number| (number, trap)));
         }
         Ok(())
     }
 
     pub async fn clear(&mut self, inferior: &mut Inferior, trap: Trap) -> Result<(), Failure> {
         if self.has(trap) {
-            let numbers = self.0.extract_if(|_, set| *set == trap).map(|(number, _)| number);
+            let numbers = self.set.extract_if(|_, set| *set == trap).map(|(number, _)| number);
             inferior.try_run(&MiCommand::new("-break-delete").numbers(numbers)).await?;
         }
         Ok(())
@@ -73,6 +81,7 @@ impl Traps {
             return Ok(());
         }
         self.set(inferior, Trap::Abort, &["PMPI_Abort"], None).await?;
+        self.set(inferior, Trap::Started, &[recorder::STARTED], None).await?;
         let handlers = ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler"));
         self.set(inferior, Trap::FatalError, &handlers.each_ref().map(String::as_str), None).await?;
         self.set(inferior, Trap::ErrorHandler, ERROR_HANDLERS, None).await
@@ -93,10 +102,15 @@ impl Traps {
     ) -> Result<Option<&'static str>, Failure> {
         const MPI_ERROR: &str = "a fatal MPI error";
         match trap {
+            Trap::Abort => self.particulars = crash::of_abort(inferior, thread).await?,
+            Trap::FatalError | Trap::ErrorHandler => self.particulars = crash::of_error(inferior, thread).await?,
+            _ => {}
+        }
+        match trap {
             Trap::Abort => return Ok(Some("MPI_Abort")),
             Trap::FatalError => return Ok(Some(MPI_ERROR)),
             Trap::ErrorHandler => self.set(inferior, Trap::Write, &["write"], Some(thread)).await?,
-            Trap::Poll => self.clear(inferior, trap).await?,
+            Trap::Poll | Trap::Started => self.clear(inferior, trap).await?,
             Trap::Write => {
                 self.clear(inferior, trap).await?;
                 let mut inside_mpi = stack.frames.iter().take(stack.user_levels.first().copied().unwrap_or(usize::MAX));

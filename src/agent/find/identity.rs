@@ -12,6 +12,7 @@ pub struct Identity {
     pub key: String,
     pub rank: Rank,
     pub size: Option<u32>,
+    pub local_size: Option<u32>,
     pub step: Option<SlurmStep>,
 }
 
@@ -68,13 +69,14 @@ impl Identity {
             key: format!("{} {}", launcher.name, key.join(" ")),
             rank: number(launcher.rank).filter(|&rank| rank < limits::RANKS)?,
             size: number(launcher.size).filter(|&size| size <= limits::RANKS),
+            local_size: number("OMPI_COMM_WORLD_LOCAL_SIZE").or(number("MPI_LOCALNRANKS")),
             step: job.map(|job| SlurmStep { job, step: step.filter(|&step| step < SPECIAL_STEPS) }),
         })
     }
 
     /// A shim that no launcher started is the only rank.
     pub fn of_shim(environment: &Environment) -> Self {
-        let alone = Self { key: String::new(), rank: 0, size: Some(1), step: None };
+        let alone = Self { key: String::new(), rank: 0, size: Some(1), local_size: None, step: None };
         Self::read(environment, std::iter::empty()).unwrap_or(alone)
     }
 }

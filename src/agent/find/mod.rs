@@ -26,6 +26,7 @@ impl Launch {
             key: identity.key,
             ranks: RankSet::one(identity.rank),
             size: identity.size,
+            local_size: identity.local_size,
             name,
             command_lines: vec![words.join(" ").chars().take(1024).collect()],
             steps: identity.step.into_iter().collect(),

@@ -1,5 +1,6 @@
 //! A launched rank's way from the launcher to its first instruction.
 
+pub mod exec;
 pub mod follow;
 mod relay;
 pub mod shim;

@@ -6,9 +6,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
@@ -16,6 +14,7 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, fork};
 
+use super::exec;
 use super::relay::Relay;
 use crate::agent::find::Identity;
 use crate::agent::processes::set_own_name;
@@ -27,9 +26,14 @@ pub const GO: Signal = Signal::SIGURG;
 const PATIENCE_SECONDS: u16 = 300;
 
 /// `tagged` is false when the launcher sends the output to files, which must not get marks.
-pub fn run(token: Token, tagged: bool, program: &OsString, arguments: &[OsString]) -> io::Result<ExitCode> {
-    let mut command = Command::new(program);
-    command.args(arguments);
+pub fn run(
+    token: Token,
+    tagged: bool,
+    record: bool,
+    program: &OsString,
+    arguments: &[OsString],
+) -> io::Result<ExitCode> {
+    let mut command = exec::command(program, arguments);
     // Launchers signal the whole process group, so the program gets its own copy of each.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     if tagged {
@@ -45,18 +49,11 @@ pub fn run(token: Token, tagged: bool, program: &OsString, arguments: &[OsString
     (mask | GO).thread_set_mask()?;
     wait_for_agent(token, tagged)?;
     mask.thread_set_mask()?;
-
-    let mut error = command.exec();
-    // mpirun and srun also look for a bare name in the working folder.
-    if error.kind() == io::ErrorKind::NotFound && Path::new(program).is_file() {
-        error = Command::new(Path::new(".").join(program)).args(arguments).exec();
-    }
-    Err(io::Error::other(format!("cannot run {} on {}: {error}", program.display(), host_name())))
+    Err(exec::become_program(command, record))
 }
 
 fn wait_for_agent(token: Token, announce: bool) -> io::Result<()> {
-    // SAFETY: takes no pointer. It fails, harmlessly, on a kernel without Yama.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
+    exec::allow_ptrace();
     let go = SignalFd::with_flags(&GO.into(), SfdFlags::SFD_CLOEXEC)?;
     set_own_name(&token.shim_name());
     if announce {

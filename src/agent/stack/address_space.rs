@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 use super::binary::{Binaries, Binary};
 use super::memory::Memory;
 use super::names::{is_mpi_library, is_runtime_library};
+use crate::agent::recorder;
 
 /// Device and inode: the same for every rank of the node.
 pub type FileId = (i32, i32, u64);
@@ -46,8 +47,17 @@ impl Module {
         !self.is_executable && is_mpi_library(&self.path)
     }
 
+    pub fn is_recorder(&self) -> bool {
+        self.name().starts_with(recorder::NAME_START)
+    }
+
+    /// Its frames are part of an MPI call.
+    pub fn serves_mpi(&self) -> bool {
+        self.is_mpi() || self.is_recorder()
+    }
+
     pub fn is_runtime(&self) -> bool {
-        !self.is_executable && is_runtime_library(&self.path)
+        !self.is_executable && (is_runtime_library(&self.path) || self.is_recorder())
     }
 }
 
@@ -92,15 +102,42 @@ impl AddressSpace {
         binaries.get(self.0.iter().find(|module| module.is_executable)?)
     }
 
+    pub fn recorder(&self) -> Option<&Module> {
+        self.0.iter().find(|module| module.is_recorder())
+    }
+
+    pub fn has_library(&self, start: &str) -> bool {
+        self.0.iter().any(|module| module.name().starts_with(start))
+    }
+
+    pub fn has_mpi_library(&self) -> bool {
+        self.0.iter().any(Module::is_mpi)
+    }
+
+    /// Whether the program, or a library of its own, may make an MPI call that `wanted` picks.
+    pub fn program_calls(&self, wanted: fn(&str) -> bool, binaries: &Binaries) -> bool {
+        let mut own = self
+            .0
+            .iter()
+            .filter(|module| module.is_executable || (module.name().contains(".so") && !module.is_runtime()));
+        let calls = |binary: Rc<Binary>| binary.mpi_calls().is_none_or(|calls| calls.iter().any(|call| wanted(call)));
+        own.any(|module| binaries.get(module).is_none_or(calls))
+    }
+
     pub fn uses_mpi(&self, binaries: &Binaries) -> bool {
-        self.0.iter().any(Module::is_mpi) || self.executable(binaries).is_some_and(|binary| binary.starts_mpi())
+        self.has_mpi_library() || self.executable(binaries).is_some_and(|binary| binary.starts_mpi())
     }
 
     /// The addresses of `symbol` in MPI, in the C library, and in an executable that may hold either.
     pub fn addresses_of(&self, symbol: &str, binaries: &Binaries) -> Vec<u64> {
         let is_libc =
             |module: &Module| ["libc.", "libc-", "libpthread"].iter().any(|start| module.name().starts_with(start));
-        let modules = self.0.iter().filter(|module| module.is_executable || module.is_mpi() || is_libc(module));
+        // The recorder has MPI's names too, and a trap must lie in the real function.
+        let is_ours = |module: &Module| module.is_recorder() && symbol == recorder::STARTED;
+        let modules = self
+            .0
+            .iter()
+            .filter(|module| module.is_executable || module.is_mpi() || is_libc(module) || is_ours(module));
         modules.filter_map(|module| Some(module.range.start + binaries.get(module)?.offset_of(symbol)?)).collect()
     }
 }

@@ -3,7 +3,7 @@
 use globset::{Glob, GlobSet};
 
 use super::address_space::Module;
-use super::names::{is_fortran, is_system_header, mpi_call};
+use super::names::{LOCAL_CALLS, POLLING_CALLS, is_fortran, is_mpi_library, is_system_header, mpi_call};
 use super::symbolise::Symboliser;
 use crate::model::{Cause, Frame, FrameChoice, Situation, Stack, State, limits};
 
@@ -70,7 +70,7 @@ impl Backtrace {
         }
 
         let inner = 0..user_levels.first().copied().unwrap_or(frames.len());
-        let outermost = inner.clone().rfind(|&level| modules[level].is_some_and(Module::is_mpi));
+        let outermost = inner.clone().rfind(|&level| modules[level].is_some_and(Module::serves_mpi));
         let mpi_call = match inner.rev().find_map(|level| Some((level, call_at(level)?))) {
             Some((level, name)) => Some((outermost.map_or(level, |outermost| outermost.max(level)), name)),
             // Tail calls left no named frame. Without a user's frame this is one of MPI's own threads.
@@ -88,6 +88,23 @@ impl Backtrace {
         Self { frames, user_levels, mpi_call, cut }
     }
 
+    /// The MPI call that the thread is in, unless that returns at once.
+    pub fn blocking_call(&self) -> Option<&str> {
+        self.mpi_call
+            .as_ref()
+            .map(|(_, name)| name.as_str())
+            .filter(|name| !POLLING_CALLS.contains(name) && !LOCAL_CALLS.contains(name))
+    }
+
+    /// The MPI call that has called the user's code back.
+    pub fn callback_of(&self) -> Option<String> {
+        let outer = self.frames.iter().skip(*self.user_levels.first()?).map(|raw| &raw.frame);
+        outer
+            .filter(|frame| frame.library.as_deref().is_some_and(is_mpi_library))
+            .filter_map(|frame| mpi_call(&frame.function))
+            .next_back()
+    }
+
     pub fn is_user(&self, level: usize) -> bool {
         self.user_levels.binary_search(&level).is_ok()
     }
@@ -100,21 +117,7 @@ impl Backtrace {
 
     /// Moves `selected`, and gives the frame that it then stands for.
     pub fn choose_frame(&self, selected: &mut usize, choice: FrameChoice) -> Result<Frame, String> {
-        let outermost = self.user_levels.len().min(limits::FRAMES).checked_sub(1).ok_or("it is not in your code")?;
-        *selected = match choice {
-            FrameChoice::Up(_) if *selected == outermost => {
-                return Err("this is the outermost frame of your code".to_owned());
-            }
-            FrameChoice::Down(_) if *selected == 0 => return Err("this is the innermost frame of your code".to_owned()),
-            FrameChoice::Number(number) if number > outermost => {
-                return Err(format!("its frames are numbered 0 to {outermost}"));
-            }
-            FrameChoice::Up(count) => selected.saturating_add(count),
-            FrameChoice::Down(count) => selected.saturating_sub(count),
-            FrameChoice::Number(number) => number,
-            FrameChoice::Same => *selected,
-        }
-        .min(outermost);
+        *selected = choice.apply(*selected, self.user_levels.len().min(limits::FRAMES))?;
         Ok(self.frames[self.user_levels[*selected]].frame.clone())
     }
 
@@ -136,7 +139,7 @@ impl Backtrace {
 /// Users name their own routines `mpi_setup` and the like, so outside an MPI library only the
 /// profiling names, and calls on their way through the linkage table, count.
 fn called_mpi_function(function: &str, module: Option<&Module>) -> Option<String> {
-    let certain = module.is_some_and(Module::is_mpi)
+    let certain = module.is_some_and(Module::serves_mpi)
         || function.ends_with("@plt")
         || ["PMPI_", "pmpi_", "MPI_"].iter().any(|start| function.starts_with(start));
     certain.then(|| mpi_call(function))?

@@ -12,6 +12,7 @@ use super::address_space::{FileId, Module};
 use super::debug_info::{self, DebugInfo};
 use super::names::{demangle, mpi_call};
 use super::unwind::UnwindTables;
+use crate::agent::recorder;
 use crate::model::Frame;
 
 pub type Slice = gimli::EndianSlice<'static, gimli::NativeEndian>;
@@ -56,13 +57,15 @@ pub struct Binary {
     debug_info: OnceCell<Option<DebugInfo>>,
     functions: OnceCell<Vec<Function>>,
     offsets: OnceCell<HashMap<&'static str, Option<u64>>>,
+    mpi_calls: OnceCell<Vec<String>>,
     frames: RefCell<HashMap<u64, Rc<[Frame]>>>,
     chains: RefCell<HashMap<(u64, &'static str), Chains>>,
 }
 
 impl Binary {
     fn read(module: &Module) -> Option<Self> {
-        let bytes = module.open().and_then(|file| map(&file)).or_else(|| Some(module.copy_from_memory()?.leak()))?;
+        let own = (module.name() == recorder::NAME).then_some(recorder::LIBRARY);
+        let bytes = own.or_else(|| map(&module.open()?)).or_else(|| Some(module.copy_from_memory()?.leak()))?;
         let file = object::File::parse(bytes).ok();
         let first = file.as_ref().and_then(|file| file.segments().next());
         Some(Self {
@@ -76,6 +79,7 @@ impl Binary {
             debug_info: OnceCell::new(),
             functions: OnceCell::new(),
             offsets: OnceCell::new(),
+            mpi_calls: OnceCell::new(),
             frames: RefCell::default(),
             chains: RefCell::default(),
         })
@@ -142,6 +146,12 @@ impl Binary {
         const NAMES: &[&str] =
             &["MPI_Init", "MPI_Init_thread", "mpi_init_", "mpi_init_thread_", "mpi_init_f08_", "mpi_init_thread_f08_"];
         NAMES.iter().any(|name| self.offsets().contains_key(name))
+    }
+
+    /// The MPI functions that the file names. `None` if its symbols cannot be read.
+    pub fn mpi_calls(&self) -> Option<&[String]> {
+        self.symbols().next()?;
+        Some(self.mpi_calls.get_or_init(|| self.symbols().filter_map(|symbol| mpi_call(symbol.name().ok()?)).collect()))
     }
 
     /// The symbol of the function that holds `offset`, and the function's extent.

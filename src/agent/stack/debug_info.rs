@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, NativeEndian, UnitRef};
 use itertools::Itertools;
@@ -36,7 +37,8 @@ pub fn separate_file(file: &object::File<'static>, path: &Path) -> Option<object
 
 pub struct DebugInfo {
     context: addr2line::Context<Slice>,
-    base: u64,
+    pub dwarf: Arc<gimli::Dwarf<Slice>>,
+    pub base: u64,
 }
 
 /// A jump that ends one function by starting another.
@@ -57,10 +59,15 @@ impl DebugInfo {
             };
             Ok(Slice::new(bytes, NativeEndian))
         };
-        Some(Self { context: addr2line::Context::from_dwarf(gimli::Dwarf::load(section).ok()?).ok()?, base })
+        let dwarf = Arc::new(gimli::Dwarf::load(section).ok()?);
+        Some(Self { context: addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?, dwarf, base })
     }
 
-    fn unit(&self, offset: u64) -> Option<UnitRef<'_, Slice>> {
+    pub fn line_at(&self, offset: u64) -> Option<u32> {
+        self.context.find_location(self.base + offset).ok()??.line
+    }
+
+    pub fn unit(&self, offset: u64) -> Option<UnitRef<'_, Slice>> {
         self.context.find_dwarf_and_unit(self.base + offset).skip_all_loads()
     }
 

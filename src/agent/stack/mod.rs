@@ -9,10 +9,11 @@ mod names;
 mod symbolise;
 mod unwind;
 
-pub use address_space::AddressSpace;
+pub use address_space::{AddressSpace, FileId, Module};
 pub use backtrace::{Backtrace, LOOK_DEPTH, RawFrame, UserCode};
-pub use binary::Binaries;
+pub use binary::{Binaries, Binary, Slice};
+pub use debug_info::DebugInfo;
 pub use memory::Memory;
-pub use names::{POLLING_CALLS, is_fortran, is_mpi_library};
+pub use names::{POLLING_CALLS, is_fortran, is_mpi_library, mpi_call};
 pub use symbolise::Symboliser;
-pub use unwind::{End, Unwound, unwind};
+pub use unwind::{CallerRegisters, End, Registers, Unwound, registers, unwind};

@@ -12,6 +12,9 @@ pub const POLLING_CALLS: &[&str] = &[
     "MPI_Win_test",
 ];
 
+/// Calls that a loop outside MPI makes in passing.
+pub const LOCAL_CALLS: &[&str] = &["MPI_Wtime", "MPI_Wtick", "MPI_Comm_rank", "MPI_Comm_size"];
+
 /// `libm` for `/lib/libm.so.6` and for `libm-2.28.so`.
 fn stem(library: &str) -> &str {
     let name = library.rsplit('/').next().unwrap_or(library);

@@ -7,7 +7,7 @@ use super::address_space::AddressSpace;
 use super::backtrace::RawFrame;
 use super::binary::Binaries;
 use super::memory::Memory;
-use super::names::mpi_call;
+use super::names::{is_system_header, mpi_call};
 use super::unwind::Pc;
 use crate::model::Frame;
 
@@ -20,6 +20,12 @@ impl Symboliser<'_> {
     fn frames_at(&self, address: u64) -> Rc<[Frame]> {
         let unknown = || [Frame { function: Frame::UNKNOWN.to_owned(), ..Frame::default() }].into();
         self.space.locate(address, self.binaries).map_or_else(unknown, |(binary, offset)| binary.frames_at(offset))
+    }
+
+    /// The line of the call that returns to `address`, outside the headers that were inlined there.
+    pub fn caller_at(&self, address: u64) -> Option<Frame> {
+        let frames = self.frames_at(address - 1);
+        frames.iter().find(|frame| !frame.path.as_deref().is_some_and(is_system_header)).or(frames.last()).cloned()
     }
 
     fn symbol_at(&self, address: u64) -> Option<&'static str> {
@@ -58,7 +64,7 @@ impl Symboliser<'_> {
     /// The MPI function that the instruction before `return_address` calls.
     pub fn mpi_function_called(&self, return_address: u64) -> Option<String> {
         let called = Memory::of(self.space.module_at(return_address)?.pid).call_target(return_address)?;
-        self.space.module_at(called).filter(|module| module.is_mpi())?;
+        self.space.module_at(called).filter(|module| module.serves_mpi())?;
         mpi_call(self.symbol_at(called)?)
     }
 

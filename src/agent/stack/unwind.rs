@@ -15,7 +15,7 @@ use super::binary::{Binaries, Slice};
 use super::memory::Memory;
 
 /// By DWARF's numbers.
-type Registers = [Option<u64>; 17];
+pub type Registers = [Option<u64>; 17];
 const STACK_POINTER: usize = 7;
 const RETURN_ADDRESS: usize = 16;
 
@@ -42,7 +42,33 @@ pub enum End {
 
 pub struct Unwound {
     pub pcs: Vec<Pc>,
+    /// One for each of `pcs`.
+    registers: Vec<Registers>,
     pub end: End,
+}
+
+/// What is left of a frame's registers while it is in a call.
+pub struct CallerRegisters {
+    registers: Registers,
+    pub frame_address: u64,
+}
+
+impl CallerRegisters {
+    pub fn get(&self, number: u16) -> Option<u64> {
+        const PRESERVED: [u16; 7] = [3, 6, 7, 12, 13, 14, 15];
+        PRESERVED.contains(&number).then(|| self.registers[usize::from(number)])?
+    }
+}
+
+impl Unwound {
+    /// Of the innermost frame that goes on at `address`.
+    pub fn caller_registers(&self, address: u64) -> Option<CallerRegisters> {
+        let level = self.pcs.iter().position(|pc| pc.address == address)?;
+        Some(CallerRegisters {
+            registers: self.registers[level],
+            frame_address: self.registers.get(level + 1)?[STACK_POINTER]?,
+        })
+    }
 }
 
 /// A file's tables. Addresses in them count from the file's first mapped byte.
@@ -123,7 +149,7 @@ impl UnwindTables {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn registers(thread: Pid) -> Option<Registers> {
+pub fn registers(thread: Pid) -> Option<Registers> {
     let r = nix::sys::ptrace::getregs(thread).ok()?;
     Some(
         [
@@ -135,14 +161,20 @@ fn registers(thread: Pid) -> Option<Registers> {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn registers(_: Pid) -> Option<Registers> {
+pub fn registers(_: Pid) -> Option<Registers> {
     None
 }
 
-pub fn unwind(thread: Pid, depth: usize, space: &AddressSpace, binaries: &Binaries, memory: &mut Memory) -> Unwound {
+pub fn unwind(
+    innermost: Option<Registers>,
+    depth: usize,
+    space: &AddressSpace,
+    binaries: &Binaries,
+    memory: &mut Memory,
+) -> Unwound {
     let mut context = UnwindContext::new();
-    let mut pcs = Vec::new();
-    let mut next = registers(thread).map(|registers| (registers, true));
+    let (mut pcs, mut all) = (Vec::new(), Vec::new());
+    let mut next = innermost.map(|registers| (registers, true));
     let end = loop {
         let Some((registers, is_exact)) = next else { break End::Failed };
         let Some(address) = registers[RETURN_ADDRESS].filter(|&address| address != 0 || is_exact) else {
@@ -153,9 +185,10 @@ pub fn unwind(thread: Pid, depth: usize, space: &AddressSpace, binaries: &Binari
         }
         let pc = Pc { address, is_return: !is_exact };
         pcs.push(pc);
+        all.push(registers);
         next = space
             .locate(pc.instruction(), binaries)
             .and_then(|(binary, offset)| binary.unwind_tables()?.caller(offset, &registers, memory, &mut context));
     };
-    Unwound { pcs, end }
+    Unwound { pcs, registers: all, end }
 }

@@ -55,6 +55,8 @@ fn tabs(app: &App, width: u16) -> Line<'static> {
             Tab::Breakpoints => "Breakpoints",
             Tab::Output => "Output",
             Tab::Log => "Log",
+            Tab::Why => "Why",
+            Tab::Queues => "Queues",
         };
         let has_news = tab == Tab::Output && app.output.total() > app.output_seen;
         let style = match tab {

@@ -1,0 +1,86 @@
+/* The calls that are recorded: C name, Fortran name, shape, and the positions of arguments.
+   COUNTED ones also have a large-count form. */
+
+#define MESSAGE(Name, name, shape_, kind_, ...) \
+  COUNTED(Name, name, .shape = shape_, .kind = kind_, .peer = 3, .tag = 4, .comm = 5, .out = 6, __VA_ARGS__)
+#define MESSAGES(Name, name, kind_) \
+  MESSAGE(Name, name, BLOCKS, kind_) \
+  MESSAGE(I##name, i##name, STARTS, kind_) \
+  MESSAGE(Name##_init, name##_init, PREPARES, kind_)
+MESSAGES(Send, send, SEND)
+MESSAGES(Bsend, bsend, SEND)
+MESSAGES(Rsend, rsend, SEND)
+MESSAGES(Ssend, ssend, SYNC_SEND)
+MESSAGES(Recv, recv, RECEIVE)
+
+COUNTED(Sendrecv, sendrecv, .shape = EXCHANGES, .kind = SEND, .peer = 3, .tag = 4, .out = 8, .comm = 10)
+COUNTED(Sendrecv_replace, sendrecv_replace, .shape = EXCHANGES, .kind = SEND, .peer = 3, .tag = 4, .out = 5, .comm = 7)
+COUNTED(Isendrecv, isendrecv, .shape = UPSETS)
+COUNTED(Isendrecv_replace, isendrecv_replace, .shape = UPSETS)
+PLAIN(Cancel, cancel, .shape = UPSETS)
+PLAIN(Probe, probe, .shape = BLOCKS, .kind = PROBE, .tag = 1, .comm = 2)
+PLAIN(Mprobe, mprobe, .shape = BLOCKS, .kind = RECEIVE, .tag = 1, .comm = 2)
+PLAIN(Iprobe, iprobe, .shape = PEEKS, .kind = PROBE, .tag = 1, .comm = 2, .flag = 3)
+PLAIN(Improbe, improbe, .shape = PEEKS, .kind = RECEIVE, .tag = 1, .comm = 2, .flag = 3)
+
+PLAIN(Start, start, .shape = ACTIVATES)
+PLAIN(Startall, startall, .shape = ACTIVATES, .many = 1)
+PLAIN(Wait, wait, .shape = AWAITS_ALL)
+PLAIN(Test, test, .shape = AWAITS_ALL, .flag = 1)
+PLAIN(Waitall, waitall, .shape = AWAITS_ALL, .many = 1)
+PLAIN(Testall, testall, .shape = AWAITS_ALL, .many = 1, .flag = 2)
+PLAIN(Waitany, waitany, .shape = AWAITS_ANY, .many = 1)
+PLAIN(Testany, testany, .shape = AWAITS_ANY, .many = 1, .flag = 3)
+PLAIN(Waitsome, waitsome, .shape = AWAITS_SOME, .many = 1)
+PLAIN(Testsome, testsome, .shape = AWAITS_SOME, .many = 1, .flag = 2)
+PLAIN(Request_free, request_free, .shape = FREES_REQUEST)
+
+/* A root's position of 0 means that there is none. */
+#define COLLECTIVES(Name, name, root, comm_) \
+  COUNTED(Name, name, .shape = BLOCKS, .kind = COLLECTIVE, .peer = root, .comm = comm_) \
+  COUNTED(I##name, i##name, .shape = STARTS, .kind = COLLECTIVE, .peer = root, .comm = comm_, .out = comm_ + 1)
+COLLECTIVES(Barrier, barrier, 0, 0)
+COLLECTIVES(Bcast, bcast, 3, 4)
+COLLECTIVES(Reduce, reduce, 5, 6)
+COLLECTIVES(Gather, gather, 6, 7)
+COLLECTIVES(Gatherv, gatherv, 7, 8)
+COLLECTIVES(Scatter, scatter, 6, 7)
+COLLECTIVES(Scatterv, scatterv, 7, 8)
+COLLECTIVES(Allreduce, allreduce, 0, 5)
+COLLECTIVES(Allgather, allgather, 0, 6)
+COLLECTIVES(Allgatherv, allgatherv, 0, 7)
+COLLECTIVES(Alltoall, alltoall, 0, 6)
+COLLECTIVES(Alltoallv, alltoallv, 0, 8)
+COLLECTIVES(Alltoallw, alltoallw, 0, 8)
+COLLECTIVES(Reduce_scatter, reduce_scatter, 0, 5)
+COLLECTIVES(Reduce_scatter_block, reduce_scatter_block, 0, 5)
+COLLECTIVES(Scan, scan, 0, 5)
+COLLECTIVES(Exscan, exscan, 0, 5)
+COLLECTIVES(Neighbor_allgather, neighbor_allgather, 0, 6)
+COLLECTIVES(Neighbor_allgatherv, neighbor_allgatherv, 0, 7)
+COLLECTIVES(Neighbor_alltoall, neighbor_alltoall, 0, 6)
+COLLECTIVES(Neighbor_alltoallv, neighbor_alltoallv, 0, 8)
+COLLECTIVES(Neighbor_alltoallw, neighbor_alltoallw, 0, 8)
+
+/* The parent is the first argument of each. */
+#define MAKER(Name, name, kind_, made_) PLAIN(Name, name, .shape = BLOCKS, .kind = kind_, .made = made_)
+PLAIN(Comm_dup, comm_dup, .shape = BLOCKS, .kind = COLLECTIVE, .made = 1, .copies = 1)
+PLAIN(Comm_dup_with_info, comm_dup_with_info, .shape = BLOCKS, .kind = COLLECTIVE, .made = 2, .copies = 1)
+PLAIN(Comm_idup, comm_idup, .shape = STARTS, .kind = COLLECTIVE, .made = 1, .copies = 1, .out = 2)
+MAKER(Comm_split, comm_split, COLLECTIVE, 3)
+MAKER(Comm_split_type, comm_split_type, COLLECTIVE, 4)
+MAKER(Comm_create, comm_create, COLLECTIVE, 2)
+MAKER(Cart_create, cart_create, COLLECTIVE, 5)
+MAKER(Cart_sub, cart_sub, COLLECTIVE, 2)
+MAKER(Graph_create, graph_create, COLLECTIVE, 5)
+MAKER(Dist_graph_create, dist_graph_create, COLLECTIVE, 8)
+MAKER(Dist_graph_create_adjacent, dist_graph_create_adjacent, COLLECTIVE, 9)
+MAKER(Intercomm_merge, intercomm_merge, COLLECTIVE, 2)
+PLAIN(Comm_create_group, comm_create_group, .shape = PASSES, .made = 3)
+PLAIN(Intercomm_create, intercomm_create, .shape = PASSES, .made = 5)
+PLAIN(Comm_free, comm_free, .shape = FREES_COMM)
+PLAIN(Comm_disconnect, comm_disconnect, .shape = FREES_COMM)
+
+PLAIN(Init, init, .shape = INITIALIZES)
+PLAIN(Init_thread, init_thread, .shape = INITIALIZES)
+PLAIN(Finalize, finalize, .shape = FINALIZES)

@@ -1,0 +1,37 @@
+//! Becomes the user's program, ready for a debugger: `pdbg exec`, and the shim's last step.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::agent::recorder;
+use crate::system::host_name;
+
+pub fn command(program: &OsStr, arguments: &[OsString]) -> Command {
+    // mpirun and srun also look for a bare name in the working folder.
+    let is_here = which::which(program).is_err() && Path::new(program).is_file();
+    let mut command = Command::new(if is_here { Path::new(".").join(program).into() } else { program.to_owned() });
+    command.args(arguments);
+    command
+}
+
+pub fn allow_ptrace() {
+    // SAFETY: takes no pointer. It fails, harmlessly, on a kernel without Yama.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
+}
+
+/// Returns only if the program cannot be run.
+pub fn become_program(mut command: Command, record: bool) -> io::Error {
+    if record && let Err(error) = recorder::preload(&mut command) {
+        let _ = writeln!(io::stderr(), "pdbg: MPI calls are not recorded on {}: {error}", host_name());
+    }
+    let error = command.exec();
+    io::Error::other(format!("cannot run {} on {}: {error}", command.get_program().display(), host_name()))
+}
+
+pub fn run(program: &OsStr, arguments: &[OsString], record: bool) -> io::Error {
+    allow_ptrace();
+    become_program(command(program, arguments), record)
+}

@@ -1,0 +1,212 @@
+//! Two looks at a rank, some time apart, and what they show of its conduct.
+//!
+//! Two looks that both find `MPI_Allreduce` prove nothing. A thread is stuck only if the recorder
+//! gives its call the same serial number, or if a watch on the call's return saw none.
+
+pub mod alone;
+mod signs;
+
+use std::sync::Arc;
+
+use nix::unistd::Pid;
+
+use self::signs::Traffic;
+use super::arguments;
+use super::glimpse::{Glimpse, Thread};
+use super::rank::Context;
+use super::recorder::{Recorded, Recorder};
+use super::stack::{POLLING_CALLS, Symboliser};
+use crate::model::{Conduct, Leeway, MpiCall, Rank, Sighting, Situation, State};
+
+/// A stopped rank at one moment.
+pub struct Look<'a> {
+    pid: Pid,
+    glimpse: &'a Glimpse,
+    recorder: Result<Recorder, String>,
+    context: &'a Context,
+}
+
+impl<'a> Look<'a> {
+    pub fn new(rank: Rank, pid: Pid, glimpse: &'a Glimpse, context: &'a Context) -> Self {
+        let recorder =
+            Recorder::find(&glimpse.space, &context.binaries).and_then(|recorder| match recorder.identity() {
+                (own, _) if own == i64::from(rank) => Ok(recorder),
+                (own, size) => Err(format!("MPI takes it for rank {own} of {size}")),
+            });
+        Self { pid, glimpse, recorder, context }
+    }
+
+    fn blocked(&self) -> impl Iterator<Item = (&'a Thread, &'a str)> + Clone + use<'a> {
+        self.glimpse.threads.iter().filter_map(|thread| Some((thread, thread.stack.blocking_call()?)))
+    }
+
+    fn serial(&self, thread: &Thread, name: &str) -> Option<i64> {
+        self.recorder.as_ref().ok()?.instance(thread.id, name)
+    }
+
+    fn is_polling(&self) -> bool {
+        let mut calls = self.glimpse.threads.iter().filter_map(|thread| thread.stack.mpi_call.as_ref());
+        calls.any(|(_, name)| POLLING_CALLS.contains(&name.as_str()))
+    }
+
+    fn traffic(&self) -> Traffic {
+        Traffic::of(self.pid, self.blocked().map(|(thread, _)| thread))
+    }
+
+    /// A thread of the user's that is in no blocking call, and that may make one.
+    fn lively_thread(&self, poller: Option<Pid>) -> Option<&'a Thread> {
+        let may_call = || match &self.recorder {
+            Ok(recorder) => recorder.is_multiple(),
+            Err(_) => self.glimpse.space.program_calls(|call| call == "MPI_Init_thread", &self.context.binaries),
+        };
+        let is_lively = |thread: &&Thread| {
+            let is_users = thread.id == self.pid || !thread.stack.user_levels.is_empty();
+            is_users
+                && Some(thread.id) != poller
+                && thread.stack.blocking_call().is_none()
+                && !signs::is_parked(self.pid, thread)
+        };
+        self.glimpse.threads.iter().find(is_lively).filter(|_| may_call())
+    }
+}
+
+/// A call that a thread was in at the first look.
+struct Instance {
+    thread: Pid,
+    name: String,
+    serial: Option<i64>,
+    returns_to: Option<u64>,
+}
+
+pub struct Watch {
+    instances: Vec<Instance>,
+    counts: Option<(i64, i64)>,
+    traffic: Traffic,
+    was_polling: bool,
+}
+
+/// What happened between the looks.
+#[derive(Default)]
+pub struct Interval {
+    /// The threads whose calls were watched, and did not return.
+    pub stayed: Vec<Pid>,
+    /// The user has the rank stopped. Only threads that stayed have run.
+    pub is_held: bool,
+    /// Why the system did not run it.
+    pub suspension: Option<String>,
+}
+
+impl Watch {
+    pub fn begin(look: &Look<'_>) -> Self {
+        let instance = |(thread, name): (&Thread, &str)| Instance {
+            thread: thread.id,
+            name: name.to_owned(),
+            serial: look.serial(thread, name),
+            returns_to: thread.return_address(),
+        };
+        Self {
+            instances: look.blocked().map(instance).collect(),
+            counts: look.recorder.as_ref().ok().map(Recorder::counts),
+            traffic: look.traffic(),
+            was_polling: look.is_polling(),
+        }
+    }
+
+    /// The returns to watch for: those that the recorder does not count, or `all`.
+    pub fn returns(&self, all: bool) -> Option<Vec<(Pid, u64)>> {
+        let wanted =
+            self.instances.iter().filter(|instance| all || (instance.serial.is_none() && !does_io(&instance.name)));
+        wanted.map(|instance| Some((instance.thread, instance.returns_to?))).collect()
+    }
+
+    fn is_same(&self, look: &Look<'_>, interval: &Interval, (thread, name): (&Thread, &str)) -> bool {
+        self.instances.iter().any(|first| {
+            let is_counted = first.serial.is_some() && first.serial == look.serial(thread, name);
+            // No proof, but such calls are never part of a deadlock.
+            let is_alike = does_io(name) || interval.suspension.is_some();
+            (first.thread, first.name.as_str()) == (thread.id, name)
+                && (interval.stayed.contains(&thread.id) || (!interval.is_held && (is_counted || is_alike)))
+        })
+    }
+
+    fn conduct(&self, look: &Look<'_>, interval: &Interval) -> Conduct {
+        let counts = self.counts.zip(look.recorder.as_ref().ok().map(Recorder::counts));
+        let same = look.blocked().filter(|&call| self.is_same(look, interval, call)).count();
+        let is_blocked = look.blocked().next().is_some();
+        match counts {
+            _ if look.recorder.as_ref().is_ok_and(Recorder::is_finalized) && !interval.is_held => Conduct::Finished,
+            Some((before, now)) if now.1 != before.1 && !interval.is_held => Conduct::Returning,
+            _ if is_blocked && same == look.blocked().count() && same == self.instances.len() => Conduct::Stuck,
+            _ if interval.is_held => Conduct::Held,
+            _ if same < self.instances.len() => Conduct::Returning,
+            _ if is_blocked => Conduct::Entered,
+            Some((before, now)) if now.0 != before.0 => Conduct::Polling,
+            _ if self.was_polling || look.is_polling() => Conduct::Polling,
+            _ => Conduct::Outside,
+        }
+    }
+
+    pub fn finish(&self, look: &Look<'_>, interval: Interval) -> Sighting {
+        let Look { pid, glimpse, context, .. } = *look;
+        let symboliser = Symboliser { space: &glimpse.space, binaries: &context.binaries };
+        let recorded = look.recorder.as_ref().map(|recorder| recorder.read(&symboliser));
+        let (thread, conduct) = (glimpse.place_thread(), self.conduct(look, &interval));
+        let mut sighting = Sighting {
+            ledger: recorded.as_ref().map(Recorded::ledger).map_err(|why| (*why).clone()),
+            callback_of: glimpse.threads.iter().find_map(|thread| thread.stack.callback_of()),
+            ..Sighting::new(Arc::new(thread.stack.situation(State::Running, None)), conduct)
+        };
+        let recorded = recorded.ok();
+        let mut poller = None;
+        match conduct {
+            Conduct::Stuck => {
+                for (thread, name) in look.blocked() {
+                    let place = thread.stack.user_frame(0).map(|(_, frame)| frame);
+                    let (call, bulk) =
+                        match recorded.as_ref().and_then(|recorded| recorded.waiting(thread.id, name, place)) {
+                            Some(call) => (call, None),
+                            None => arguments::read(name, place, thread.caller().as_ref(), &glimpse.space, context),
+                        };
+                    sighting.calls.push(call);
+                    sighting.leeway = sighting.leeway.or(bulk.map(Leeway::Bulk));
+                }
+            }
+            Conduct::Polling => {
+                let polls =
+                    recorded.zip(self.counts).map(|(recorded, (since, _))| recorded.polls(since)).unwrap_or_default();
+                let is_wait = |call: &MpiCall, site: u64| {
+                    call.place
+                        .as_ref()
+                        .is_some_and(|frame| arguments::only_polls(&call.name, frame, site, &glimpse.space, context))
+                };
+                if matches!(&polls[..], [(call, site)] if is_wait(call, *site)) {
+                    (sighting.conduct, poller) = (Conduct::Stuck, Some(thread.id));
+                }
+                sighting.calls = polls.into_iter().map(|(call, _)| call).collect();
+            }
+            _ => {}
+        }
+        if sighting.conduct == Conduct::Stuck {
+            let other = look
+                .lively_thread(poller)
+                .map(|thread| Leeway::Thread(thread.stack.user_frame(0).map(|(_, frame)| frame.clone())));
+            let flow = look.traffic().flowed_since(self.traffic).then_some(Leeway::MovesData);
+            sighting.leeway = interval.suspension.map(Leeway::Suspended).or(other).or(flow).or(sighting.leeway);
+        } else if conduct == Conduct::Outside {
+            let occupation =
+                if interval.suspension.is_some() { "is stopped by a signal" } else { signs::occupation(pid, thread) };
+            sighting.detail = Some(occupation.to_owned());
+        }
+        let state = match sighting.conduct {
+            _ if interval.is_held => State::Stopped,
+            Conduct::Stuck => State::Waiting,
+            _ => State::Running,
+        };
+        Sighting { situation: Arc::new(Situation { state, ..Situation::clone(&sighting.situation) }), ..sighting }
+    }
+}
+
+/// A thread that is stuck on a file system cannot be stopped to take a watch off it again.
+fn does_io(call: &str) -> bool {
+    call.starts_with("MPI_File_")
+}

@@ -1,0 +1,126 @@
+//! Whether a send or a receive has met its other side.
+//!
+//! A pending request may have completed long ago, unseen, while `MPI_Waitall` waits for another. The
+//! recorder's counts tell: the nth receive of a channel is matched once its peer has sent n times.
+
+use foldhash::HashMap;
+
+use super::job::{Job, transfers};
+use crate::model::{Channel, Conduct, Given, Rank, Transfer, TransferKind};
+
+pub struct Messages<'a> {
+    job: &'a Job<'a>,
+    /// By owner, communicator, peer and class of tags.
+    channels: HashMap<(Rank, i64, Option<Rank>, i32), &'a Channel>,
+    /// By receiver and communicator: how many messages were sent to it, and how many receives it posted.
+    totals: HashMap<(Rank, i64), (u64, u64)>,
+    /// Every rank that can have sent anything has counted it.
+    all_counted: bool,
+    /// Transfers with their owners, by peer; under `None` those that may have any.
+    offers: HashMap<Option<Rank>, Vec<(Rank, &'a Transfer)>>,
+}
+
+impl<'a> Messages<'a> {
+    pub fn of(job: &'a Job<'a>) -> Self {
+        let (channels, totals, offers) = Default::default();
+        let mut messages = Self { job, channels, totals, all_counted: true, offers };
+        for (rank, sighting) in job.each() {
+            let channels = messages.channels_of(rank);
+            messages.all_counted &= channels.is_some() && sighting.conduct != Conduct::Unseen;
+            for channel in channels.into_iter().flatten() {
+                messages.channels.insert((rank, channel.comm, channel.peer, channel.tag_class), channel);
+                messages.totals.entry((rank, channel.comm)).or_default().1 += channel.posted;
+                if let Some(peer) = channel.peer {
+                    messages.totals.entry((peer, channel.comm)).or_default().0 += channel.sent;
+                }
+            }
+            for transfer in transfers(sighting).filter(|transfer| transfer.kind.sends() || transfer.kind.receives()) {
+                messages.offers.entry(transfer.peer.value()).or_default().push((rank, transfer));
+            }
+        }
+        messages
+    }
+
+    pub fn channels_of(&self, rank: Rank) -> Option<&'a [Channel]> {
+        self.job.rank(rank).ledger.as_ref().ok()?.channels.as_deref()
+    }
+
+    fn has_wildcards(&self, rank: Rank, comm: i64) -> bool {
+        self.channels.contains_key(&(rank, comm, None, 0))
+    }
+
+    /// Whether the other side has begun, if the counts show it.
+    pub fn is_matched(&self, rank: Rank, transfer: &Transfer) -> Option<bool> {
+        let comm = transfer.comm.id?;
+        if transfer.kind == TransferKind::Receive && self.surely_unmatched(rank, comm, std::slice::from_ref(transfer)) {
+            return Some(false);
+        }
+        let (peer, tag, number) = (transfer.peer.value()?, transfer.tag.value()?, transfer.number?);
+        self.channels_of(rank).and(self.channels_of(peer))?;
+        let shares_class = |other: &Transfer| {
+            other.tag.value().is_some_and(|other| other != tag && Channel::class_of(other) == Channel::class_of(tag))
+        };
+        if transfers(self.job.rank(rank)).chain(transfers(self.job.rank(peer))).any(shares_class) {
+            return None;
+        }
+        let theirs = self.channels.get(&(peer, comm, Some(rank), Channel::class_of(tag)));
+        // A wildcard takes a message from any channel, and is counted in none.
+        if transfer.kind.sends() {
+            let is_posted = theirs.is_some_and(|channel| channel.posted >= number);
+            (is_posted || !self.has_wildcards(peer, comm)).then_some(is_posted)
+        } else {
+            match theirs.filter(|channel| channel.sent >= number) {
+                Some(channel) => (channel.last_tag == tag && !self.has_wildcards(rank, comm)).then_some(true),
+                None => Some(false),
+            }
+        }
+    }
+
+    /// Whether at least one receive among `awaited` lacks a message, whatever wildcards have taken:
+    /// the rank has posted more receives than it was sent messages, and its other ones cannot explain that.
+    pub fn surely_unmatched(&self, rank: Rank, comm: i64, awaited: &[Transfer]) -> bool {
+        let counts = |transfer: &&Transfer| transfer.kind == TransferKind::Receive && transfer.comm.id == Some(comm);
+        self.all_counted && self.has_wildcards(rank, comm) && {
+            let (sent, posted) = self.totals.get(&(rank, comm)).copied().unwrap_or_default();
+            let others = transfers(self.job.rank(rank))
+                .filter(counts)
+                .count()
+                .saturating_sub(awaited.iter().filter(counts).count());
+            posted > sent + others as u64
+        }
+    }
+
+    /// The transfers of other direction that may have `rank` for their peer, from `transfer`'s peer.
+    pub fn counterparts(&self, rank: Rank, transfer: &Transfer) -> impl Iterator<Item = (Rank, &'a Transfer)> {
+        let (own, offered) = match transfer.peer {
+            Given::Is(peer) => (Some(transfers(self.job.rank(peer)).map(move |other| (peer, other))), None),
+            _ => {
+                (None, Some([Some(rank), None].into_iter().filter_map(|key| self.offers.get(&key)).flatten().copied()))
+            }
+        };
+        let sends = transfer.kind.sends();
+        own.into_iter().flatten().chain(offered.into_iter().flatten()).filter(move |(_, other)| {
+            other.peer.may_equal(Given::Is(rank)) && if sends { other.kind.receives() } else { other.kind.sends() }
+        })
+    }
+
+    /// Whether some rank has a transfer under way that may fit this one.
+    pub fn is_offered(&self, rank: Rank, transfer: &Transfer) -> bool {
+        self.counterparts(rank, transfer).any(|(owner, other)| {
+            // An unknown peer is hardly the rank itself, or every MPI_Sendrecv would be its own partner.
+            let is_guess = owner == rank && transfer.peer != Given::Is(rank) && other.peer != Given::Is(rank);
+            !is_guess && other.tag.may_equal(transfer.tag) && other.comm.may_equal(&transfer.comm)
+        })
+    }
+
+    /// The channels on which `sender` has sent more than their peers have asked for.
+    pub fn unreceived(&self, sender: Rank) -> impl Iterator<Item = (Rank, &'a Channel, u64)> {
+        self.channels_of(sender).into_iter().flatten().filter_map(move |channel| {
+            let peer = channel.peer.filter(|&peer| !self.has_wildcards(peer, channel.comm))?;
+            self.channels_of(peer)?;
+            let theirs = self.channels.get(&(peer, channel.comm, Some(sender), channel.tag_class));
+            let surplus = channel.sent.saturating_sub(theirs.map_or(0, |channel| channel.posted));
+            (surplus > 0).then_some((peer, channel, surplus))
+        })
+    }
+}

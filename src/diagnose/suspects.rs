@@ -1,0 +1,60 @@
+//! Which ranks of a deadlock to look at first: those at its root that differ from the crowd.
+
+use std::cmp::{Ordering, Reverse};
+
+use super::job::{Job, is_finished};
+use super::waits::{Target, Waits};
+use crate::model::{ByRank, Rank, RankSet, TransferKind};
+
+pub fn of_deadlock(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
+    let is_live = |id: usize| id >= job.size() as usize || !is_finished(job.rank(id as Rank));
+    let stuck = waits.released.iter().enumerate().map(|(id, &released)| !released && is_live(id)).collect();
+    let cycles = waits.graph.cycles(stuck);
+    let on_cycle: RankSet = waits.deadlocked.iter().filter(|&rank| cycles[rank as usize]).collect();
+    let suspects = &odd_ones(job, &waits.deadlocked, &on_cycle) | &forsaken(job, waits);
+    if suspects.is_empty() { waits.deadlocked.clone() } else { suspects }
+}
+
+/// The ranks on a cycle, without those that are in the same call as most others.
+fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet {
+    let likeness = |rank: Rank| {
+        let call = job.rank(rank).calls.first()?;
+        let collective = call.transfers.first().filter(|transfer| transfer.kind == TransferKind::Collective);
+        Some((&call.name, &call.place, collective.map(|transfer| (transfer.comm.id, transfer.peer))))
+    };
+    let mut crowds = ByRank::of_each(deadlocked.iter().map(|rank| (likeness(rank), rank))).by_lowest_rank();
+    crowds.retain(|(_, ranks)| ranks.overlaps(on_cycle));
+    let standing = |(likeness, ranks): &(Option<(_, _, Option<_>)>, RankSet)| {
+        (ranks.len(), likeness.is_some_and(|(_, _, collective)| collective.is_some()))
+    };
+    crowds.sort_by_key(|crowd| Reverse(standing(crowd)));
+    match &crowds[..] {
+        [first, second, ..] if standing(first).1 || standing(first) > standing(second) => on_cycle - &first.1,
+        _ => on_cycle.clone(),
+    }
+}
+
+/// Of the ranks that wait for finished ones, and those finished ones, the smaller side.
+fn forsaken(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
+    let finished = job.ranks_where(is_finished);
+    let (mut waiters, mut partners, mut in_collective) = (Vec::new(), RankSet::default(), false);
+    for hindrance in waits.hindrances.iter().filter(|hindrance| waits.deadlocked.contains(hindrance.rank)) {
+        let gone = match &hindrance.target {
+            Target::One(peer) => &RankSet::one(*peer) & &finished,
+            Target::All(ranks) => &**ranks & &finished,
+            Target::AnyOf(ranks) if (&**ranks - &finished).len() == 1 => &**ranks & &finished,
+            Target::AnyOf(_) | Target::Unknown => continue,
+        };
+        if !gone.is_empty() {
+            waiters.push(hindrance.rank);
+            partners |= &gone;
+            in_collective |= matches!(hindrance.target, Target::All(_));
+        }
+    }
+    let waiters: RankSet = waiters.into_iter().collect();
+    match waiters.len().cmp(&partners.len()) {
+        Ordering::Less => waiters,
+        Ordering::Equal if !in_collective => &waiters | &partners,
+        _ => partners,
+    }
+}

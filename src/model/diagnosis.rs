@@ -1,0 +1,89 @@
+//! The answers to `why` and `queues`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Evidence, Frame, Given, Rank, RankSet, TransferKind, Variable};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    Lost,
+    Crash,
+    Deadlock,
+    Held,
+    Straggler,
+    Stalled,
+    Progressing,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lost => "lost",
+            Self::Crash => "crash",
+            Self::Deadlock => "deadlock",
+            Self::Held => "held",
+            Self::Straggler => "straggler",
+            Self::Stalled => "stalled",
+            Self::Progressing => "progressing",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub verdict: Verdict,
+    pub evidence: Evidence,
+    pub suspects: RankSet,
+    /// A sentence or two on each line; the first begins with the verdict.
+    pub explanation: String,
+    /// The line to look at first.
+    pub place: Option<Frame>,
+    pub waits: Vec<WaitFor>,
+    /// The ranks where chains of waits end, and what they do: `is asleep at halo.c:12`.
+    pub ends: Vec<(String, RankSet)>,
+    /// Of the rank that crashed first.
+    pub variables: Vec<Variable>,
+}
+
+/// Ranks that wait in the same way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaitFor {
+    pub ranks: RankSet,
+    pub mpi_call: String,
+    pub place: Option<Frame>,
+    pub kind: TransferKind,
+    /// Empty if unknown, or if nobody is missing.
+    pub waits_for: RankSet,
+    /// One of them is enough.
+    pub any: bool,
+    /// Each waits for the rank that is this far on from it, round the end.
+    pub offset: Option<i64>,
+    pub tag: Option<i32>,
+    pub comm: Option<String>,
+}
+
+/// A transfer that a rank has begun and that is not over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pending {
+    pub rank: Rank,
+    pub kind: TransferKind,
+    pub mpi_call: Option<String>,
+    pub site: Option<Frame>,
+    pub peer: Given<Rank>,
+    pub tag: Option<i32>,
+    pub comm: Option<String>,
+    /// Whether the other side has begun too, if that is known.
+    pub matched: Option<bool>,
+}
+
+impl TransferKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Send | Self::SyncSend => "send",
+            Self::Receive => "recv",
+            Self::Probe => "probe",
+            Self::Collective => "collective",
+            Self::Unknown => "unknown",
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! A job at one moment, as `save` keeps it.
+//!
+//! These types, and all that they hold, are the file format. A field may be added with a default;
+//! any other change needs a new version in `report/snapshot.rs`, and a migration.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Diagnosis, JobSummary, Pending, RankSet, Situation, Stack, Variable};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub job: JobSummary,
+    pub hosts: Vec<(String, RankSet)>,
+    pub situations: Vec<(Situation, RankSet)>,
+    /// Every thread's whole stack.
+    pub threads: Vec<(Stack, RankSet)>,
+    pub diagnosis: Option<Diagnosis>,
+    pub queues: Result<Vec<Pending>, String>,
+    pub variables: Vec<Variable>,
+    pub excerpts: Vec<Excerpt>,
+}
+
+/// Some lines of a source file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub path: String,
+    pub first_line: u32,
+    pub lines: Vec<String>,
+}

@@ -1,0 +1,87 @@
+//! `pdbg open`: a session whose ranks are those of a snapshot, and that has no agents.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::core::Session;
+use crate::job::Host;
+use crate::model::{Activity, Body, ByRank, Command, Event, FrameChoice, RankSet, Snapshot, Standing, Variable};
+
+pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
+    for (name, ranks) in &snapshot.hosts {
+        let node = session.fleet.add(Host::named(name.clone()));
+        let standings = snapshot
+            .situations
+            .iter()
+            .map(|(situation, its)| (Standing::new(situation.clone(), Activity::Idle), its & ranks));
+        session.fleet.nodes[node].ranks = ranks.clone();
+        session.fleet.note_standings(node, standings.collect());
+        session.fleet.all |= ranks;
+    }
+    for (path, excerpts) in snapshot.excerpts.iter().into_group_map_by(|excerpt| &excerpt.path) {
+        let mut lines: Vec<&str> = Vec::new();
+        for excerpt in excerpts {
+            lines.resize((excerpt.first_line as usize).saturating_sub(1), "~");
+            lines.extend(excerpt.lines.iter().map(String::as_str));
+        }
+        session.sources.provide(path.clone(), lines.join("\n").into());
+    }
+    let job = crate::model::JobSummary { is_saved: true, ..snapshot.job.clone() };
+    (session.focus, session.job, session.saved) = (session.fleet.all.clone(), Some(job.clone()), Some(snapshot));
+    session.notices.event(Event::Ready(job));
+}
+
+fn within<T: Clone>(entries: &[(T, RankSet)], focus: &RankSet) -> Vec<(T, RankSet)> {
+    entries.iter().map(|(value, ranks)| (value.clone(), ranks & focus)).filter(|(_, ranks)| !ranks.is_empty()).collect()
+}
+
+/// `None` for a command that needs no agent anyway.
+pub fn answer(session: &mut Session, command: &Command, focus: &RankSet) -> Option<Result<Body, String>> {
+    let snapshot = session.saved.clone()?;
+    let variables = || {
+        let each = snapshot
+            .variables
+            .iter()
+            .map(|variable| Variable { values: within(&variable.values, focus), ..variable.clone() });
+        each.filter(|variable| !variable.values.is_empty())
+    };
+    Some(match command {
+        Command::Why => snapshot
+            .diagnosis
+            .clone()
+            .map(|diagnosis| Body::Diagnosis(Box::new(diagnosis)))
+            .ok_or_else(|| "this snapshot holds only stacks; `pdbg why --save FILE` saves a verdict too".to_owned()),
+        Command::Queues => snapshot.queues.clone().map(|mut operations| {
+            operations.retain(|operation| focus.contains(operation.rank));
+            Body::Queues(operations)
+        }),
+        Command::Where { all: true } => Ok(Body::Stacks { stacks: within(&snapshot.threads, focus), pause: None }),
+        Command::Locals => Ok(Body::Variables(variables().collect())),
+        Command::Print { expression, .. } => {
+            let variable = variables().find(|variable| variable.name == *expression);
+            variable
+                .map(|variable| Body::Values(variable.values))
+                .ok_or_else(|| "a snapshot has only the variables that `locals` lists".to_owned())
+        }
+        Command::Select(choice) => select(session, *choice, focus),
+        command if command.needs_no_rank() => return None,
+        _ => Err("this is a snapshot: its ranks can only be looked at".to_owned()),
+    })
+}
+
+fn select(session: &mut Session, choice: FrameChoice, focus: &RankSet) -> Result<Body, String> {
+    let (mut frames, mut refusal) = (ByRank::default(), String::new());
+    for (standing, ranks) in session.fleet.standings.clone() {
+        let ranks = &ranks & focus;
+        match choice.apply(standing.selected, standing.situation.stack.frames.len()) {
+            Ok(selected) => {
+                frames.add((selected, standing.situation.stack.frames[selected].clone()), &ranks);
+                session.fleet.standings.remove(&standing, &ranks);
+                session.fleet.standings.add(Standing { selected, ..standing }, &ranks);
+            }
+            Err(why) => refusal = why,
+        }
+    }
+    if frames.is_empty() { Err(refusal) } else { Ok(Body::Frames(frames.by_lowest_rank())) }
+}
