@@ -39,11 +39,17 @@ need_rust() {
   fi
 }
 
-# Starts the test cluster, and takes it down at exit unless it was up already.
+# need_cluster NODES [CLUSTERS]: starts the test cluster, or a pool of them, and at exit takes down
+# those that were not up already.
 need_cluster() {
-  tests/cluster is-up && return
-  trap 'tests/cluster down' EXIT
-  tests/cluster up "$@"
+  local root
+  started_clusters=()
+  trap 'for root in "${started_clusters[@]}"; do CLUSTER_ROOT=$root tests/cluster down; done' EXIT
+  for root in $(tests/cluster pool "${2:-1}"); do
+    CLUSTER_ROOT=$root tests/cluster is-up && continue
+    started_clusters+=("$root")
+    CLUSTER_ROOT=$root tests/cluster up "$1"
+  done
 }
 
 # stage_for_cluster NAME FILE...: a fresh folder in the cluster's home, with the release binary and FILEs.

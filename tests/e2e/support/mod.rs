@@ -16,12 +16,15 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 /// Waits until `check` passes, and fails with its last complaint.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let start = Instant::now();
     loop {
         match check() {
             Ok(value) => return value,
-            Err(complaint) if Instant::now() > deadline => panic!("{complaint}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(40)),
+            Err(complaint) if start.elapsed() > PATIENCE => panic!("{complaint}"),
+            // A check may start a dozen processes, so a long wait looks less often.
+            Err(_) => {
+                std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(40), Duration::from_secs(1)))
+            }
         }
     }
 }

@@ -1,35 +1,60 @@
-//! Where a test runs: the test cluster's login host as its user, or without a cluster this machine.
+//! Where a test runs: a test cluster's login host as its user, or without a cluster this machine.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex};
 
 use super::{assert_has, eventually};
 
 const CLUSTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster");
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 const HOSTS: [&str; 5] = ["login", "node1", "node2", "node3", "node4"];
+/// Open MPI cannot tell that the nodes share a few cores, and would probe for fabrics that are not there.
+const OPEN_MPI: &str = "OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1";
 pub const MPIS: [&str; 2] = ["openmpi", "mpich"];
 
-/// Ranks busy-wait, and some tests take the network away, so tests take turns.
-static TURN: Mutex<()> = Mutex::new(());
-static ON_CLUSTER: LazyLock<bool> = LazyLock::new(|| {
-    let is_up =
-        Command::new(CLUSTER).args(["on", "node4", "true"]).output().is_ok_and(|output| output.status.success());
-    assert!(is_up || std::env::var_os("CI").is_none(), "the test cluster is not up");
-    is_up
+/// The roots of the clusters that are up.
+static CLUSTERS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let has_nodes = |root: &String| {
+        cluster_command(root).args(["on", "node4", "true"]).output().is_ok_and(|output| output.status.success())
+    };
+    let pool = String::from_utf8(Command::new(CLUSTER).arg("pool").output().unwrap().stdout).unwrap();
+    let roots: Vec<String> = pool.lines().map(str::to_owned).filter(has_nodes).collect();
+    assert!(!roots.is_empty() || std::env::var_os("CI").is_none(), "the test cluster is not up");
+    roots
 });
-/// A fresh folder with the binary in bin/ and the programs' sources.
-static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-    let home = Command::new(CLUSTER).arg("home").output().unwrap().stdout;
-    let base = if *ON_CLUSTER { String::from_utf8(home).unwrap() } else { env!("CARGO_TARGET_TMPDIR").to_owned() };
-    let folder = Path::new(base.trim()).join("e2e");
-    let binary = std::env::var("PDBG").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pdbg").to_owned());
-    let script = r#"rm -rf "$0" && mkdir -p "$0/bin" && strip -o "$0/bin/pdbg" "$1" && cp "$2"/* "$0" && chown -R --reference="$0/.." "$0""#;
-    assert!(Command::new("sh").args(["-c", script]).arg(&folder).args([&binary, PROGRAMS]).status().unwrap().success());
-    folder
+/// The places that no test has. Tests take the network away and end every job, so none is shared.
+static FREE: LazyLock<Mutex<Vec<Place>>> = LazyLock::new(|| {
+    let clusters = CLUSTERS.iter().rev().map(|root| Place::prepare(Some(root)));
+    Mutex::new(if CLUSTERS.is_empty() { vec![Place::prepare(None)] } else { clusters.collect() })
 });
+static FREED: Condvar = Condvar::new();
+
+fn cluster_command(root: &str) -> Command {
+    let mut command = Command::new(CLUSTER);
+    command.env("CLUSTER_ROOT", root);
+    command
+}
+
+#[derive(Clone)]
+struct Place {
+    cluster: Option<&'static str>,
+    folder: PathBuf,
+}
+
+impl Place {
+    /// Makes a fresh folder with the binary in bin/ and the programs' sources.
+    fn prepare(cluster: Option<&'static str>) -> Self {
+        let home = |root| String::from_utf8(cluster_command(root).arg("home").output().unwrap().stdout).unwrap();
+        let folder = Path::new(cluster.map_or(env!("CARGO_TARGET_TMPDIR").to_owned(), home).trim()).join("e2e");
+        let binary = std::env::var("PDBG").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pdbg").to_owned());
+        let script = r#"rm -rf "$0" && mkdir -p "$0/bin" && strip -o "$0/bin/pdbg" "$1" && cp "$2"/* "$0" && chown -R --reference="$0/.." "$0""#;
+        let status = Command::new("sh").args(["-c", script]).arg(&folder).args([&binary, PROGRAMS]).status().unwrap();
+        assert!(status.success());
+        Self { cluster, folder }
+    }
+}
 
 /// The number of the line of a test program that is marked `@mark`.
 pub fn line(file: &str, mark: &str) -> usize {
@@ -38,7 +63,7 @@ pub fn line(file: &str, mark: &str) -> usize {
 }
 
 pub struct Site {
-    _turn: MutexGuard<'static, ()>,
+    place: Place,
 }
 
 #[derive(Debug)]
@@ -63,26 +88,30 @@ impl Ran {
 
 impl Site {
     pub fn any() -> Self {
-        Self { _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
+        let mut free = FREED.wait_while(FREE.lock().unwrap(), |free| free.is_empty()).unwrap();
+        Self { place: free.pop().unwrap() }
     }
 
     pub fn cluster() -> Option<Self> {
-        if !*ON_CLUSTER {
+        if CLUSTERS.is_empty() {
             // Written past the test harness, which would hide it.
             let name = std::thread::current().name().unwrap_or_default().to_owned();
             let _ = writeln!(std::io::stderr(), "SKIPPED {name}: it needs the test cluster; run scripts/test as root");
+            return None;
         }
-        ON_CLUSTER.then(Self::any)
+        Some(Self::any())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        FOLDER.join(name)
+        self.place.folder.join(name)
     }
 
     /// The words that run `script` as the user, in the tests' folder, for a limited time.
     pub fn words(&self, script: &str) -> Vec<String> {
-        let script = format!("cd '{}' && PATH=$PWD/bin:$PATH && {{ {script}\n}}", FOLDER.display());
-        let prefix: &[&str] = if *ON_CLUSTER { &[CLUSTER, "run"] } else { &[] };
+        let script =
+            format!("cd '{}' && export PATH=$PWD/bin:$PATH {OPEN_MPI} && {{ {script}\n}}", self.place.folder.display());
+        let root = self.place.cluster.map(|root| format!("CLUSTER_ROOT={root}"));
+        let prefix = root.as_deref().map_or(Vec::new(), |root| vec!["env", root, CLUSTER, "run"]);
         let words = ["timeout", "--foreground", "-k", "5", "240", "bash", "-c", &script];
         prefix.iter().chain(&words).map(|word| word.to_string()).collect()
     }
@@ -111,7 +140,7 @@ impl Site {
     /// Runs `tests/cluster` with these arguments.
     #[track_caller]
     pub fn admin(&self, arguments: &[&str]) -> String {
-        let output = Command::new(CLUSTER).args(arguments).output().unwrap();
+        let output = cluster_command(self.place.cluster.unwrap()).args(arguments).output().unwrap();
         assert!(output.status.success(), "{arguments:?}: {output:?}");
         String::from_utf8_lossy(&output.stdout).trim().to_owned()
     }
@@ -135,9 +164,11 @@ impl Site {
     }
 
     /// Submits a batch job, and returns its id once `ranks` ranks have printed `started`.
+    /// From then on they have a low priority, as they mostly busy-wait.
     pub fn job(&self, options: &str, script: &str, ranks: usize) -> String {
         let id = self.sh(&format!("sbatch --parsable -t 10 -o job-%j.out {options} --wrap '{script}'"));
         self.await_output(&id, "started", ranks);
+        self.admin(&["nice"]);
         id
     }
 
@@ -184,8 +215,10 @@ impl Site {
 impl Drop for Site {
     /// Leaves the cluster as it was found, also after a failure.
     fn drop(&mut self) {
-        if *ON_CLUSTER {
-            let _ = Command::new(CLUSTER).arg("reset").status();
+        if let Some(root) = self.place.cluster {
+            let _ = cluster_command(root).arg("reset").status();
         }
+        FREE.lock().unwrap().push(self.place.clone());
+        FREED.notify_one();
     }
 }
