@@ -144,7 +144,27 @@ def launch() -> None:
     report("launch to first breakpoint, 16 ranks", statistics.median(ours() for _ in range(3)), "mdb", mdb())
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step, stacks, node, wide, launch]}
+def recorder() -> None:
+    """the recorder's cost for one call and for a halo exchange, beside the same program without it"""
+    for mpi in ["openmpi", "mpich"]:
+        sh(f"mpicc.{mpi} -O2 -o calls calls.c")
+        times: dict[str, list[list[float]]] = {"": [], "./pdbg exec": []}
+        for prefix in list(times) * 7:
+            times[prefix].append([float(word) for word in sh(f"timeout 100 mpirun.{mpi} -n 2 {prefix} ./calls").split()])
+        (call, halo), (recorded_call, recorded_halo) = ([min(column) for column in zip(*runs)] for runs in times.values())
+        print(f"{mpi}: a call {recorded_call:.0f} ns recorded, {call:.0f} ns not: {recorded_call - call:.0f} ns more")
+        print(f"{mpi}: a halo step {recorded_halo:.2f} us recorded, {halo:.2f} us not: {recorded_halo / halo - 1:+.1%}")
+
+
+def why() -> None:
+    """pdbg why on 64 hung ranks, beside pdbg stacks"""
+    for prefix in ["", "./pdbg exec"]:
+        with job(FOUR_NODES, f"srun {prefix} ./hang", 64) as job_id:
+            ours = median_seconds(lambda: sh(f"./pdbg why {job_id} | grep ^Deadlock"), 3)
+            report(f"why {prefix}", ours, "stacks", median_seconds(lambda: sh(f"./pdbg stacks {job_id}"), 3))
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step, stacks, node, wide, launch, recorder, why]}
 
 if __name__ == "__main__":
     names = sys.argv[1:]

@@ -10,7 +10,10 @@ use crate::model::{Given, Members, PastCollective, Rank, RankSet, Sighting, Tran
 /// Whom a rank's part in a collective cannot do without.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reliance {
+    /// And nobody leaves before everyone has come.
     Everyone,
+    /// The root needs everyone, but the others may have left.
+    Contributors,
     Root(Rank),
     /// That is up to the library's algorithm.
     Some,
@@ -25,7 +28,7 @@ impl Reliance {
         let spreads = name.starts_with("bcast") || name.starts_with("scatter");
         match transfer.peer {
             Given::Is(root) if spreads && root != rank => Self::Root(root),
-            Given::Is(root) if !spreads && root == rank => Self::Everyone,
+            Given::Is(root) if !spreads && root == rank => Self::Contributors,
             // With MPI_Alltoallv, ranks that exchange nothing need not wait for each other.
             _ if name.starts_with("alltoallv") || name.starts_with("alltoallw") => Self::Some,
             _ if SYNCHRONISING.iter().any(|start| name.starts_with(start)) => Self::Everyone,
@@ -90,7 +93,7 @@ pub fn gathering(job: &Job<'_>, transfer: &Transfer, reliance: Reliance) -> Gath
     }
     let (node, is_sure) = match reliance {
         _ if transfer.comm.members == Members::Unknown => (Node::free([elsewhere, lively].concat()), false),
-        Reliance::Everyone if !absent.is_empty() => (Node::all_of(absent), true),
+        Reliance::Everyone | Reliance::Contributors if !absent.is_empty() => (Node::all_of(absent), true),
         Reliance::Root(root) if absent.contains(&(root as NodeId)) => (Node::all_of(vec![root as NodeId]), true),
         _ if absent.is_empty() && !lively.is_empty() => (Node::free([lively, elsewhere].concat()), false),
         _ if absent.is_empty() && elsewhere.is_empty() => (Node::free(passed), false),

@@ -43,7 +43,7 @@ pub fn explain(job: &Job<'_>, waits: &Waits<'_>, diagnosis: &mut Diagnosis) {
                 .any(|(_, ranks)| ranks.iter().any(|rank| job.rank(rank).situation.state == State::Crashed));
             [told(&ends), first.then(|| "That came first.".to_owned()).into_iter().collect(), told(&others)].concat()
         }
-        Verdict::Deadlock => [rows_of(&waits.deadlocked), told(&ends), mismatches(job, waits)].concat(),
+        Verdict::Deadlock => [rows_of(&waits.deadlocked), told(&ends), mismatches(job, waits), doubts(job, &waits.deadlocked)].concat(),
         Verdict::Held | Verdict::Straggler => [told(&ends), rows_of(&job.all), mismatches(job, waits)].concat(),
         Verdict::Stalled => [rows_of(&job.all), told(&ends), unknowns(job)].concat(),
         Verdict::Progressing => [told(&ends), rows_of(&job.all)].concat(),
@@ -108,8 +108,7 @@ fn doing(sighting: &Sighting) -> String {
             format!("has {elements} elements to move{whereabouts}, so the call may just be long")
         }
         (.., Some(Leeway::Suspended(why))) => format!("is not running{whereabouts}: {why}"),
-        (.., Conduct::Stuck | Conduct::Entered, _) if is_finished(sighting) => format!("has finished,{whereabouts}"),
-        (.., Conduct::Stuck | Conduct::Entered, _) => format!("is{whereabouts}"),
+                (.., Conduct::Stuck | Conduct::Entered, _) => format!("is{whereabouts}"),
         (.., Conduct::Held, _) => format!("is stopped{whereabouts}"),
         (.., Conduct::Returning, _) => "keeps returning from MPI calls".to_owned(),
         (.., Conduct::Polling, _) => {
@@ -238,12 +237,14 @@ fn collective_out_of_turn(job: &Job<'_>, hindrance: &Hindrance<'_>) -> Option<St
     ))
 }
 
+fn doubts(job: &Job<'_>, ranks: &RankSet) -> Vec<String> {
+    let doubt = |call: &MpiCall| Some(format!("Of {}{}, {}.", call.name, at(call.place.as_ref()), call.doubt.as_ref()?));
+    capped(ranks.iter().flat_map(|rank| &job.rank(rank).calls).filter_map(doubt).unique().collect())
+}
+
 /// For a stalled job: where the evidence ends, and how to get more.
 fn unknowns(job: &Job<'_>) -> Vec<String> {
-    let doubts = job.sightings.iter().flat_map(|(sighting, _)| &sighting.calls).filter_map(|call: &MpiCall| {
-        call.doubt.as_ref().map(|doubt| format!("Of {}{}, {doubt}.", call.name, at(call.place.as_ref())))
-    });
-    let mut lines = capped(doubts.unique().collect());
+    let mut lines = doubts(job, &job.all);
     let unrecorded = job.ranks_where(|sighting| sighting.conduct == Conduct::Stuck && sighting.ledger.is_err());
     let unseen = job.ranks_where(|sighting| sighting.conduct == Conduct::Unseen);
     if !unseen.is_empty() {

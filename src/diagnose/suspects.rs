@@ -27,9 +27,11 @@ fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet 
     let standing = |(likeness, ranks): &(Option<(_, _, Option<_>)>, RankSet)| {
         (ranks.len(), likeness.is_some_and(|(_, _, collective)| collective.is_some()))
     };
+    let name = |crowd: &(Option<(&String, _, _)>, RankSet)| crowd.0.map(|(name, ..)| name.clone());
     crowds.sort_by_key(|crowd| Reverse(standing(crowd)));
     match &crowds[..] {
-        [first, second, ..] if standing(first).1 || standing(first) > standing(second) => on_cycle - &first.1,
+        // Of two equal crowds in one call, with different roots say, neither is the likelier to be right.
+        [first, second, ..] if standing(first) > standing(second) || (standing(first).1 && name(first) != name(second)) => on_cycle - &first.1,
         _ => on_cycle.clone(),
     }
 }

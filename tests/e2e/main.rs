@@ -3,11 +3,14 @@
 mod attach;
 mod bad_input;
 mod control;
+mod hangs;
 mod hostile;
 mod launch;
 mod line_mode;
 mod safety;
+mod saved;
 mod screen;
 mod stacks;
 mod support;
 mod ways;
+mod why;

@@ -2,7 +2,7 @@
 // an array element in a struct.
 // ranks: 3
 // recorded: deadlock 0-1
-// unrecorded: deadlock 0-1 | stalled
+// unrecorded: deadlock 0-1 | deadlock 0-2
 #include "common.h"
 
 struct route {

@@ -19,7 +19,9 @@ pub struct Globals(HashMap<String, Vec<Entry>>);
 
 impl Globals {
     pub fn find(&self, name: &str) -> Option<&Entry> {
-        match &self.0.get(name)?[..] {
+        // Only the innermost owner is kept: `Tag::Body` of `protocol::Tag::Body`.
+        let start = name.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
+        match &self.0.get(&name[start..])?[..] {
             [only] => Some(only),
             _ => None,
         }

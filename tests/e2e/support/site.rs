@@ -106,6 +106,13 @@ impl Site {
         self.place.folder.join(name)
     }
 
+    /// Copies the files of a folder into the tests' own.
+    pub fn copy_in(&self, folder: &str) {
+        for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            std::fs::copy(entry.path(), self.place.folder.join(entry.file_name())).unwrap();
+        }
+    }
+
     /// The words that run `script` as the user, in the tests' folder, for a limited time.
     pub fn words(&self, script: &str) -> Vec<String> {
         let script =

@@ -1,0 +1,159 @@
+//! `why`, `queues`, the recorder and unattended runs. `hangs.rs` has the many kinds of hang.
+
+use serde_json::{Value, json};
+
+use crate::cluster;
+use crate::support::*;
+
+fn verdict(reply: &Value) -> String {
+    ["verdict", "evidence", "suspects"].iter().filter_map(|key| reply[key].as_str()).collect::<Vec<_>>().join(" ")
+}
+
+/// Ranks take a moment to reach their hang.
+#[track_caller]
+fn await_verdict(site: &Site, arguments: &str, expected: &str) -> Value {
+    eventually(|| {
+        let ran = site.run(&format!("pdbg why --json --hang-after 0.4 {arguments}"));
+        ran.json().pop().filter(|reply| verdict(reply) == expected && ran.status == 3).ok_or(format!("{ran:?}"))
+    })
+}
+
+fn explanation(reply: &Value) -> &str {
+    reply["explanation"].as_str().unwrap()
+}
+
+#[test]
+fn a_hung_job_is_explained_without_gdb_or_preparation_and_an_attached_one_too() {
+    let site = cluster!();
+    let id = site.job("-N2 -n6", &format!("srun {}", site.build("hang.c", "openmpi")), 6);
+    let reply = await_verdict(&site, &format!("{id} --gdb /no/gdb"), "deadlock source 2");
+    let (recv, barrier) = (line("hang.c", "recv"), line("hang.c", "barrier"));
+    assert_eq!(
+        explanation(&reply),
+        format!(
+            "Deadlock. Rank 2 waits in MPI_Recv (hang.c:{recv}) for a message from rank 0 with tag 7.\n\
+             Rank 0 will not send it: with ranks 1,3-5 it waits in MPI_Barrier (hang.c:{barrier}) for rank 2.\n\
+             Look first at rank 2, hang.c:{recv}."
+        )
+    );
+    assert_eq!([&reply["waits"][0]["waits_for"], &reply["waits"][1]["waits_for"], &reply["waits"][1]["tag"]], [&json!("2"), &json!("0"), &json!(7)]);
+    assert_has(explanation(&await_verdict(&site, &format!("{id} --ranks 1-5"), "stalled source")), &["Rank 0 is out of pdbg's sight"]);
+
+    let mut pdbg = Session::start(&site, &format!("attach {id}"));
+    let before = groups(&pdbg.ok("status"));
+    assert_eq!(verdict(&pdbg.ok("why")), "deadlock source 2");
+    assert_has(&pdbg.error("queues"), &["without the recorder", "pdbg exec"]);
+    pdbg.ok("on 1-2 print 1");
+    assert_eq!(verdict(&pdbg.ok("why")), "deadlock source 2");
+    assert_eq!(groups(&pdbg.ok("status")), before);
+    pdbg.finish();
+    site.await_no_litter();
+}
+
+#[test]
+fn a_slow_rank_and_one_that_a_signal_has_stopped_are_no_deadlock_and_the_job_finishes() {
+    let site = cluster!();
+    let id = site.job("-w node1 -n3", &format!("rm -f go; srun {} go", site.build("hang.c", "openmpi")), 3);
+    assert_has(explanation(&await_verdict(&site, &id, "straggler source 0")), &["Rank 0", "outside MPI"]);
+    let mut pdbg = Session::start(&site, &format!("attach {id}"));
+    assert_eq!(verdict(&pdbg.ok("why")), "held source 0");
+    let pid = pdbg.ok("on 2 ps")["processes"][0]["pid"].to_string();
+    pdbg.finish();
+    site.admin(&["on", "node1", "kill", "-STOP", &pid]);
+    site.sh("touch go");
+    assert_has(explanation(&await_verdict(&site, &id, "stalled source 2")), &["SIGCONT"]);
+    // The calls that are being watched return now.
+    let mut watching = site.command(&format!("pdbg why {id} --hang-after 3")).spawn().unwrap();
+    site.admin(&["on", "node1", "sh", "-c", &format!("until grep -qs 'TracerPid:.[1-9]' /proc/[0-9]*/status; do sleep 0.01; done; kill -CONT {pid}")]);
+    site.await_output(&id, "finished 42", 3);
+    watching.wait().unwrap();
+    site.await_no_litter();
+}
+
+#[test]
+fn a_long_reduction_that_some_ranks_have_left_is_never_a_deadlock() {
+    let site = cluster!();
+    site.job("-N1 -n3", &format!("srun --mpi=pmi2 {}", site.build("bulk.c", "mpich")), 3);
+    for _ in 0..6 {
+        let reply = site.run("pdbg why $(squeue -ho %A) --json --hang-after 0.02").json().pop().unwrap();
+        assert!(["progressing", "stalled", "straggler"].contains(&reply["verdict"].as_str().unwrap()), "{reply}");
+    }
+}
+
+#[test]
+fn continue_answers_deadlock_and_queues_speak_in_world_ranks() {
+    let site = Site::any();
+    for mpi in MPIS {
+        let program = site.build("traffic.c", mpi);
+        let alone = site.sh(&format!("OMPI_MCA_rmaps_base_oversubscribe=1 timeout 60 mpirun.{mpi} -n 3 {program}"));
+        let mut pdbg = Session::start(&site, &format!("run -n 3 {program} hang"));
+        let reply = pdbg.ok("continue");
+        assert_eq!((&reply["reason"], verdict(&reply["why"])), (&json!("deadlock"), "deadlock recorded 0".into()), "{reply}");
+        assert_has(explanation(&reply["why"]), &["but with tag 8, not 9"]);
+        pdbg.event_with("output", &alone);
+        let queues = pdbg.ok("on 0-1 queues");
+        let rows: Vec<_> = queues["operations"].as_array().unwrap().iter().map(|row| json!([row["rank"], row["kind"], row["peer"], row["tag"], row["line"]])).collect();
+        let (post, send) = (line("traffic.c", "post"), line("traffic.c", "send"));
+        assert_eq!(rows, [json!([0, "recv", 0, 9, post]), json!([0, "send", 1, 8, send]), json!([1, "recv", 0, 9, post])]);
+        assert_has(queues["operations"][0]["comm"].as_str().unwrap(), &[&format!("traffic.c:{}", line("traffic.c", "split"))]);
+    }
+}
+
+#[test]
+fn step_passes_over_the_recorder_and_a_breakpoint_in_mpi_stops_once_a_call() {
+    let site = Site::any();
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {}", site.build("steps.c", "openmpi")));
+    pdbg.ok("break MPI_Barrier");
+    assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped MPI_Barrier main:{}", line("steps.c", "barrier"))]);
+    assert_eq!(pdbg.moves("next", "stopped"), [format!("0-1 stopped main:{}", line("steps.c", "reduce"))]);
+    assert_eq!(pdbg.moves("step", "stopped"), [format!("0-1 stopped main:{}", line("steps.c", "loop"))]);
+    assert_eq!(verdict(&pdbg.ok("why")), "progressing recorded");
+}
+
+#[test]
+fn ranks_that_are_each_rank_0_of_1_and_a_recorder_that_cannot_load_are_warned_of() {
+    let site = cluster!();
+    let program = site.build("steps.c", "mpich");
+    for option in ["", "--no-record"] {
+        let ran = site.run(&format!("pdbg run --unattended {option} srun -n2 --mpi=none {program}"));
+        ran.fails(0, &["started 2 processes", "rank 0 of 1", "srun --mpi=pmi2"]);
+    }
+    site.sh("echo 'int main() {}' | gcc -g -static -xc -o static -");
+    site.run("pdbg run --unattended -n 1 ./static").fails(0, &["MPI calls are not recorded"]);
+    assert_eq!(site.run("pdbg exec sh -c 'exit 7'").status, 7);
+}
+
+#[test]
+fn an_unattended_run_explains_a_crash_or_a_deadlock_and_ends_the_job() {
+    let site = Site::any();
+    for (mpi, fault, words) in [
+        ("mpich", "segv", "got SIGSEGV in main"),
+        ("mpich", "mpi_abort", "error code 9"),
+        ("mpich", "mpi_error", "MPI_ERR_RANK"),
+        ("openmpi", "mpi_error", "MPI_ERR_RANK"),
+    ] {
+        let ran = site.run(&format!("pdbg run --unattended --json -n 2 {} {fault}", site.build("faults.c", mpi)));
+        let reply = ran.json().pop().unwrap();
+        assert_eq!((ran.status, &reply["verdict"], &reply["suspects"]), (3, &json!("crash"), &json!("1")), "{ran:?}");
+        assert_has(explanation(&reply), &[words, &format!("faults.c:{}", line("faults.c", fault)), "Rank 0"]);
+        assert_has(&reply["variables"].to_string(), &["nowhere"]);
+    }
+    let ran = site.run(&format!("pdbg run --unattended --hang-after 0.5 -n 3 {}", site.build("hang.c", "mpich")));
+    assert!(ran.status == 3 && ran.stdout.contains("Deadlock. Rank 2"), "{ran:?}");
+    let ran = site.run(&format!("pdbg run --unattended -e 'break square' -n 2 {}", site.build("steps.c", "mpich")));
+    assert!(ran.status == 0 && ran.stdout.contains("sum 1"), "{ran:?}");
+    assert_eq!(site.run(&format!("pdbg run --unattended -n 2 {} status", site.build("faults.c", "mpich"))).status, 4);
+}
+
+#[test]
+fn an_unattended_straggler_is_reported_once_and_again_when_the_time_is_up() {
+    let site = Site::any();
+    let program = site.build("hang.c", "mpich");
+    let mut pdbg = Session::start(&site, &format!("run --unattended -n 3 {program} never"));
+    assert_eq!(verdict(&pdbg.reply()), "straggler recorded 0");
+    pdbg.signal("TERM");
+    assert_eq!(verdict(&pdbg.reply()), "straggler recorded 0");
+    assert_eq!(pdbg.finish(), 1);
+    let ran = site.run(&format!("pdbg run --unattended --json --timeout 2 -n 3 {program} never"));
+    assert!(ran.status == 3 && ran.json().pop().unwrap()["verdict"].is_string(), "{ran:?}");
+}
