@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pdbg::model::{Activity, ByRank, Frame, Program, RankSet, Situation, SlurmStep, Stack, Standing, State};
+use pdbg::model::{Activity, Frame, Program, RankSet, Situation, SlurmStep, Stack, Standing, State};
 use pdbg::wire::{self, Decoder, FromAgent, Greeting, Operation, Query, Response, ToAgent};
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
@@ -74,7 +74,7 @@ impl Agent {
         let ranks = job.ranks(node);
         let state = |mut parts: Vec<(Standing, RankSet)>| {
             parts.retain(|(_, ranks)| !ranks.is_empty());
-            wire::encode(node, &FromAgent::State { standings: parts, hits: ByRank::default() }).unwrap()
+            wire::encode(node, &FromAgent::State { standings: parts, hits: Vec::new() }).unwrap()
         };
         // One rank is always on the other line.
         let odd = &ranks & &RankSet::one(4711);

@@ -77,11 +77,15 @@ impl World {
     fn can_return(&self, programs: &Programs, rank: usize, computes: bool) -> bool {
         let Some(step) = programs[rank].get(self.steps[rank]) else { return false };
         let number = self.collectives(programs, rank).len();
-        let has_come = |other: usize| self.collectives(programs, other).get(number - 1).is_some_and(|its| its.call() == step.call());
+        let has_come = |other: usize| {
+            self.collectives(programs, other).get(number - 1).is_some_and(|its| its.call() == step.call())
+        };
         match step {
-            Step::Exchange(messages) => {
-                self.posted[rank].iter().rev().take(messages.len()).all(|(message, matched)| *matched || (message.sends && !message.is_large))
-            }
+            Step::Exchange(messages) => self.posted[rank]
+                .iter()
+                .rev()
+                .take(messages.len())
+                .all(|(message, matched)| *matched || (message.sends && !message.is_large)),
             Step::Bcast => has_come(0),
             Step::Reduce if rank != 0 => true,
             Step::Barrier | Step::Reduce => (0..programs.len()).all(has_come),
@@ -102,7 +106,10 @@ impl World {
             for (to, tag) in (0..programs.len()).flat_map(|to| [(to, 0), (to, 1)]) {
                 let oldest = |owner: usize, sends: bool, peer: usize| {
                     self.posted[owner].iter().position(|(message, matched)| {
-                        !matched && message.sends == sends && message.tag == tag && message.peer.is_none_or(|its| its == peer as u32)
+                        !matched
+                            && message.sends == sends
+                            && message.tag == tag
+                            && message.peer.is_none_or(|its| its == peer as u32)
                     })
                 };
                 if let (Some(send), Some(receive)) = (oldest(rank, true, to), oldest(to, false, rank)) {
@@ -121,7 +128,9 @@ impl World {
         while let Some(world) = fresh.pop() {
             fresh.extend(world.successors(programs, true).into_iter().filter(|next| seen.insert(next.clone())));
         }
-        let stays = |&rank: &usize| self.steps[rank] < programs[rank].len() && seen.iter().all(|world| world.steps[rank] == self.steps[rank]);
+        let stays = |&rank: &usize| {
+            self.steps[rank] < programs[rank].len() && seen.iter().all(|world| world.steps[rank] == self.steps[rank])
+        };
         (0..programs.len()).filter(stays).map(|rank| rank as u32).collect()
     }
 
@@ -132,7 +141,14 @@ impl World {
         let name = step.map_or("MPI_Finalize", Step::call);
         let comm = Arc::new(Communicator::world());
         let root = |step: &Step| if let Step::Barrier = step { Given::Any } else { Given::Is(0) };
-        let transfer = |kind, peer, tag, number| Transfer { kind, comm: comm.clone(), peer, tag, number: Some(number).filter(|_| is_recorded), ..Transfer::unknown(name) };
+        let transfer = |kind, peer, tag, number| Transfer {
+            kind,
+            comm: comm.clone(),
+            peer,
+            tag,
+            number: Some(number).filter(|_| is_recorded),
+            ..Transfer::unknown(name)
+        };
 
         let mut channels = BTreeMap::new();
         let mut numbered = Vec::new();
@@ -149,17 +165,27 @@ impl World {
         let transfers = match step {
             Some(Step::Exchange(messages)) if messages.len() > 1 && !is_recorded => vec![Transfer::unknown(name)],
             Some(Step::Exchange(messages)) => numbered.split_off(numbered.len() - messages.len()),
-            Some(step) if step.is_collective() => vec![transfer(TransferKind::Collective, root(step), Given::Unknown, collectives.len() as u64)],
+            Some(step) if step.is_collective() => {
+                vec![transfer(TransferKind::Collective, root(step), Given::Unknown, collectives.len() as u64)]
+            }
             _ => Vec::new(),
         };
         if is_recorded {
-            let recent = collectives.iter().rev().map(|step| PastCollective { call: step.call().into(), root: root(step), site: None });
+            let recent = collectives.iter().rev().map(|step| PastCollective {
+                call: step.call().into(),
+                root: root(step),
+                site: None,
+            });
             let tallies = vec![Tally { comm, begun: collectives.len() as u64, recent: recent.collect() }];
-            sighting.ledger = Ok(Ledger { pending: transfers.clone(), channels: Some(channels.into_values().collect()), tallies });
+            sighting.ledger =
+                Ok(Ledger { pending: transfers.clone(), channels: Some(channels.into_values().collect()), tallies });
         }
         match step {
             Some(Step::Compute) => sighting.conduct = Conduct::Outside,
-            _ => sighting.calls = vec![MpiCall { name: name.into(), place: None, transfers, evidence: Evidence::Source, doubt: None }],
+            _ => {
+                sighting.calls =
+                    vec![MpiCall { name: name.into(), place: None, transfers, evidence: Evidence::Source, doubt: None }]
+            }
         }
         sighting
     }
@@ -168,35 +194,41 @@ impl World {
 /// Correct programs, made of matching calls, with some of their steps then dropped or swapped.
 fn programs() -> impl Strategy<Value = Programs> {
     let event = (0..9_usize, any::<[u8; 2]>(), 0..2, any::<bool>(), prop::bool::weighted(0.2), any::<bool>());
-    (2..=4_usize, prop::collection::vec(event, 1..9), prop::collection::vec(any::<[u8; 3]>(), 0..3)).prop_map(|(size, events, faults)| {
-        let mut programs: Programs = vec![Vec::new(); size];
-        for (kind, [from, hop], tag, is_large, is_wild, joins) in events {
-            let from = from as usize % size;
-            let to = (from + 1 + hop as usize % (size - 1)) % size;
-            match kind {
-                0..3 => programs.iter_mut().for_each(|steps| steps.push([Step::Barrier, Step::Bcast, Step::Reduce][kind].clone())),
-                3 => programs[from].push(Step::Compute),
-                _ => {
-                    for (owner, sends, peer) in [(from, true, Some(to as u32)), (to, false, Some(from as u32).filter(|_| !is_wild))] {
-                        let message = Message { sends, peer, tag, is_large };
-                        match programs[owner].last_mut() {
-                            Some(Step::Exchange(messages)) if joins => messages.push(message),
-                            _ => programs[owner].push(Step::Exchange(vec![message])),
+    (2..=4_usize, prop::collection::vec(event, 1..9), prop::collection::vec(any::<[u8; 3]>(), 0..3)).prop_map(
+        |(size, events, faults)| {
+            let mut programs: Programs = vec![Vec::new(); size];
+            for (kind, [from, hop], tag, is_large, is_wild, joins) in events {
+                let from = from as usize % size;
+                let to = (from + 1 + hop as usize % (size - 1)) % size;
+                match kind {
+                    0..3 => programs
+                        .iter_mut()
+                        .for_each(|steps| steps.push([Step::Barrier, Step::Bcast, Step::Reduce][kind].clone())),
+                    3 => programs[from].push(Step::Compute),
+                    _ => {
+                        for (owner, sends, peer) in
+                            [(from, true, Some(to as u32)), (to, false, Some(from as u32).filter(|_| !is_wild))]
+                        {
+                            let message = Message { sends, peer, tag, is_large };
+                            match programs[owner].last_mut() {
+                                Some(Step::Exchange(messages)) if joins => messages.push(message),
+                                _ => programs[owner].push(Step::Exchange(vec![message])),
+                            }
                         }
                     }
                 }
             }
-        }
-        for [rank, first, second] in faults {
-            let steps = &mut programs[rank as usize % size];
-            match (steps.len(), second % 2) {
-                (0, _) => {}
-                (length, 0) => drop(steps.remove(first as usize % length)),
-                (length, _) => steps.swap(first as usize % length, second as usize % length),
+            for [rank, first, second] in faults {
+                let steps = &mut programs[rank as usize % size];
+                match (steps.len(), second % 2) {
+                    (0, _) => {}
+                    (length, 0) => drop(steps.remove(first as usize % length)),
+                    (length, _) => steps.swap(first as usize % length, second as usize % length),
+                }
             }
-        }
-        programs
-    })
+            programs
+        },
+    )
 }
 
 fn verdict(sightings: impl Iterator<Item = Sighting>) -> Diagnosis {
@@ -237,7 +269,8 @@ proptest! {
 
 #[test]
 fn a_ring_of_4096_reads_as_one_sentence() {
-    let receive = |peer| vec![Step::Exchange(vec![Message { sends: false, peer: Some(peer), tag: 1, is_large: false }])];
+    let receive =
+        |peer| vec![Step::Exchange(vec![Message { sends: false, peer: Some(peer), tag: 1, is_large: false }])];
     let programs: Programs = (0..4096).map(|rank| receive((rank + 1) % 4096)).collect();
     let world = World::start(&programs);
     let diagnosis = verdict((0..4096).map(|rank| world.sighting(&programs, rank, true)));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc};
 
-use crate::model::{ByRank, Rank, RankSet, Standing, State};
+use crate::model::{ByRank, Rank, RankSet, Standing, State, fold_in};
 use crate::wire::{FromAgent, Hit, Response};
 
 /// How long news waits for that of ranks that are still running.
@@ -15,7 +15,7 @@ const GATHER: Duration = Duration::from_millis(40);
 pub struct Board {
     outbox: mpsc::UnboundedSender<FromAgent>,
     standings: RefCell<BTreeMap<Rank, Standing>>,
-    hits: RefCell<ByRank<Hit>>,
+    hits: RefCell<Vec<(Hit, RankSet)>>,
     warnings: RefCell<ByRank<String>>,
     unsent: Cell<bool>,
     changed: Notify,
@@ -41,7 +41,9 @@ impl Board {
     }
 
     pub fn post_hit(&self, rank: Rank, hit: Hit) {
-        self.hits.borrow_mut().add(hit, &RankSet::one(rank));
+        let mut hits = self.hits.borrow_mut();
+        let new = fold_in(hits.iter_mut(), hit, rank);
+        hits.extend(new);
         self.touch();
     }
 

@@ -18,7 +18,7 @@ use super::find::{self, Launch};
 use super::health;
 use super::launch::shim;
 use super::rank::{Arrival, Context, RankHandle};
-use super::stack::Binaries;
+use super::stack::{AddressSpace, Binaries};
 use super::{memory, processes, snapshot};
 use crate::model::{ByRank, MemoryGrant, Rank, RankSet};
 use crate::system::{self, EndSignals};
@@ -125,6 +125,18 @@ impl Node {
                 let text = system::read_source(path.as_ref()).await;
                 text.map_or_else(|error| Response::Failed(error.to_string()), Response::Source)
             }),
+            Query::Names => {
+                let names =
+                    self.ranks.values().next().map(|rank| AddressSpace::read(rank.pid()).names(&self.context.binaries));
+                self.context.board.reply(id, Response::Names(names.unwrap_or_default()));
+            }
+            Query::Built => {
+                let built = self
+                    .ranks
+                    .values()
+                    .find_map(|rank| std::fs::metadata(format!("/proc/{}/exe", rank.pid())).ok()?.modified().ok());
+                self.context.board.reply(id, built.map_or(Response::Done, Response::Built));
+            }
             Query::Examine { jobs } => {
                 let context = self.context.clone();
                 self.reply_later(id, async move { Response::Checks(health::examine(&context, &jobs).await) });

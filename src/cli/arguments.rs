@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
+use super::settings::Settings;
 use crate::job::LaunchLine;
 use crate::job::slurm::JobId;
-use crate::model::{Selector, host_list, limits};
+use crate::model::{Selector, SourceMap, host_list, limits};
 use crate::session::{self, JobChoice, LaunchRequest};
 use crate::transport::{Route, Via};
 use crate::wire::{Address, Token};
@@ -113,9 +114,9 @@ pub struct Options {
     /// Choose among several programs by text in their command line
     #[arg(long, global = true, value_name = "TEXT")]
     name: Option<String>,
-    /// The way to the nodes
-    #[arg(long, global = true, value_enum, default_value_t, ignore_case = true)]
-    via: Via,
+    /// The way to the nodes [default: auto]
+    #[arg(long, global = true, value_enum, ignore_case = true)]
+    via: Option<Via>,
     /// For --via command: run as CMD HOST COMMAND [default: ssh]
     #[arg(long, global = true, value_name = "CMD")]
     remote_shell: Option<String>,
@@ -126,8 +127,11 @@ pub struct Options {
     #[arg(long, global = true, value_name = "PATH")]
     gdb: Option<String>,
     /// Which source files count as your own; repeatable
-    #[arg(long, global = true, value_name = "GLOB")]
+    #[arg(long, global = true, value_name = "GLOB", value_parser = glob)]
     user_code: Vec<String>,
+    /// Read sources that were compiled in folder OLD from NEW; repeatable
+    #[arg(long, global = true, value_name = "OLD=NEW", value_parser = mapping)]
+    source_map: Vec<(PathBuf, PathBuf)>,
     /// A command to run first; repeatable
     #[arg(short = 'e', global = true, value_name = "CMD")]
     commands: Vec<String>,
@@ -161,12 +165,31 @@ pub struct Options {
     /// Rank 0's standard input
     #[arg(long, global = true, value_name = "FILE")]
     stdin: Option<PathBuf>,
+    /// 16-colours, dark, light, colour-blind, or a theme of your own
+    #[arg(long, global = true, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// The settings [default: pdbg/config.toml in the XDG config folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// Write a trace for bug reports
     #[arg(long, global = true, value_name = "FILE")]
     pub log: Option<PathBuf>,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn glob(pattern: &str) -> Result<String, String> {
+    globset::Glob::new(pattern).map(|_| pattern.to_owned()).map_err(|error| error.to_string())
+}
+
+pub fn remote_shell(line: &str) -> Result<Vec<String>, String> {
+    shlex::split(line).filter(|words| !words.is_empty()).ok_or_else(|| "is empty, or has an open quote".to_owned())
+}
+
+fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
+    let (old, new) = text.split_once('=').ok_or("give the old folder and the new: /build/app=/home/me/app")?;
+    Ok((old.trim().into(), std::path::absolute(new.trim()).map_err(|error| error.to_string())?))
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
     const YEAR: f64 = 365.0 * 86_400.0;
     let seconds = text.trim().parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= YEAR);
     seconds
@@ -238,23 +261,32 @@ impl Options {
         Ok(())
     }
 
-    pub fn session(&self) -> Result<session::Options> {
-        for pattern in &self.user_code {
-            globset::Glob::new(pattern).map_err(|error| Usage::error(format!("--user-code: {error}")))?;
-        }
-        let split = |shell: &String| shlex::split(shell).filter(|words| !words.is_empty());
-        let remote_shell = self
+    /// An option outranks the settings.
+    pub fn session(&self, settings: &Settings) -> Result<session::Options> {
+        let shell = self
             .remote_shell
-            .as_ref()
-            .map(|shell| split(shell).ok_or_else(|| Usage::error("--remote-shell is empty, or has an open quote")));
+            .as_deref()
+            .map(remote_shell)
+            .transpose()
+            .map_err(|why| Usage::error(format!("--remote-shell {why}")))?;
+        let hang_after = if self.unattended {
+            Duration::from_secs(30)
+        } else {
+            settings.hang_after.unwrap_or(Duration::from_secs(2))
+        };
         Ok(session::Options {
-            route: Route { via: self.via, remote_shell: remote_shell.transpose()?, hurry: false },
+            route: Route {
+                via: self.via.or(settings.via).unwrap_or_default(),
+                remote_shell: shell.or(settings.remote_shell.clone()),
+                hurry: false,
+            },
             ranks: self.ranks.clone(),
-            gdb: self.gdb.clone(),
-            user_code: self.user_code.clone(),
+            gdb: self.gdb.clone().or(settings.gdb.clone()),
+            user_code: if self.user_code.is_empty() { &settings.user_code } else { &self.user_code }.clone(),
+            source_map: SourceMap(self.source_map.iter().cloned().chain(settings.source_map.clone()).collect()),
             timeout: self.timeout,
-            hang_after: self.hang_after.unwrap_or(Duration::from_secs(if self.unattended { 30 } else { 2 })),
-            records: !self.no_record,
+            hang_after: self.hang_after.unwrap_or(hang_after),
+            records: !self.no_record && settings.record.unwrap_or(true),
             unattended: self.unattended,
         })
     }

@@ -1,6 +1,7 @@
 //! From the command line to a front end, and from its outcome to an exit status.
 
 mod arguments;
+mod settings;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 
 use self::arguments::{Cli, Subcommand, Usage};
+use self::settings::Settings;
 use crate::model::{Snapshot, limits};
 use crate::report::{self, printable};
 use crate::session::{self, Target};
@@ -43,6 +45,8 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         tracing_subscriber::fmt().with_writer(file).with_max_level(tracing::Level::DEBUG).init();
     }
     options.check_for(&subcommand)?;
+    // What runs on the nodes, or in place of a program, must not fail for a slip in the settings.
+    let configured = || Settings::load(options.config.as_deref()).map_err(Usage::error);
     let (json, unattended, save) = (options.json, options.unattended, options.save.clone());
     let settings = plain::Settings {
         json,
@@ -71,7 +75,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::Exec { words } => return Err(agent::exec(&words[0], &words[1..], !options.no_record).into()),
         Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Doctor(job) => {
-            let reply = block_on(session::examine(job.choice(&options)?, options.session()?))?;
+            let reply = block_on(session::examine(job.choice(&options)?, options.session(&configured()?)?))?;
             plain::print_alone(&reply, options.json);
             return Ok(ExitCode::from(if reply.error.is_some() { FAILED } else { 0 }));
         }
@@ -89,7 +93,10 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     let at_terminal =
         io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
-    block_on(debug(target, options.session()?, settings, full_screen))
+    let configured = configured()?;
+    let session = options.session(&configured)?;
+    let looks = configured.looks(options.theme.as_deref()).map_err(Usage::error)?;
+    block_on(debug(target, session, settings, full_screen.then_some(&looks)))
 }
 
 fn read_snapshot(path: &Path) -> Result<Snapshot> {
@@ -114,13 +121,13 @@ async fn debug(
     target: Target,
     options: session::Options,
     settings: plain::Settings,
-    full_screen: bool,
+    looks: Option<&tui::Looks>,
 ) -> Result<ExitCode> {
     let batch = settings.batch && !settings.terse;
     let judges = settings.terse && settings.script == ["why"];
     let handle = session::start(target, options)?;
-    let plain::Outcome { ending, failed, no_commands } = if full_screen {
-        plain::Outcome { ending: tui::run(handle, settings.script).await?, ..plain::Outcome::default() }
+    let plain::Outcome { ending, failed, no_commands } = if let Some(looks) = looks {
+        plain::Outcome { ending: tui::run(handle, settings.script, looks, None).await?, ..plain::Outcome::default() }
     } else {
         plain::run(handle, settings).await?
     };

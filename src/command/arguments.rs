@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::model::{Command, FrameChoice, Motion, Selector};
+use crate::model::{BreakKind, BreakRequest, Command, FrameChoice, Motion, Selector, split_outside_brackets};
 
 /// An empty error stands for the command's usage line.
 pub type Parsed<T = Command> = Result<T, String>;
@@ -23,7 +23,7 @@ impl Arguments<'_> {
         (!self.text.is_empty()).then(|| self.text.to_owned())
     }
 
-    fn required(self) -> Parsed<String> {
+    pub fn required(self) -> Parsed<String> {
         self.optional().ok_or_else(String::new)
     }
 
@@ -45,8 +45,62 @@ impl Arguments<'_> {
         }
     }
 
-    pub fn focus(self) -> Parsed {
-        self.optional().map(|set| set.parse()).transpose().map(Command::Focus)
+    pub fn set(self) -> Parsed<Option<Selector>> {
+        self.optional().map(|set| set.parse()).transpose()
+    }
+
+    /// The text after `word`, if it starts with that word.
+    fn after(self, word: &str) -> Option<Self> {
+        let (first, rest) = self.text.split_at_checked(word.len())?;
+        let is_whole = !rest.starts_with(|c: char| !c.is_whitespace() && c != '(');
+        (first.eq_ignore_ascii_case(word) && is_whole).then_some(Self { text: rest.trim(), ..self })
+    }
+
+    pub fn define_set(self) -> Parsed {
+        let (name, rest) = self.text.split_once(char::is_whitespace).ok_or_else(String::new)?;
+        if !Selector::is_name(name) {
+            return Err(format!(
+                "'{name}' cannot name a set: use letters, digits and _, and no word such as all or stopped"
+            ));
+        }
+        match (Self { text: rest.trim(), ..self }).after("if") {
+            Some(condition) => Ok(Command::DefineSetIf(name.to_owned(), condition.required()?)),
+            None => Ok(Command::DefineSet(name.to_owned(), rest.parse()?)),
+        }
+    }
+
+    pub fn trace(self) -> Parsed {
+        let location = split_outside_brackets(self.text, ' ').next().unwrap_or_default();
+        let expressions: Vec<String> =
+            split_outside_brackets(&self.text[location.len()..], ',').map(|text| text.trim().to_owned()).collect();
+        if expressions.iter().any(String::is_empty) {
+            return Err(String::new());
+        }
+        Self { text: location, ..self }.breakpoint(BreakKind::Trace(expressions))
+    }
+
+    pub fn catch(self) -> Parsed {
+        self.after("throw").filter(|rest| rest.text.is_empty()).ok_or_else(String::new)?;
+        self.breakpoint(BreakKind::Throw)
+    }
+
+    pub fn ignore(self) -> Parsed {
+        let (number, count) = self.text.split_once(char::is_whitespace).ok_or_else(String::new)?;
+        number
+            .parse()
+            .ok()
+            .zip(count.trim().parse().ok())
+            .map(|(number, count)| Command::Ignore { number, count })
+            .ok_or_else(String::new)
+    }
+
+    pub fn assignment(self) -> Parsed {
+        let rest = self
+            .after("var")
+            .or(self.after("variable"))
+            .ok_or("usage: set var X = EXPR; gdb's own settings take `gdb set ...`")?;
+        let assigns = rest.text.replace("==", "").contains('=');
+        assigns.then(|| Command::Print { expression: rest.text.to_owned(), format: None }).ok_or_else(String::new)
     }
 
     pub fn on(self) -> Parsed {
@@ -56,8 +110,9 @@ impl Arguments<'_> {
         }
     }
 
-    pub fn breakpoint(self, temporary: bool) -> Parsed {
-        let text = self.required()?;
+    pub fn breakpoint(self, kind: BreakKind) -> Parsed {
+        let rest = self.after("--stop-all");
+        let (text, stops_all) = (rest.unwrap_or(self).required()?, rest.is_some());
         let is_keyword = |&(at, _): &(usize, &str)| {
             text[..at].ends_with(char::is_whitespace)
                 && !text[at + 2..].starts_with(|c: char| !c.is_whitespace() && c != '(')
@@ -72,7 +127,7 @@ impl Arguments<'_> {
         if location.starts_with("--") {
             return Err(String::new());
         }
-        Ok(Command::Break { location: location.to_owned(), condition, temporary })
+        Ok(Command::Break(BreakRequest { location: location.to_owned(), condition, kind, stops_all }))
     }
 
     pub fn numbers(self) -> Parsed<Vec<u32>> {
@@ -136,6 +191,9 @@ impl Arguments<'_> {
     pub fn info(self) -> Parsed {
         match self.required()?.to_ascii_lowercase().as_str() {
             "locals" | "lo" => Ok(Command::Locals),
+            "threads" => Ok(Command::Threads),
+            "display" => Ok(Command::Display(None)),
+            "watchpoints" => Ok(Command::Breakpoints),
             topic if "breakpoints".starts_with(topic) => Ok(Command::Breakpoints),
             _ => Ok(Command::Gdb(format!("info {}", self.text))),
         }

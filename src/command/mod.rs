@@ -1,10 +1,12 @@
 //! The command language: from a line of text to a [`Command`], and help, all from one table.
 
 mod arguments;
+mod completion;
 mod table;
 
 use itertools::Itertools;
 
+pub use self::completion::Vocabulary;
 use self::table::{COMMANDS, Entry};
 use crate::model::{Command, limits};
 
@@ -65,9 +67,9 @@ pub fn repeats(command: &Command) -> bool {
     matches!(command.innermost(), Command::Move { motion: Next | Step, .. } | Command::List(None))
 }
 
-/// The names of the commands that start with `start`.
-pub fn completions(start: &str) -> Vec<&'static str> {
-    COMMANDS.iter().map(Entry::name).filter(|name| name.starts_with(start)).collect()
+/// Each command's name, and what it does.
+pub fn summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
+    COMMANDS.iter().map(|entry| (entry.name(), entry.summary))
 }
 
 fn help(topic: &str) -> Result<String, String> {
@@ -76,9 +78,9 @@ fn help(topic: &str) -> Result<String, String> {
         let short = if aliases.is_empty() { String::new() } else { format!("\nAlso: {}", aliases.join(", ")) };
         return Ok(format!("{usage}\n{summary}.{short}"));
     }
-    let lines = COMMANDS.iter().map(|entry| format!("{:<22} {}", entry.usage, entry.summary)).join("\n");
+    let lines = COMMANDS.iter().map(|entry| format!("{:<25} {}", entry.usage, entry.summary)).join("\n");
     Ok(format!(
-        "{lines}\n\nSET: 3, 0-7, 0-15:2, all,!0, diverged, host:node2, or a state such as waiting\nLOC: LINE, FILE:LINE or FUNCTION"
+        "{lines}\n\nSET: 3, 0-7, 0-15:2, all,!0, diverged, host:node2, a name, or a state such as waiting\nLOC: LINE, FILE:LINE or FUNCTION"
     ))
 }
 
@@ -94,7 +96,7 @@ pub fn reference() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Motion;
+    use crate::model::{BreakKind, BreakRequest, Motion};
 
     fn parsed(line: &str) -> Result<Command, String> {
         parse(line).unwrap()
@@ -119,7 +121,11 @@ mod tests {
     fn arguments_are_split_where_the_user_means() {
         let on = parsed("on [0-3, 8] break halo.c:40 if i == 3").unwrap();
         let condition = Some("i == 3".to_owned());
-        assert_eq!(on.innermost(), &Command::Break { location: "halo.c:40".into(), condition, temporary: false });
+        let request =
+            BreakRequest { location: "halo.c:40".into(), condition, kind: BreakKind::Plain, stops_all: false };
+        assert_eq!(on.innermost(), &Command::Break(request));
+        let Command::Break(trace) = parsed("trace 12 i < n, u(i, 2) , ','").unwrap() else { panic!() };
+        assert_eq!(trace.kind, BreakKind::Trace(["i < n", "u(i, 2)", "','"].map(String::from).into()));
         assert_eq!(parsed("c&").unwrap(), Command::Move { motion: Motion::Continue, times: 1, background: true });
         assert_eq!(parsed("p/x a/b").unwrap(), Command::Print { expression: "a/b".into(), format: Some('x') });
     }
@@ -132,6 +138,9 @@ mod tests {
             ("break", "usage: break"),
             ("break 3 if", "condition"),
             ("delete one", "number"),
+            ("defset all 0", "cannot name a set"),
+            ("trace 12", "usage: trace"),
+            ("set var x == 1", "usage: set var"),
             ("on 3", "usage: on"),
             ("status now", "usage: status"),
             ("gdb python", "reads more lines"),

@@ -1,7 +1,7 @@
 //! Every command, once.
 
 use super::arguments::{Arguments, Parsed};
-use crate::model::{Command, FrameChoice, Motion};
+use crate::model::{BreakKind, Command, FrameChoice, Motion};
 
 pub struct Entry {
     /// Starts with the command's name.
@@ -29,10 +29,17 @@ const fn entry(
 #[rustfmt::skip]
 pub const COMMANDS: &[Entry] = &[
     entry("status", &[], "Show the groups of the focus", |a| a.none(Command::Status)),
-    entry("focus [SET]", &[], "Choose the ranks that commands act on", |a| a.focus()),
+    entry("focus [SET]", &[], "Choose the ranks that commands act on", |a| a.set().map(Command::Focus)),
     entry("on SET COMMAND", &[], "Use another focus for one command", |a| a.on()),
-    entry("break LOC [if EXPR]", &["b", "br"], "Stop the ranks of the focus when they reach LOC", |a| a.breakpoint(false)),
-    entry("tbreak LOC [if EXPR]", &["tb"], "The same, once in each rank", |a| a.breakpoint(true)),
+    entry("expect [SET]", &[], "Never call these ranks diverged; none undoes it", |a| a.set().map(Command::Expect)),
+    entry("defset NAME SET|if EXPR", &[], "Name a set, or the ranks where EXPR is true", |a| a.define_set()),
+    entry("sets", &[], "List the named sets", |a| a.none(Command::Sets)),
+    entry("break [--stop-all] LOC [if EXPR]", &["b", "br"], "Stop the ranks that reach LOC, or then everyone", |a| a.breakpoint(BreakKind::Plain)),
+    entry("tbreak LOC [if EXPR]", &["tb"], "The same, once in each rank", |a| a.breakpoint(BreakKind::Once)),
+    entry("watch EXPR [if EXPR]", &[], "Stop where a value changes", |a| a.breakpoint(BreakKind::Watch)),
+    entry("trace LOC EXPR, EXPR...", &[], "Log values at LOC without stopping", |a| a.trace()),
+    entry("catch throw", &[], "Stop where a C++ exception is thrown", |a| a.catch()),
+    entry("ignore N COUNT", &[], "Pass over the next COUNT hits in each rank", |a| a.ignore()),
     entry("breakpoints", &[], "List breakpoints with their ranks and hits", |a| a.none(Command::Breakpoints)),
     entry("delete [N...]", &["d", "del"], "Delete these breakpoints, or all", |a| a.numbers().map(Command::Delete)),
     entry("disable [N...]", &["dis"], "Turn breakpoints off", |a| a.enable(false)),
@@ -48,15 +55,25 @@ pub const COMMANDS: &[Entry] = &[
     entry("up [COUNT]", &[], "Choose the caller's frame", |a| a.frame(FrameChoice::Up, 1)),
     entry("down [COUNT]", &[], "Choose the callee's frame", |a| a.frame(FrameChoice::Down, 1)),
     entry("frame [N]", &["f"], "Choose frame N of your code; 0 is the innermost", |a| a.frame(FrameChoice::Number, 0)),
+    entry("threads", &[], "List the threads, merged by rank set", |a| a.none(Command::Threads)),
+    entry("thread N", &["t"], "Look at thread N, and step it", |a| a.text.parse().map(Command::Thread).map_err(|_| String::new())),
     entry("list [LOC[,LAST]]", &["l"], "Show source, with the ranks on each line", |a| Ok(Command::List(a.optional()))),
     entry("print[/FMT] EXPR", &["p"], "Show a value, merged by rank set", |a| a.print()),
     entry("locals", &[], "Show the frame's variables, merged by rank set", |a| a.none(Command::Locals)),
+    entry("expand EXPR", &[], "Show a value's members or elements", |a| a.required().map(Command::Expand)),
+    entry("display [EXPR]", &[], "Show a value after every move", |a| Ok(Command::Display(a.optional()))),
+    entry("undisplay [EXPR]", &[], "Stop showing it, or all", |a| Ok(Command::Undisplay(a.optional()))),
+    entry("stats EXPR", &[], "Extremes, mean and NaNs of a number or array", |a| a.required().map(Command::Stats)),
+    entry("view EXPR", &[], "Show an array of one rank as a table", |a| a.required().map(|expression| Command::View { expression, origin: (0, 0) })),
+    entry("set var X = EXPR", &[], "Change a variable", |a| a.assignment()),
+    entry("call EXPR", &[], "Evaluate it, calling the program's functions", |a| a.required().map(Command::Call)),
     entry("why", &[], "Say why the job hangs or has crashed", |a| a.none(Command::Why)),
     entry("queues", &[], "List pending sends, receives and collectives", |a| a.none(Command::Queues)),
     entry("save FILE", &[], "Write a snapshot, or with .html a report", |a| a.path().map(Command::Save)),
     entry("ps", &[], "Show each rank's host, pid, CPU and memory", |a| a.none(Command::Ps)),
-    entry("info WHAT", &["i"], "gdb's info locals and info breakpoints", |a| a.info()),
+    entry("info WHAT", &["i"], "gdb's info locals, threads and breakpoints", |a| a.info()),
     entry("gdb COMMAND", &[], "Run a gdb command, with equal output merged", |a| a.gdb()),
+    entry("restart", &[], "Launch again, keeping breakpoints and sets", |a| a.none(Command::Restart)),
     entry("detach", &[], "Let the job run on, and leave", |a| a.none(Command::Detach)),
     entry("kill [--yes]", &[], "End every rank, whatever the focus", |a| a.flag("--yes").map(|confirmed| Command::Kill { confirmed })),
     entry("quit", &["q", "exit"], "Leave: an attached job runs on, a launched one ends", |a| a.none(Command::Quit)),

@@ -43,7 +43,9 @@ pub fn explain(job: &Job<'_>, waits: &Waits<'_>, diagnosis: &mut Diagnosis) {
                 .any(|(_, ranks)| ranks.iter().any(|rank| job.rank(rank).situation.state == State::Crashed));
             [told(&ends), first.then(|| "That came first.".to_owned()).into_iter().collect(), told(&others)].concat()
         }
-        Verdict::Deadlock => [rows_of(&waits.deadlocked), told(&ends), mismatches(job, waits), doubts(job, &waits.deadlocked)].concat(),
+        Verdict::Deadlock => {
+            [rows_of(&waits.deadlocked), told(&ends), mismatches(job, waits), doubts(job, &waits.deadlocked)].concat()
+        }
         Verdict::Held | Verdict::Straggler => [told(&ends), rows_of(&job.all), mismatches(job, waits)].concat(),
         Verdict::Stalled => [rows_of(&job.all), told(&ends), unknowns(job)].concat(),
         Verdict::Progressing => [told(&ends), rows_of(&job.all)].concat(),
@@ -108,7 +110,7 @@ fn doing(sighting: &Sighting) -> String {
             format!("has {elements} elements to move{whereabouts}, so the call may just be long")
         }
         (.., Some(Leeway::Suspended(why))) => format!("is not running{whereabouts}: {why}"),
-                (.., Conduct::Stuck | Conduct::Entered, _) => format!("is{whereabouts}"),
+        (.., Conduct::Stuck | Conduct::Entered, _) => format!("is{whereabouts}"),
         (.., Conduct::Held, _) => format!("is stopped{whereabouts}"),
         (.., Conduct::Returning, _) => "keeps returning from MPI calls".to_owned(),
         (.., Conduct::Polling, _) => {
@@ -238,7 +240,8 @@ fn collective_out_of_turn(job: &Job<'_>, hindrance: &Hindrance<'_>) -> Option<St
 }
 
 fn doubts(job: &Job<'_>, ranks: &RankSet) -> Vec<String> {
-    let doubt = |call: &MpiCall| Some(format!("Of {}{}, {}.", call.name, at(call.place.as_ref()), call.doubt.as_ref()?));
+    let doubt =
+        |call: &MpiCall| Some(format!("Of {}{}, {}.", call.name, at(call.place.as_ref()), call.doubt.as_ref()?));
     capped(ranks.iter().flat_map(|rank| &job.rank(rank).calls).filter_map(doubt).unique().collect())
 }
 

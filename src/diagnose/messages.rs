@@ -107,7 +107,8 @@ impl<'a> Messages<'a> {
     /// Whether some rank has a transfer under way that may fit this one.
     pub fn is_offered(&self, rank: Rank, transfer: &Transfer) -> bool {
         // With more messages than receives, a pending receive has likely taken another one.
-        let receiver = transfer.peer.value().filter(|_| transfer.kind.sends() && self.all_counted).zip(transfer.comm.id);
+        let receiver =
+            transfer.peer.value().filter(|_| transfer.kind.sends() && self.all_counted).zip(transfer.comm.id);
         if receiver.and_then(|key| self.totals.get(&key)).is_some_and(|(sent, posted)| sent > posted) {
             return false;
         }

@@ -31,7 +31,11 @@ fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet 
     crowds.sort_by_key(|crowd| Reverse(standing(crowd)));
     match &crowds[..] {
         // Of two equal crowds in one call, with different roots say, neither is the likelier to be right.
-        [first, second, ..] if standing(first) > standing(second) || (standing(first).1 && name(first) != name(second)) => on_cycle - &first.1,
+        [first, second, ..]
+            if standing(first) > standing(second) || (standing(first).1 && name(first) != name(second)) =>
+        {
+            on_cycle - &first.1
+        }
         _ => on_cycle.clone(),
     }
 }

@@ -105,3 +105,19 @@ impl<'de, T: Deserialize<'de> + Hash + Eq> Deserialize<'de> for ByRank<T> {
         Ok(Self(Vec::deserialize(deserializer)?.into_iter().collect()))
     }
 }
+
+/// Merges what `rank` says into an equal entry of other ranks, if that keeps its own entries in their
+/// order. Else returns the entry to append.
+pub fn fold_in<'a, T: PartialEq + 'a>(
+    entries: impl DoubleEndedIterator<Item = &'a mut (T, RankSet)>,
+    value: T,
+    rank: Rank,
+) -> Option<(T, RankSet)> {
+    const LOOK_BACK: usize = 256;
+    let since_its_last = entries.rev().take(LOOK_BACK).take_while(|(_, ranks)| !ranks.contains(rank));
+    match since_its_last.filter(|(known, _)| *known == value).last() {
+        Some((_, ranks)) => *ranks |= &RankSet::one(rank),
+        None => return Some((value, RankSet::one(rank))),
+    }
+    None
+}

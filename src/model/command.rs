@@ -11,10 +11,16 @@ pub enum Command {
     Status,
     Focus(Option<Selector>),
     On(Selector, Box<Command>),
-    Break {
-        location: String,
-        condition: Option<String>,
-        temporary: bool,
+    /// Without a set, shows the expected ranks.
+    Expect(Option<Selector>),
+    DefineSet(String, Selector),
+    /// The ranks of the focus in which an expression is true.
+    DefineSetIf(String, String),
+    Sets,
+    Break(BreakRequest),
+    Ignore {
+        number: u32,
+        count: u64,
     },
     Breakpoints,
     /// No number means every breakpoint.
@@ -40,6 +46,22 @@ pub enum Command {
         format: Option<char>,
     },
     Locals,
+    /// Without an expression, shows them all.
+    Display(Option<String>),
+    /// By its text or its number; without either, all.
+    Undisplay(Option<String>),
+    Expand(String),
+    Stats(String),
+    View {
+        expression: String,
+        origin: (u64, u64),
+    },
+    Call(String),
+    Threads,
+    Thread(u32),
+    Restart,
+    /// The program's files and functions, for completion.
+    Names,
     Ps,
     Why,
     Queues,
@@ -64,7 +86,7 @@ impl Command {
     }
 
     pub fn waits_for_ranks(&self) -> bool {
-        matches!(self.innermost(), Self::Move { .. } | Self::Wait | Self::Gdb(_))
+        matches!(self.innermost(), Self::Move { .. } | Self::Wait | Self::Gdb(_) | Self::Restart)
     }
 
     /// The session can answer it from what it knows.
@@ -73,6 +95,10 @@ impl Command {
             self,
             Self::Status
                 | Self::Focus(_)
+                | Self::Expect(_)
+                | Self::DefineSet(..)
+                | Self::Sets
+                | Self::Display(None)
                 | Self::Where { .. }
                 | Self::List(_)
                 | Self::Breakpoints
@@ -85,6 +111,26 @@ impl Command {
     pub fn leaves(&self) -> bool {
         matches!(self.innermost(), Self::Detach | Self::Quit)
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BreakRequest {
+    /// For a watchpoint, its expression.
+    pub location: String,
+    pub condition: Option<String>,
+    pub kind: BreakKind,
+    /// A hit stops every rank.
+    pub stops_all: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum BreakKind {
+    Plain,
+    Once,
+    Watch,
+    Throw,
+    /// Tells these values, and goes on.
+    Trace(Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

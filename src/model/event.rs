@@ -13,6 +13,13 @@ pub enum Event {
     Stopped {
         ranks: RankSet,
         breakpoint: Option<u32>,
+        /// A watched value, before and after.
+        change: Option<(String, String)>,
+    },
+    Trace {
+        breakpoint: u32,
+        ranks: RankSet,
+        values: Vec<(String, String)>,
     },
     Warning {
         ranks: RankSet,

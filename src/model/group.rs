@@ -22,8 +22,8 @@ impl Group {
     }
 }
 
-/// The groups of `focus`, ordered by lowest rank.
-pub fn groups(standings: &ByRank<Standing>, focus: &RankSet) -> Vec<Group> {
+/// The groups of `focus`, ordered by lowest rank. The `expected` ranks take no part in divergence.
+pub fn groups(standings: &ByRank<Standing>, focus: &RankSet, expected: &RankSet) -> Vec<Group> {
     let mut parts: Vec<(&Standing, RankSet)> = standings
         .iter()
         .map(|(standing, ranks)| (standing, ranks & focus))
@@ -31,19 +31,25 @@ pub fn groups(standings: &ByRank<Standing>, focus: &RankSet) -> Vec<Group> {
         .collect();
     parts.sort_by_key(|(_, ranks)| ranks.first());
 
-    let mut merged: IndexMap<&Situation, Group> = IndexMap::new();
+    let mut merged: IndexMap<_, Group> = IndexMap::new();
     for (standing, ranks) in parts {
-        let group = merged.entry(&standing.situation).or_insert_with(|| Group {
-            ranks: RankSet::default(),
-            situation: standing.situation.clone(),
-            diverged: true,
-            selected: standing.selected,
-        });
+        let Situation { state, cause, mpi_call, stack } = &*standing.situation;
+        let group =
+            merged.entry((state, cause, mpi_call, standing.situation.own_frames(), stack.cut)).or_insert_with(|| {
+                Group {
+                    ranks: RankSet::default(),
+                    situation: standing.situation.clone(),
+                    diverged: true,
+                    selected: standing.selected,
+                }
+            });
         group.ranks |= &ranks;
     }
     let mut groups: Vec<Group> = merged.into_values().collect();
-    if let Some(largest) = groups.iter_mut().min_by_key(|group| Reverse(group.ranks.len())) {
-        largest.diverged = false;
+    let weights: Vec<u64> = groups.iter().map(|group| group.ranks.len() - (&group.ranks & expected).len()).collect();
+    let largest = (0..groups.len()).min_by_key(|&index| Reverse(weights[index]));
+    for (index, group) in groups.iter_mut().enumerate() {
+        group.diverged = weights[index] > 0 && Some(index) != largest;
     }
     groups
 }
@@ -60,7 +66,7 @@ mod tests {
                 (Standing::new(Situation::bare(state), activity), ranks.iter().copied().collect())
             })
             .collect();
-        groups(&standings, &focus).iter().map(|g| (g.ranks.to_string(), g.diverged)).collect()
+        groups(&standings, &focus, &RankSet::default()).iter().map(|g| (g.ranks.to_string(), g.diverged)).collect()
     }
 
     #[test]

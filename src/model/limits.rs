@@ -14,6 +14,10 @@ pub const COMMAND_NESTING: usize = 8;
 pub const FRAMES: usize = 256;
 /// One rank's value, or its output from one gdb command.
 pub const VALUE_BYTES: usize = 64 << 10;
+/// Of an array that `stats` or `view` reads.
+pub const ELEMENTS: u64 = 1 << 32;
+/// Settings, a theme, or a lesson's guide.
+pub const SETTINGS_BYTES: u64 = 1 << 20;
 pub const SNAPSHOT_BYTES: u64 = 256 << 20;
 pub const SOURCE_BYTES: u64 = 16 << 20;
 /// Longer lines of program output are broken.

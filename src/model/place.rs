@@ -32,6 +32,11 @@ impl Frame {
         format!("{quote}{path}{quote}:{line}")
     }
 
+    /// The compiler has made its function from the body of an OpenMP construct.
+    pub fn is_parallel_region(&self) -> bool {
+        self.function.contains("_omp_fn") || self.function.contains("omp_outlined")
+    }
+
     pub fn is_at(&self, path: &str, line: u32) -> bool {
         self.line == Some(line) && self.path.as_deref() == Some(path)
     }
@@ -100,6 +105,13 @@ impl Situation {
     /// The innermost frame of the user's code.
     pub fn place(&self) -> Option<&Frame> {
         self.stack.frames.first()
+    }
+
+    /// The frames that tell groups apart. In a parallel region only the main thread has those outside
+    /// it, and it is chance which thread comes to a breakpoint first.
+    pub fn own_frames(&self) -> &[Frame] {
+        let frames = &self.stack.frames;
+        &frames[..frames.iter().position(Frame::is_parallel_region).map_or(frames.len(), |level| level + 1)]
     }
 
     /// The user's frames under a frame for the MPI call, as `where` shows them.

@@ -1,8 +1,10 @@
 //! Parallel programs and their processes, as agents find them.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
-use super::{Rank, RankSet};
+use super::{Frame, Rank, RankSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SlurmStep {
@@ -87,4 +89,23 @@ pub struct ProcessRow {
     pub cpu_percent: f64,
     pub rss_bytes: u64,
     pub program: String,
+}
+
+/// What a program has to look up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Names {
+    /// The first line of each source file.
+    pub files: Vec<Frame>,
+    pub functions: Vec<String>,
+}
+
+/// Folders that sources were compiled in, each with the folder that has them now.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SourceMap(pub Vec<(PathBuf, PathBuf)>);
+
+impl SourceMap {
+    pub fn apply(&self, path: &str) -> PathBuf {
+        let moved = self.0.iter().find_map(|(from, to)| Some(to.join(Path::new(path).strip_prefix(from).ok()?)));
+        moved.unwrap_or_else(|| path.into())
+    }
 }

@@ -97,7 +97,7 @@ impl RankSet {
     }
 
     /// The first and last rank of each unbroken stretch.
-    fn ranges(&self) -> impl Iterator<Item = (Rank, Rank)> + '_ {
+    pub fn ranges(&self) -> impl Iterator<Item = (Rank, Rank)> + '_ {
         match &self.0 {
             Form::Few(ranks) => {
                 Either::Left(ranks.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])))

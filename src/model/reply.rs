@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Diagnosis, Frame, Group, Pending, ProcessRow, RankSet, Stack};
+use super::{
+    BreakKind, BreakRequest, Check, Diagnosis, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet, Regrouping,
+    Stack, Statistics,
+};
 
 #[derive(Clone, Debug)]
 pub struct Reply {
@@ -30,10 +33,16 @@ pub enum Body {
     Groups {
         reason: Option<Reason>,
         groups: Vec<Group>,
-        /// Of a deadlock.
-        diagnosis: Option<Box<Diagnosis>>,
+        aftermath: Aftermath,
     },
     Focus(RankSet),
+    Expected(RankSet),
+    Set(String, RankSet),
+    Sets(Vec<(String, RankSet)>),
+    Statistics(Box<Statistics>),
+    Grid(Box<Grid>),
+    Threads(Vec<(ThreadRow, RankSet)>),
+    Names(Names),
     Breakpoint(Breakpoint),
     Breakpoints(Vec<Breakpoint>),
     /// `pause` is the longest that a rank was held, for a job that has gone on running.
@@ -55,6 +64,24 @@ pub enum Body {
     Note(String),
 }
 
+/// What a move has brought about, beside the new groups.
+#[derive(Clone, Debug, Default)]
+pub struct Aftermath {
+    pub deadlock: Option<Box<Diagnosis>>,
+    pub regroupings: Vec<Regrouping>,
+    pub displays: Vec<Variable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ThreadRow {
+    /// gdb's, from 1 for the main thread.
+    pub number: u32,
+    /// It gives the rank its place.
+    pub is_chosen: bool,
+    pub frame: Frame,
+    pub mpi_call: Option<String>,
+}
+
 /// A value as gdb prints it, or why it cannot be read.
 pub type Value = Result<String, String>;
 
@@ -62,6 +89,9 @@ pub type Value = Result<String, String>;
 pub struct Variable {
     pub name: String,
     pub values: Vec<(Value, RankSet)>,
+    /// For `expand`, if it has parts.
+    #[serde(skip)]
+    pub expression: Option<String>,
 }
 
 /// Why a command that moves ranks was answered.
@@ -93,14 +123,18 @@ impl Reason {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Breakpoint {
     pub number: u32,
-    pub location: String,
-    pub condition: Option<String>,
-    pub temporary: bool,
+    pub request: BreakRequest,
     pub enabled: bool,
     pub ranks: RankSet,
     pub hits: u64,
     /// Where gdb put it; `None` while it waits for a library.
     pub resolved: Option<Frame>,
+}
+
+impl Breakpoint {
+    pub fn is_pending(&self) -> bool {
+        self.resolved.is_none() && self.request.kind != BreakKind::Watch
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -8,12 +8,19 @@ const FORMS: &str = "write ranks like 3, 0-7, 0-15:2, all,!0, stopped, diverged 
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
-    Range { first: u32, last: u32, stride: u32 },
+    Range {
+        first: u32,
+        last: u32,
+        stride: u32,
+    },
     All,
+    None,
     State(State),
     Diverged,
     Host(String),
     Name(String),
+    /// A set that the screen has chosen.
+    Exactly(RankSet),
 }
 
 /// Terms in order, each with whether it takes ranks out.
@@ -23,6 +30,15 @@ pub struct Selector(Vec<(bool, Term)>);
 impl Selector {
     pub fn all() -> Self {
         Self(vec![(false, Term::All)])
+    }
+
+    pub fn exactly(ranks: RankSet) -> Self {
+        Self(vec![(false, Term::Exactly(ranks))])
+    }
+
+    /// Whether `text` would be read as the name of a set.
+    pub fn is_name(text: &str) -> bool {
+        matches!(parse_term(text), Ok(Term::Name(_)))
     }
 
     /// The ranks among `all` that this names. `lookup` answers for terms that depend on the session.
@@ -36,6 +52,8 @@ impl Selector {
         for (removes, term) in &self.0 {
             let ranks = match *term {
                 Term::All => all.clone(),
+                Term::Exactly(ref ranks) => ranks & all,
+                Term::None => RankSet::default(),
                 Term::Range { first, last, stride } => {
                     // Only the part within the job is built, however far the range goes.
                     let highest = all.last().unwrap_or(0);
@@ -96,6 +114,7 @@ fn parse_term(text: &str) -> Result<Term, String> {
     match lower.as_str() {
         "" => Err(format!("a rank set is missing or has an empty part; {FORMS}")),
         "all" => Ok(Term::All),
+        "none" => Ok(Term::None),
         "diverged" => Ok(Term::Diverged),
         _ if lower.starts_with("host:") => Ok(Term::Host(text["host:".len()..].trim().to_owned())),
         _ if is_name => Ok(Term::Name(text.to_owned())),

@@ -4,12 +4,17 @@ use std::io::{self, BufRead, IsTerminal, Read};
 use std::sync::mpsc::{Sender, channel};
 
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
-use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
+use rustyline::history::DefaultHistory;
+use rustyline::{CompletionType, Config, Editor};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::completer::Completer;
 use super::printer::Printer;
 use crate::model::limits;
+use crate::system::History;
+
+type LineEditor = Editor<Completer, DefaultHistory>;
 
 pub enum Typed {
     Line(String),
@@ -32,17 +37,19 @@ impl Input {
         Self { prompts: None, typed: unbounded_channel().1, requested: false, terminal: None }
     }
 
-    pub fn open(printer: &mut Printer, json: bool) -> io::Result<Self> {
+    pub fn open(printer: &mut Printer, json: bool, completer: &Completer) -> io::Result<Self> {
         let terminal = tcgetattr(io::stdin()).ok().filter(|_| io::stdout().is_terminal() && !json);
-        let mut editor = terminal.as_ref().map(|_| DefaultEditor::new()).transpose().map_err(io::Error::other)?;
-        if let Some(external) = editor.as_mut().and_then(|editor| editor.create_external_printer().ok()) {
+        let mut editor = terminal.as_ref().map(|_| open_editor(completer)).transpose().map_err(io::Error::other)?;
+        if let Some(external) = editor.as_mut().and_then(|(editor, _)| editor.create_external_printer().ok()) {
             printer.print_through(Box::new(external));
         }
         let (prompts, requests) = channel::<String>();
         let (sender, typed) = unbounded_channel();
         std::thread::spawn(move || {
             for prompt in requests {
-                let _ = sender.send(editor.as_mut().map_or_else(read_piped, |editor| read_edited(editor, &prompt)));
+                let _ = sender.send(
+                    editor.as_mut().map_or_else(read_piped, |(editor, history)| read_edited(editor, history, &prompt)),
+                );
             }
         });
         Ok(Self { prompts: Some(prompts), typed, requested: false, terminal })
@@ -84,10 +91,19 @@ impl Drop for Input {
     }
 }
 
-fn read_edited(editor: &mut DefaultEditor, prompt: &str) -> Typed {
+fn open_editor(completer: &Completer) -> rustyline::Result<(LineEditor, History)> {
+    let config = Config::builder().completion_type(CompletionType::List).max_history_size(2000)?.build();
+    let (mut editor, history) = (LineEditor::with_config(config)?, History::load());
+    editor.set_helper(Some(completer.clone()));
+    history.lines.iter().try_for_each(|line| editor.add_history_entry(line).map(drop))?;
+    Ok((editor, history))
+}
+
+fn read_edited(editor: &mut LineEditor, history: &mut History, prompt: &str) -> Typed {
     match editor.readline(prompt) {
         Ok(line) => {
             let _ = editor.add_history_entry(&line);
+            history.add(line.clone());
             Typed::Line(line)
         }
         Err(ReadlineError::Interrupted) => Typed::Interrupt,

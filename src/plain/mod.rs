@@ -1,5 +1,6 @@
 //! Line mode: a prompt, a pipe or a script in; text or JSON Lines out.
 
+mod completer;
 mod errands;
 mod input;
 mod printer;
@@ -11,11 +12,12 @@ use std::path::PathBuf;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
+use self::completer::Completer;
 use self::errands::Errands;
 use self::input::{Input, Typed};
 use self::printer::Printer;
 use crate::command;
-use crate::model::{Body, Event, RankSet, Reply};
+use crate::model::{Body, Command, Event, RankSet, Reason, Reply};
 use crate::report::text::NO_SUSPENSION;
 use crate::session::{Ending, Handle, Notice, Question, Ticket};
 use crate::system::EndSignals;
@@ -55,10 +57,13 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
     let mut end_signals = EndSignals::new(&[SignalKind::quit()])?;
     let mut suspensions = signal(SignalKind::from_raw(libc::SIGTSTP))?;
     let mut printer = Printer::new(settings.json, settings.terse);
-    let input = if settings.batch { Input::none() } else { Input::open(&mut printer, settings.json)? };
+    let completer = Completer::default();
+    let input = if settings.batch { Input::none() } else { Input::open(&mut printer, settings.json, &completer)? };
     let mut mode = LineMode {
         session,
         printer,
+        completer,
+        lookups: Vec::new(),
         input,
         lines: settings.script.into(),
         errands: Errands::new(settings.unattended, settings.save),
@@ -99,6 +104,9 @@ enum Phase {
 struct LineMode {
     session: Handle,
     printer: Printer,
+    completer: Completer,
+    /// Asked only for the sake of completion.
+    lookups: Vec<Ticket>,
     input: Input,
     /// Read, and not yet run.
     lines: VecDeque<String>,
@@ -193,12 +201,23 @@ impl LineMode {
                 self.printer.event(&event);
                 if let (Event::Ready(_), Phase::Starting) = (&event, &self.phase) {
                     self.phase = Phase::Idle;
+                    self.lookups
+                        .extend(self.input.is_terminal().then(|| self.session.submit(String::new(), Command::Names)));
                     if self.input.is_terminal() && self.lines.is_empty() {
                         self.lines.push_back("status".to_owned());
                     }
                 }
             }
             Notice::Reply(ticket, reply) => {
+                self.completer.0.lock().iter_mut().for_each(|vocabulary| vocabulary.learn(&reply.body));
+                if self.lookups.extract_if(.., |open| *open == ticket).count() > 0 {
+                    return;
+                }
+                // Ranks that have moved have their gdbs, so their variables' names cost little.
+                if self.input.is_terminal() && matches!(reply.body, Body::Groups { reason: Some(Reason::Stopped), .. })
+                {
+                    self.lookups.push(self.session.submit(String::new(), Command::Locals));
+                }
                 self.errands.note(&reply);
                 if self.own.is_some() { self.on_errand_done(ticket, &reply) } else { self.on_reply(&reply) }
             }

@@ -7,7 +7,8 @@ use crossterm::style::{Color, Stylize};
 use rustyline::ExternalPrinter;
 
 use crate::model::{Body, Event, Output, Rank, Reply, State, Stream};
-use crate::report::{Line, Role, json, printable, text};
+use crate::report::{Line, Role, json, plain_glyph, printable, text};
+use crate::system;
 
 /// Early output waits for `ready`, up to this many lines.
 const EARLY_LINES: usize = 1000;
@@ -110,7 +111,10 @@ impl Printer {
 
     fn write_lines(&mut self, lines: &[Line], is_complaint: bool) {
         self.end_line();
-        let text = |coloured: bool| lines.iter().map(|line| paint(line, coloured) + "\n").collect::<String>();
+        let text = |coloured: bool| {
+            let text: String = lines.iter().map(|line| paint(line, coloured) + "\n").collect();
+            if system::has_unicode() { text } else { text.chars().map(|c| plain_glyph(c).unwrap_or(c)).collect() }
+        };
         if is_complaint && self.editor.is_none() {
             self.clear_progress();
             let _ = io::stderr().write_all(text(io::stderr().is_terminal()).as_bytes());
@@ -166,12 +170,12 @@ fn paint(line: &Line, coloured: bool) -> String {
             Role::Ranks => Color::DarkCyan,
             Role::Location | Role::State(State::Stopped) => Color::DarkGreen,
             Role::Diverged => Color::DarkMagenta,
-            Role::Warning | Role::State(State::Waiting) => Color::DarkYellow,
+            Role::Warning | Role::Changed | Role::State(State::Waiting) => Color::DarkYellow,
             Role::Error | Role::State(State::Crashed | State::Lost) => Color::DarkRed,
             Role::Faint => return text.as_str().dim().to_string(),
             Role::Plain | Role::Function | Role::State(_) => return text.clone(),
         };
         text.as_str().with(colour).to_string()
     };
-    if coloured { line.spans().iter().map(span).collect() } else { line.to_string() }
+    if coloured && system::wants_colour() { line.spans().iter().map(span).collect() } else { line.to_string() }
 }

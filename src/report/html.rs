@@ -16,7 +16,7 @@ fn class(role: Role) -> &'static str {
         Role::Function => "function",
         Role::Location | Role::State(State::Stopped) => "location",
         Role::Diverged => "diverged",
-        Role::Warning | Role::State(State::Waiting) => "warning",
+        Role::Warning | Role::Changed | Role::State(State::Waiting) => "warning",
         Role::Error | Role::State(State::Crashed | State::Lost) => "error",
     }
 }
@@ -57,7 +57,7 @@ pub fn page(snapshot: &Snapshot) -> String {
         .iter()
         .map(|(situation, ranks)| (Standing::new(situation.clone(), Activity::Idle), ranks.clone()));
     let standings: crate::model::ByRank<Standing> = standings.collect();
-    let groups = groups(&standings, &standings.ranks());
+    let groups = groups(&standings, &standings.ranks(), &Default::default());
     let stacks: Vec<_> = groups.iter().map(|group| (group.situation.stack_with_call(), group.ranks.clone())).collect();
     let verdict = snapshot.diagnosis.as_ref().map(|diagnosis| {
         let words = format!(

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use crate::model::{
-    Body, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Pending, RankSet, Reply, Stream, TransferKind,
-    Value, Variable, WaitFor,
+    Body, BreakKind, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, Pending, RankSet,
+    Regrouping, Reply, Statistics, Stream, TransferKind, Value, Variable, WaitFor,
 };
 
 pub fn reply(reply: &Reply) -> String {
@@ -29,8 +29,12 @@ pub fn event(event: &Event) -> Option<String> {
             let stream = if output.stream == Stream::Stdout { "stdout" } else { "stderr" };
             json!({"event": "output", "rank": output.rank, "stream": stream, "text": output.text})
         }
-        Event::Stopped { ranks: set, breakpoint } => {
-            json!({"event": "stopped", "ranks": ranks(set), "breakpoint": breakpoint})
+        Event::Stopped { ranks: set, breakpoint, change } => {
+            let (old, new) = change.clone().unzip();
+            json!({"event": "stopped", "ranks": ranks(set), "breakpoint": breakpoint, "old": old, "new": new})
+        }
+        Event::Trace { breakpoint, ranks: set, values } => {
+            json!({"event": "trace", "breakpoint": breakpoint, "ranks": ranks(set), "values": values.iter().cloned().collect::<Json>()})
         }
         Event::Warning { ranks: set, text } => json!({"event": "warning", "ranks": ranks(set), "text": text}),
         Event::Diagnosis(why) => merged([json!({"command": "why", "ok": true}), diagnosis(why)]),
@@ -40,14 +44,25 @@ pub fn event(event: &Event) -> Option<String> {
 
 fn body(body: &Body) -> Json {
     match body {
-        Body::Done => Json::Null,
+        Body::Done | Body::Names(_) => Json::Null,
         Body::Text(text) | Body::Note(text) => json!({"text": text}),
-        Body::Groups { reason, groups, diagnosis: why } => {
-            json!({"reason": reason.map(|reason| reason.name()), "groups": all(groups, group), "why": why.as_deref().map(diagnosis)})
-        }
+        Body::Groups { reason, groups, aftermath } => json!({
+            "reason": reason.map(|reason| reason.name()), "groups": all(groups, group), "why": aftermath.deadlock.as_deref().map(diagnosis),
+            "regroupings": any(&aftermath.regroupings, regrouping), "displays": any(&aftermath.displays, variable),
+        }),
+        Body::Set(name, ranks) => json!({"name": name, "ranks": ranks.to_string()}),
+        Body::Sets(sets) => json!({"sets": each(sets, |name| json!({"name": name}))}),
+        Body::Statistics(numbers) => statistics(numbers),
+        Body::Grid(grid) => json!({
+            "rank": grid.rank, "shape": all(&grid.axes, |(.., count)| json!(count)),
+            "rows": all(&grid.table, |row| all(row, |number| if number.0.is_finite() { json!(number.0) } else { json!(number.to_string()) })),
+        }),
+        Body::Threads(rows) => json!({"threads": each(rows, |row| {
+            merged([json!({"thread": row.number, "current": row.is_chosen, "mpi_call": row.mpi_call}), frame(&row.frame)])
+        })}),
         Body::Diagnosis(why) => diagnosis(why),
         Body::Queues(operations) => json!({"operations": all(operations, operation)}),
-        Body::Focus(ranks) => json!({"ranks": ranks.to_string()}),
+        Body::Focus(ranks) | Body::Expected(ranks) => json!({"ranks": ranks.to_string()}),
         Body::Breakpoint(one) => breakpoint(one),
         Body::Breakpoints(list) => json!({"breakpoints": all(list, breakpoint)}),
         Body::Stacks { stacks, pause } => json!({
@@ -77,7 +92,7 @@ fn ranks(ranks: &RankSet) -> Option<String> {
 }
 
 fn variable(variable: &Variable) -> Json {
-    json!({"name": variable.name, "groups": values(&variable.values, "value")})
+    json!({"name": variable.name, "expression": variable.expression, "groups": values(&variable.values, "value")})
 }
 
 fn diagnosis(diagnosis: &Diagnosis) -> Json {
@@ -91,9 +106,48 @@ fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let head = json!({
         "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),
         "explanation": diagnosis.explanation, "waits": all(&diagnosis.waits, wait),
-        "variables": (!diagnosis.variables.is_empty()).then(|| all(&diagnosis.variables, variable)),
+        "variables": any(&diagnosis.variables, variable),
     });
     merged([head, diagnosis.place.as_ref().map(frame).unwrap_or_default()])
+}
+
+fn regrouping(regrouping: &Regrouping) -> Json {
+    match regrouping {
+        Regrouping::Split { at, parts } => {
+            merged([json!({"kind": "split"}), frame(at), json!({"groups": each(parts, frame)})])
+        }
+        Regrouping::Rejoin { at, parts } => merged([
+            json!({"kind": "rejoin"}),
+            frame(at),
+            json!({"groups": all(parts, |part| json!({"ranks": ranks(part)}))}),
+        ]),
+    }
+}
+
+fn statistics(statistics: &Statistics) -> Json {
+    fn held<T>(name: &str, holders: Option<&Holders<T>>, value: Json) -> Json {
+        let index = holders.and_then(|holders| match &holders.index.subscripts[..] {
+            [] => None,
+            [only] => Some(json!(only)),
+            several => Some(json!(several)),
+        });
+        json!({name: value, format!("{name}_ranks"): holders.map(|holders| holders.ranks.to_string()), format!("{name}_index"): index})
+    }
+    let extreme = |name: &str, holders: &Option<Holders<Number>>| {
+        held(name, holders.as_ref(), json!(holders.as_ref().map(|holders| holders.value.0)))
+    };
+    let oddity = |name: &str, holders: &Option<Holders<u64>>| {
+        held(name, holders.as_ref(), json!(holders.as_ref().map_or(0, |holders| holders.value)))
+    };
+    let Statistics { count, min, max, mean, nan, inf } = statistics;
+    merged([
+        json!({"count": count}),
+        extreme("min", min),
+        extreme("max", max),
+        json!({"mean": mean.map(|mean| mean.0)}),
+        oddity("nan", nan),
+        oddity("inf", inf),
+    ])
 }
 
 fn operation(operation: &Pending) -> Json {
@@ -126,10 +180,17 @@ fn frame(frame: &Frame) -> Json {
 }
 
 fn breakpoint(breakpoint: &Breakpoint) -> Json {
-    let Breakpoint { number, location, condition, temporary, enabled, ranks, hits, resolved } = breakpoint;
+    let Breakpoint { number, request, enabled, ranks, hits, resolved } = breakpoint;
+    let (kind, traced) = match &request.kind {
+        BreakKind::Plain | BreakKind::Once => ("break", None),
+        BreakKind::Watch => ("watch", None),
+        BreakKind::Throw => ("catch", None),
+        BreakKind::Trace(expressions) => ("trace", Some(expressions)),
+    };
     let head = json!({
-        "breakpoint": number, "ranks": ranks.to_string(), "location": location, "condition": condition,
-        "enabled": enabled, "temporary": temporary, "pending": resolved.is_none(), "hits": hits,
+        "breakpoint": number, "ranks": ranks.to_string(), "kind": kind, "location": request.location, "condition": request.condition,
+        "expressions": traced, "stop_all": request.stops_all.then_some(true), "enabled": enabled,
+        "temporary": request.kind == BreakKind::Once, "pending": breakpoint.is_pending(), "hits": hits,
     });
     merged([head, resolved.as_ref().map(frame).unwrap_or_default()])
 }
@@ -143,6 +204,11 @@ fn values(values: &[(Value, RankSet)], key: &str) -> Json {
 
 fn all<T>(items: &[T], object: impl Fn(&T) -> Json) -> Json {
     items.iter().map(object).collect()
+}
+
+/// Left out if there are none.
+fn any<T>(items: &[T], object: impl Fn(&T) -> Json) -> Option<Json> {
+    (!items.is_empty()).then(|| all(items, object))
 }
 
 /// One object for each entry, led by its rank set.

@@ -13,6 +13,7 @@ pub enum Role {
     Location,
     State(State),
     Diverged,
+    Changed,
     Warning,
     Error,
 }
@@ -41,6 +42,28 @@ impl Line {
         self
     }
 
+    /// In rows of at most `width` columns, broken at a space where there is one.
+    pub fn wrapped(&self, width: usize) -> Vec<Self> {
+        let cells: Vec<(Role, char)> =
+            self.0.iter().flat_map(|(role, text)| text.chars().map(|c| (*role, c))).collect();
+        let (mut rest, mut rows) = (&cells[..], Vec::new());
+        while !rest.is_empty() || rows.is_empty() {
+            let mut used = 0;
+            let overflow = rest.iter().position(|&(_, c)| {
+                used += unicode_width::UnicodeWidthChar::width(c).unwrap_or(0);
+                used > width
+            });
+            let space =
+                overflow.and_then(|end| rest[..=end].iter().rposition(|&(_, c)| c == ' ')).filter(|&at| at > width / 2);
+            let (row, after) = rest.split_at(space.or(overflow.map(|end| end.max(1))).unwrap_or(rest.len()));
+            rows.push(Self(
+                row.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.iter().map(|&(_, c)| c).collect())).collect(),
+            ));
+            rest = &after[usize::from(space.is_some())..];
+        }
+        rows
+    }
+
     pub fn spans(&self) -> &[(Role, String)] {
         &self.0
     }
@@ -50,6 +73,13 @@ impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|(_, text)| f.write_str(text))
     }
+}
+
+/// What stands for one of pdbg's own symbols on a terminal without Unicode.
+pub fn plain_glyph(glyph: char) -> Option<char> {
+    const GLYPHS: &str = "●o ◆# ✖X ○_ ·. ▶> ▸+ ▾- ▲^ ▼v ■* □: ≠! …~ ✓v ↑^ ↓v ─- │| ╭+ ╮+ ╰+ ╯+ ├+ └+ ┴+ ━= ┃| ┏# ┓# ┗# ┛# \
+        ▁_ ▂. ▃, ▄- ▅= ▆+ ▇* █# ░: ▒+ ▓*";
+    GLYPHS.split(' ').find_map(|pair| pair.strip_prefix(glyph)?.chars().next()).filter(|_| !glyph.is_ascii())
 }
 
 /// `text` with tabs as spaces and other control characters spelled out, so that it stays text.

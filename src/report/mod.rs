@@ -6,7 +6,8 @@ mod line;
 pub mod snapshot;
 mod stacks;
 pub mod text;
+pub mod values;
 pub mod why;
 
-pub use line::{Line, Role, printable};
-pub use stacks::stack_tree;
+pub use line::{Line, Role, plain_glyph, printable};
+pub use stacks::{stack_rows, stack_tree};

@@ -7,13 +7,20 @@ const RANKS_WIDTH: usize = 60;
 
 /// Outermost frames first. A rank set is given wherever it changes, and the smallest branch leads.
 pub fn stack_tree(stacks: &[(Stack, RankSet)]) -> Vec<Line> {
+    stack_rows(stacks).into_iter().map(|(line, ..)| line).collect()
+}
+
+/// A line of the tree, with its branch's ranks and frame.
+pub type StackRow = (Line, RankSet, Option<Frame>);
+
+pub fn stack_rows(stacks: &[(Stack, RankSet)]) -> Vec<StackRow> {
     let tree = StackTree::new(stacks);
     let mut lines = Vec::new();
     branches(&tree, "", true, &mut lines);
     let placed: RankSet = tree.branches.values().map(|branch| &branch.ranks).sum();
     let elsewhere = &tree.ranks - &placed;
     if !elsewhere.is_empty() {
-        lines.push(with_ranks(Line::of(Role::Faint, "(outside your code)"), &elsewhere));
+        lines.push((with_ranks(Line::of(Role::Faint, "(outside your code)"), &elsewhere), elsewhere, None));
     }
     lines
 }
@@ -23,7 +30,7 @@ fn with_ranks(line: Line, ranks: &RankSet) -> Line {
     if ranks.len() > 2 { line.with(Role::Faint, format!(" {}", count(ranks.len(), "rank"))) } else { line }
 }
 
-fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<Line>) {
+fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<StackRow>) {
     for (index, (frame, branch)) in tree.branches.iter().enumerate() {
         let forks = tree.branches.len() > 1 || branch.ranks != tree.ranks;
         let (lead, below) = match (is_root, forks, index + 1 == tree.branches.len()) {
@@ -34,7 +41,11 @@ fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<L
         };
         let text = frame.map_or_else(|| Line::of(Role::Warning, "(cut: outer frames are left out)"), frame_line);
         let line = Line::of(Role::Faint, format!("{indent}{lead}")).join(text);
-        lines.push(if is_root || forks { with_ranks(line, &branch.ranks) } else { line });
+        lines.push((
+            if is_root || forks { with_ranks(line, &branch.ranks) } else { line },
+            branch.ranks.clone(),
+            frame.cloned(),
+        ));
         branches(branch, &format!("{indent}{below}"), false, lines);
     }
 }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 pub use super::stacks::frame_line;
-use super::{Line, Role, stack_tree, why};
+use super::{Line, Role, stack_tree, values, why};
 use crate::model::{
-    Body, Breakpoint, Cause, Check, Event, Group, Health, JobSummary, Listing, ProcessRow, RankSet, Reason, Reply,
-    State, Value, Variable, count,
+    Body, BreakKind, Breakpoint, Cause, Check, Event, Group, Health, JobSummary, Listing, ProcessRow, RankSet, Reason,
+    Regrouping, Reply, State, Value, Variable, count,
 };
 
 pub const NO_SUSPENSION: &str = "pdbg does not suspend, since its agents would take it for dead";
@@ -14,22 +16,45 @@ pub const NO_SUSPENSION: &str = "pdbg does not suspend, since its agents would t
 const RANKS_WIDTH: usize = 40;
 /// A variable's values share a line if none is longer than this.
 const SHORT_VALUE: usize = 24;
+/// More different numbers than this give a sparkline.
+const LISTED: usize = 8;
 
 pub fn reply(reply: &Reply) -> Vec<Line> {
     let mut lines = match (&reply.error, &reply.body) {
         (_, Body::Checks(checks)) => checks.iter().flat_map(check).collect(),
         (Some(error), _) => Line::all(Role::Error, error),
-        (_, Body::Done) => Vec::new(),
+        (_, Body::Done | Body::Names(_)) => Vec::new(),
         (_, Body::Text(text) | Body::Note(text)) => Line::all(Role::Plain, text),
         (_, Body::Diagnosis(diagnosis)) => why::explanation(diagnosis),
         (_, Body::Queues(operations)) => why::queues(operations),
-        (_, Body::Groups { groups, diagnosis: Some(diagnosis), .. }) => {
-            [group_lines(groups), why::explanation(diagnosis)].concat()
+        (_, Body::Groups { reason, groups, aftermath }) => [
+            reason.and_then(headline).into_iter().filter(|_| aftermath.deadlock.is_none()).collect(),
+            aftermath.regroupings.iter().map(regrouping).collect(),
+            group_lines(groups),
+            if aftermath.displays.is_empty() { Vec::new() } else { variables(&aftermath.displays) },
+            aftermath.deadlock.as_deref().map(why::explanation).unwrap_or_default(),
+        ]
+        .concat(),
+        (_, Body::Expected(ranks)) => vec![named_set("never diverged", ranks)],
+        (_, Body::Set(name, ranks)) => vec![named_set(name, ranks)],
+        (_, Body::Sets(sets)) if sets.is_empty() => vec![Line::of(Role::Faint, "no named sets; `defset` makes one")],
+        (_, Body::Sets(sets)) => sets.iter().map(|(name, ranks)| named_set(name, ranks)).collect(),
+        (_, Body::Statistics(statistics)) => values::statistics(statistics),
+        (_, Body::Grid(grid)) => {
+            let shape = grid.axes.iter().map(|(.., count)| count).join(" x ");
+            let heading =
+                Line::of(Role::Faint, format!("rank {}, {shape} elements; `view` of a slice shows others", grid.rank));
+            std::iter::once(heading).chain(values::table(grid, 100).into_iter().take(21)).collect()
         }
-        (_, Body::Groups { reason, groups, .. }) => {
-            reason.and_then(headline).into_iter().chain(group_lines(groups)).collect()
-        }
-        (_, Body::Focus(ranks)) => vec![Line::of(Role::Plain, "focus: ").with(Role::Ranks, ranks.abridged(200))],
+        (_, Body::Threads(rows)) => by_rank(rows, |row| {
+            let call = row.mpi_call.as_ref().map(|call| format!("  in {call}")).unwrap_or_default();
+            vec![
+                Line::of(Role::Plain, format!("{} {:<3}", if row.is_chosen { '*' } else { ' ' }, row.number))
+                    .join(frame_line(&row.frame))
+                    .with(Role::Plain, call),
+            ]
+        }),
+        (_, Body::Focus(ranks)) => vec![named_set("focus", ranks)],
         (_, Body::Breakpoint(breakpoint)) => new_breakpoint(breakpoint),
         (_, Body::Breakpoints(all)) => breakpoints(all),
         (_, Body::Stacks { stacks, pause }) => {
@@ -55,15 +80,50 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
     lines
 }
 
+fn named_set(name: &str, ranks: &RankSet) -> Line {
+    Line::of(Role::Plain, format!("{name}: "))
+        .with(Role::Ranks, if ranks.is_empty() { "none".to_owned() } else { ranks.abridged(200) })
+}
+
+pub fn regrouping(regrouping: &Regrouping) -> Line {
+    let name = |frame: &crate::model::Frame| frame.location().unwrap_or_else(|| frame.function.clone());
+    match regrouping {
+        Regrouping::Split { at, parts } => {
+            let parts = parts.iter().sorted_by_key(|(_, ranks)| ranks.len()).take(6).map(|(to, ranks)| match to.line {
+                Some(line) if to.path == at.path => format!("{} to line {line}", ranks.named()),
+                _ => format!("{} to {}", ranks.named(), name(to)),
+            });
+            Line::of(Role::Diverged, format!("split at {}: {}", name(at), { parts }.join("; ")))
+        }
+        Regrouping::Rejoin { at, parts } => Line::of(
+            Role::Location,
+            format!("rejoined at {}: {}", name(at), parts.iter().take(6).map(RankSet::named).join(" and ")),
+        ),
+    }
+}
+
 /// Nothing for events that each front end shows in a way of its own.
 pub fn event(event: &Event) -> Vec<Line> {
     match event {
         Event::Progress(_) | Event::Output(_) => Vec::new(),
         Event::Ready(job) => vec![Line::of(Role::Plain, ready(job))],
-        Event::Stopped { ranks, breakpoint: Some(number) } => {
+        Event::Trace { breakpoint, ranks, values } => {
+            let values = values.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
+            vec![
+                Line::of(Role::Faint, format!("trace {breakpoint} "))
+                    .with(Role::Ranks, format!("[{}] ", ranks.abridged(RANKS_WIDTH)))
+                    .with(Role::Plain, values),
+            ]
+        }
+        Event::Stopped { ranks, breakpoint: Some(number), change: Some((old, new)) } => {
+            vec![Line::of(Role::Plain, format!("{} hit watchpoint {number}: {old} became {new}", ranks.named()))]
+        }
+        Event::Stopped { ranks, breakpoint: Some(number), .. } => {
             vec![Line::of(Role::Plain, format!("{} hit breakpoint {number}", ranks.named()))]
         }
-        Event::Stopped { ranks, breakpoint: None } => vec![Line::of(Role::Plain, format!("{} stopped", ranks.named()))],
+        Event::Stopped { ranks, breakpoint: None, .. } => {
+            vec![Line::of(Role::Plain, format!("{} stopped", ranks.named()))]
+        }
         Event::Warning { ranks, text } if ranks.is_empty() || text.contains(&ranks.named()) => {
             Line::all(Role::Warning, &format!("warning: {text}"))
         }
@@ -181,18 +241,16 @@ pub fn variables(variables: &[Variable]) -> Vec<Line> {
         return vec![Line::of(Role::Faint, "no variables here")];
     }
     let width = variables.iter().map(|variable| variable.name.chars().count()).max().unwrap_or(0).min(24);
-    let lines = |Variable { name, values }: &Variable| {
+    let lines = |Variable { name, values, .. }: &Variable| {
         let (role, mark) = if values.len() > 1 { (Role::Diverged, '≠') } else { (Role::Function, ' ') };
         let labels = std::iter::once(format!("{name:width$} {mark} ")).chain(std::iter::repeat(" ".repeat(width + 3)));
         let is_short = |(value, _): &(Value, RankSet)| {
             value.as_ref().is_ok_and(|text| text.len() <= SHORT_VALUE && !text.contains('\n'))
         };
-        let rows = match values.iter().all(is_short) {
-            true => {
-                let each = values.chunks(1).flat_map(|one| by_rank(one, value));
-                vec![each.reduce(|row, next| row.with(Role::Plain, "  ").join(next)).unwrap_or_default()]
-            }
-            false => by_rank(values, value),
+        let rows = match values::spread(values).filter(|_| values.len() > LISTED) {
+            Some(spread) => vec![spread],
+            None if values.iter().all(is_short) => vec![values::side_by_side(values)],
+            None => by_rank(values, value),
         };
         labels.zip(rows).map(|(label, line)| Line::of(role, label).join(line)).collect::<Vec<_>>()
     };
@@ -200,11 +258,20 @@ pub fn variables(variables: &[Variable]) -> Vec<Line> {
 }
 
 fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
-    let mut line = match &breakpoint.resolved {
-        Some(place) => frame_line(place),
-        None => Line::of(Role::Location, &breakpoint.location).with(Role::Warning, " (pending)"),
+    let request = &breakpoint.request;
+    let mut line = match (&request.kind, &breakpoint.resolved) {
+        (BreakKind::Watch, _) => Line::of(Role::Plain, "a change of ").with(Role::Function, &request.location),
+        (BreakKind::Throw, _) => Line::of(Role::Plain, "any throw"),
+        (_, Some(place)) => frame_line(place),
+        (_, None) => Line::of(Role::Location, &request.location).with(Role::Warning, " (pending)"),
     };
-    if let Some(condition) = &breakpoint.condition {
+    if let BreakKind::Trace(expressions) = &request.kind {
+        line = line.with(Role::Plain, format!(" traces {}", expressions.join(", ")));
+    }
+    if request.stops_all {
+        line = line.with(Role::Plain, " stops all");
+    }
+    if let Some(condition) = &request.condition {
         line = line.with(Role::Plain, format!(" if {condition}"));
     }
     line.with(Role::Ranks, format!("  [{}]", breakpoint.ranks.abridged(RANKS_WIDTH)))
@@ -213,7 +280,7 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
 fn new_breakpoint(breakpoint: &Breakpoint) -> Vec<Line> {
     let mut lines =
         vec![Line::of(Role::Plain, format!("breakpoint {} at ", breakpoint.number)).join(breakpoint_line(breakpoint))];
-    if breakpoint.resolved.is_none() {
+    if breakpoint.is_pending() {
         let hint = format!(
             "no loaded code has it, so it waits for a library; if it is a slip, or lacks -g: delete {}",
             breakpoint.number
@@ -228,7 +295,7 @@ pub fn breakpoints(breakpoints: &[Breakpoint]) -> Vec<Line> {
         return vec![Line::of(Role::Faint, "no breakpoints")];
     }
     let line = |breakpoint: &Breakpoint| {
-        let once = if breakpoint.temporary { ", once" } else { "" };
+        let once = if breakpoint.request.kind == BreakKind::Once { ", once" } else { "" };
         let off = if breakpoint.enabled { "" } else { ", disabled" };
         let notes = format!("  {}{once}{off}", count(breakpoint.hits, "hit"));
         Line::of(Role::Plain, format!("{:<3} ", breakpoint.number))
@@ -238,9 +305,13 @@ pub fn breakpoints(breakpoints: &[Breakpoint]) -> Vec<Line> {
     breakpoints.iter().map(line).collect()
 }
 
-/// What stands beside a source line that `groups` are on, in at most `width` characters.
-pub fn gutter_label(groups: &[&Group], width: usize) -> Option<(Role, String)> {
-    let odd = groups.iter().max_by_key(|group| (group.situation.state == State::Crashed, group.diverged))?;
+/// Of the groups on one line, the one whose symbol stands beside it.
+pub fn oddest<'a>(groups: &[&'a Group]) -> Option<&'a Group> {
+    groups.iter().copied().max_by_key(|group| (group.situation.state == State::Crashed, group.diverged))
+}
+
+fn gutter_label(groups: &[&Group], width: usize) -> Option<(Role, String)> {
+    let odd = oddest(groups)?;
     let ranks: RankSet = groups.iter().map(|group| &group.ranks).sum();
     Some((role(odd), format!("{} {}", symbol(odd), ranks.abridged(width.saturating_sub(2)))))
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::model::{Breakpoint, RankSet};
-use crate::wire::Hit;
+use crate::model::{BreakKind, BreakRequest, Breakpoint, RankSet};
+use crate::wire::{Effect, Hit};
 
 #[derive(Default)]
 pub struct BreakpointTable {
@@ -19,11 +19,10 @@ impl BreakpointTable {
     }
 
     /// Enters a breakpoint before the ranks have it, since a running rank may hit it at once.
-    pub fn add(&mut self, location: String, condition: Option<String>, temporary: bool, ranks: RankSet) -> Breakpoint {
+    pub fn add(&mut self, request: BreakRequest, ranks: RankSet) -> Breakpoint {
         self.last_number += 1;
         let number = self.last_number;
-        let breakpoint =
-            Breakpoint { number, location, condition, temporary, enabled: true, ranks, hits: 0, resolved: None };
+        let breakpoint = Breakpoint { number, request, enabled: true, ranks, hits: 0, resolved: None };
         self.table.insert(number, breakpoint.clone());
         breakpoint
     }
@@ -53,15 +52,21 @@ impl BreakpointTable {
         Ok((numbers, ranks))
     }
 
-    pub fn note_hit(&mut self, hit: Hit, ranks: &RankSet) {
-        let Some(breakpoint) = self.table.get_mut(&hit.breakpoint) else { return };
-        breakpoint.hits += ranks.len();
-        breakpoint.resolved = breakpoint.resolved.take().or(hit.frame);
-        if breakpoint.temporary {
+    /// Returns whether the hit stops every rank.
+    pub fn note_hit(&mut self, hit: &Hit, ranks: &RankSet) -> bool {
+        let Some(breakpoint) = self.table.get_mut(&hit.breakpoint) else { return false };
+        let (kind, stops) = (&breakpoint.request.kind, matches!(hit.effect, Effect::Stopped(_)));
+        let stops_all = stops && breakpoint.request.stops_all;
+        breakpoint.hits += if hit.effect == Effect::Expired { 0 } else { ranks.len() };
+        if breakpoint.resolved.is_none() && *kind != BreakKind::Watch {
+            breakpoint.resolved.clone_from(&hit.frame);
+        }
+        if hit.effect == Effect::Expired || (stops && *kind == BreakKind::Once) {
             breakpoint.ranks -= ranks;
             if breakpoint.ranks.is_empty() {
                 self.remove(hit.breakpoint);
             }
         }
+        stops_all
     }
 }

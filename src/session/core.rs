@@ -17,13 +17,13 @@ use super::fleet::{Fleet, Gathered, QueryId};
 use super::handle::{self, Ending, Handle, Input, Notice, Notices, Ticket};
 use super::listing::Sources;
 use super::supervisor::Supervisor;
-use super::{Options, gdbs};
+use super::{LaunchRequest, Options, gdbs};
 use crate::model::{
-    ByRank, Cause, Command, Diagnosis, Event, Frame, JobSummary, RankSet, Reply, Situation, Snapshot, Standing, State,
-    View, groups,
+    ByRank, Cause, Command, Diagnosis, Event, Frame, Group, JobSummary, RankSet, Reply, Situation, Snapshot, Standing,
+    State, View, groups,
 };
 use crate::transport::{Connector, Delivery, NodeId};
-use crate::wire::{Answer, FromAgent, Leaving, Operation, Outcome, Response, ToAgent};
+use crate::wire::{Answer, Effect, FromAgent, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent};
 
 /// Agents notice a hung gdb themselves. This only bounds one that stays busy.
 pub const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
@@ -61,7 +61,18 @@ pub(super) struct Session {
     /// The agents' key for the program.
     pub key: String,
     pub focus: RankSet,
+    /// The ranks that never count as diverged.
+    pub expected: RankSet,
+    pub sets: Vec<(String, RankSet)>,
+    pub displays: Vec<String>,
+    pub hosts: Arc<[(String, RankSet)]>,
+    /// What `restart` does again.
+    pub request: Option<LaunchRequest>,
     pub breakpoints: BreakpointTable,
+    /// How often breakpoints have stopped ranks.
+    pub stops: u64,
+    /// A breakpoint has stopped every rank, and no reply has told of it yet.
+    pub untold_halt: bool,
     pub sources: Sources,
     pub launch: Option<Supervisor>,
     pub allocation: Option<Allocation>,
@@ -84,7 +95,7 @@ pub(super) struct Session {
     crashed: RankSet,
     /// The ranks that were moving when the user last heard of them.
     told_moving: RankSet,
-    untold_hits: ByRank<u32>,
+    untold_hits: ByRank<(u32, Option<(String, String)>)>,
     leaving: Option<Leaving>,
     epoch: u64,
     inputs: mpsc::UnboundedReceiver<Input>,
@@ -112,6 +123,13 @@ impl Session {
             key: String::new(),
             focus: RankSet::default(),
             breakpoints: BreakpointTable::default(),
+            expected: RankSet::default(),
+            sets: Vec::new(),
+            displays: Vec::new(),
+            hosts: Arc::default(),
+            request: None,
+            stops: 0,
+            untold_halt: false,
             sources: Sources::default(),
             launch: None,
             allocation: None,
@@ -136,6 +154,10 @@ impl Session {
             views,
         };
         Ok((session, handle))
+    }
+
+    pub fn groups(&self, ranks: &RankSet) -> Vec<Group> {
+        groups(&self.fleet.standings, ranks, &self.expected)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -191,7 +213,8 @@ impl Session {
                 for task in behind {
                     match task {
                         Task::Command { ticket, text, .. } => {
-                            self.notices.send(Notice::Reply(ticket, Reply::failure(&text, "interrupted".to_owned())));
+                            self.notices
+                                .send(Notice::Reply(ticket, Reply::failure(&text, "interrupted".to_owned()).into()));
                         }
                         Task::Source(_) => self.queue.push_back(task),
                     }
@@ -212,10 +235,7 @@ impl Session {
                 if self.first_crash.is_empty() {
                     self.first_crash = self.fleet.in_state(State::Crashed);
                 }
-                for (hit, ranks) in hits {
-                    self.untold_hits.add(hit.breakpoint, &ranks);
-                    self.breakpoints.note_hit(hit, &ranks);
-                }
+                hits.into_iter().for_each(|(hit, ranks)| self.on_hit(hit, ranks));
             }
             Delivery::Message(_, FromAgent::Reply { id, response }) => self.fleet.note_reply(node, id, response),
             Delivery::Message(_, FromAgent::Warning { ranks, text }) => {
@@ -224,6 +244,25 @@ impl Session {
             }
             Delivery::Message(_, FromAgent::Heartbeat | FromAgent::Left { .. }) => {}
             Delivery::Closed(_, why) => self.on_closed(node, &why),
+        }
+    }
+
+    fn on_hit(&mut self, hit: Hit, ranks: RankSet) {
+        if self.breakpoints.note_hit(&hit, &ranks) {
+            self.untold_halt = true;
+            self.stop_ranks(&self.fleet.moving());
+        }
+        let breakpoint = hit.breakpoint;
+        match hit.effect {
+            Effect::Stopped(change) => {
+                self.stops += 1;
+                self.untold_hits.add((breakpoint, change), &ranks);
+            }
+            Effect::Traced(values) => self.notices.event(Event::Trace { breakpoint, ranks, values }),
+            Effect::Expired => self
+                .notices
+                .warn_of(ranks, format!("watchpoint {breakpoint} is gone: its variable's function has returned")),
+            Effect::Passed => {}
         }
     }
 
@@ -294,9 +333,16 @@ impl Session {
     /// The answers to a query, as far as they come before the deadline or Ctrl-C.
     pub async fn gather(&mut self, id: QueryId) -> Gathered {
         let patience = self.options.timeout.map_or(ANSWER_PATIENCE, |timeout| timeout.max(Duration::from_secs(30)))
-            + self.options.hang_after;
+            + self.options.hang_after.max(Duration::from_secs(5));
         self.pump_while(Instant::now() + patience, |session| !session.fleet.is_answered(id)).await;
         self.fleet.close(id)
+    }
+
+    /// For what every node with ranks knows.
+    pub async fn ask_one_node(&mut self, query: Query) -> Option<Response> {
+        let mut query = Some(query);
+        let id = self.fleet.send(|_, node| query.take_if(|_| !node.ranks.is_empty()));
+        Some(self.gather(id).await.responses.pop()?.1)
     }
 
     /// Every one of `ranks` has an outcome, if only that it gave none.
@@ -330,7 +376,7 @@ impl Session {
     pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
         self.tell_stops(!matches!(reply.body, crate::model::Body::Groups { .. }) && self.depth == 0);
         self.publish();
-        self.notices.send(Notice::Reply(ticket, reply));
+        self.notices.send(Notice::Reply(ticket, reply.into()));
     }
 
     fn stopped_since_told(&self) -> RankSet {
@@ -345,11 +391,11 @@ impl Session {
     /// Tells of breakpoint hits, and with `others_too` of ranks that stopped for another reason.
     pub fn tell_stops(&mut self, others_too: bool) {
         let others = &self.stopped_since_told() - &self.untold_hits.ranks();
-        for (number, ranks) in std::mem::take(&mut self.untold_hits).by_lowest_rank() {
-            self.notices.event(Event::Stopped { ranks, breakpoint: Some(number) });
+        for ((number, change), ranks) in std::mem::take(&mut self.untold_hits).by_lowest_rank() {
+            self.notices.event(Event::Stopped { ranks, breakpoint: Some(number), change });
         }
         if others_too && !others.is_empty() {
-            self.notices.event(Event::Stopped { ranks: others, breakpoint: None });
+            self.notices.event(Event::Stopped { ranks: others, breakpoint: None, change: None });
         }
         self.told_moving = self.fleet.moving();
     }
@@ -358,13 +404,14 @@ impl Session {
         if self.views.is_closed() {
             return;
         }
-        let Fleet { standings, all, .. } = &self.fleet;
+        let all = &self.fleet.all;
         let view = View {
             job: self.job.clone(),
             all: all.clone(),
             focus: self.focus.clone(),
-            groups: groups(standings, &self.focus),
-            unfocused: groups(standings, &(all - &self.focus)),
+            groups: self.groups(&self.focus),
+            unfocused: self.groups(&(all - &self.focus)),
+            hosts: self.hosts.clone(),
             breakpoints: self.breakpoints.all(),
             epoch: self.epoch,
             deadline: self.allocation.as_ref().and_then(|allocation| allocation.deadline),
@@ -392,6 +439,14 @@ impl Session {
         if let (Leaving::Kill, Some(launch)) = (leaving, &mut self.launch) {
             launch.end().await;
         }
+    }
+
+    /// After `leave`: forgets the job, and keeps what the user has set up.
+    pub fn forget_job(&mut self) {
+        while self.newsreader.try_recv().is_ok() {}
+        self.fleet.clear();
+        (self.leaving, self.launch, self.diagnosis, self.untold_crash) = (None, None, None, false);
+        (self.crashed, self.first_crash, self.told_moving, self.untold_hits, self.sources) = Default::default();
     }
 
     pub async fn end(mut self, error: Option<String>) {

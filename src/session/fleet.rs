@@ -45,6 +45,13 @@ impl Fleet {
         self.nodes.len() - 1
     }
 
+    /// The nodes keep their numbers, so that a late message is not taken for a new node's.
+    pub fn clear(&mut self) {
+        let used = std::mem::take(&mut self.nodes).len();
+        (0..used).for_each(|_| _ = self.add(Host::named(String::new())));
+        (self.standings, self.all) = Default::default();
+    }
+
     pub fn linked(&self) -> impl Iterator<Item = (NodeId, &Node)> {
         self.nodes.iter().enumerate().filter(|(_, node)| node.link.is_some())
     }

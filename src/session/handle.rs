@@ -24,7 +24,7 @@ pub(super) enum Input {
 
 pub enum Notice {
     Event(Event),
-    Reply(Ticket, Reply),
+    Reply(Ticket, Box<Reply>),
     Source {
         path: String,
         text: Result<Arc<str>, String>,

@@ -23,6 +23,7 @@ const STALL: Duration = Duration::from_secs(60);
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 pub async fn launch(session: &mut Session, request: LaunchRequest) -> Result<()> {
+    session.request = Some(request.clone());
     let line = match LaunchLine::launcher_index(&request.words) {
         Some(_) => LaunchLine::parse(request.words)?,
         None => LaunchLine::for_program(request.ranks, request.words).await?,

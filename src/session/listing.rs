@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::core::Session;
-use crate::model::{Frame, Group, Listing, RankSet, State, groups};
+use crate::model::{Frame, Group, Listing, RankSet, State};
 use crate::system;
+use crate::transport::Contact;
 use crate::wire::{Answer, Operation, Query, Response};
 
 const LINES: u32 = 10;
@@ -35,12 +36,16 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
     if let Some(text) = session.sources.texts.get(path) {
         return Ok(text.clone());
     }
-    let mut text = system::read_source(path.as_ref()).await;
-    if text.is_err() {
+    let moved = session.options.source_map.apply(path);
+    let mut text = system::read_source(&moved).await;
+    if text.is_ok() {
+        warn_if_newer(session, &moved).await;
+    } else {
         let mut asked = 0;
         let id = session.fleet.send(|_, node| {
             asked += usize::from(!node.ranks.is_empty());
-            (!node.ranks.is_empty() && asked <= 8).then(|| Query::ReadSource { path: path.clone() })
+            (!node.ranks.is_empty() && asked <= 8)
+                .then(|| Query::ReadSource { path: moved.to_string_lossy().into_owned() })
         });
         for (_, response) in session.gather(id).await.responses {
             if let Response::Source(found) = response {
@@ -57,7 +62,7 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
     let text: Arc<str> = text
         .map_err(|error| {
             format!(
-                "cannot read the source {path}: {error}; put it back there, or start pdbg in the folder that holds it"
+                "cannot read the source {path}: {error}; start pdbg in the folder that holds it, or give --source-map OLD=NEW"
             )
         })?
         .into();
@@ -65,9 +70,19 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
     Ok(text)
 }
 
+async fn warn_if_newer(session: &mut Session, source: &Path) {
+    let built = session.ask_one_node(Query::Built).await;
+    if matches!(built, Some(Response::Built(built)) if system::is_newer(source, built)) {
+        let name = source.file_name().unwrap_or_default().display();
+        session
+            .notices
+            .warn(format!("{name} is newer than the program, so its lines may not be those that run; build again"));
+    }
+}
+
 /// The chosen frame of the largest group of `focus` that has one.
 pub fn current_frame(session: &Session, focus: &RankSet) -> Option<Frame> {
-    let mut groups = groups(&session.fleet.standings, focus);
+    let mut groups = session.groups(focus);
     groups.sort_by_key(|group| group.diverged);
     groups.iter().find_map(Group::selected_frame).cloned()
 }
@@ -127,7 +142,7 @@ pub async fn list(session: &mut Session, focus: &RankSet, location: Option<Strin
         (frame.file.clone().unwrap_or_default(), frame.path.as_deref().unwrap_or_default(), frame.line.unwrap_or(1));
     let first_line = if last.is_some() { line } else { line.saturating_sub(LINES / 2) }.max(1);
     let last = last.unwrap_or(first_line.saturating_add(LINES - 1));
-    let groups = groups(&session.fleet.standings, focus);
+    let groups = session.groups(focus);
     let on_line = |number: u32| {
         groups
             .iter()

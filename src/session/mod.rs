@@ -6,6 +6,7 @@ mod breakpoints;
 mod core;
 mod doctor;
 mod execute;
+mod execution;
 mod fleet;
 mod gdbs;
 mod handle;
@@ -13,11 +14,14 @@ mod launch;
 mod listing;
 mod lookout;
 mod motion;
+mod points;
 mod replay;
 mod saving;
+mod sets;
 mod snapshot;
 mod startup;
 mod supervisor;
+mod values;
 mod why;
 
 use std::ffi::OsString;
@@ -33,7 +37,7 @@ pub use handle::{Ending, Handle, Notice, Question, Ticket};
 
 use self::core::{Session, Task};
 use crate::job::slurm::JobId;
-use crate::model::{Selector, Snapshot};
+use crate::model::{Selector, Snapshot, SourceMap};
 use crate::transport::Route;
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +46,7 @@ pub struct Options {
     pub ranks: Option<Selector>,
     pub gdb: Option<String>,
     pub user_code: Vec<String>,
+    pub source_map: SourceMap,
     pub timeout: Option<Duration>,
     pub hang_after: Duration,
     /// Launched ranks get the recorder.

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::core::{Session, Task};
 use super::fleet::QueryId;
 use super::lookout::Lookout;
-use crate::model::{Activity, Body, Diagnosis, RankSet, Reason, Standing, State, groups};
+use crate::model::{Activity, Aftermath, Body, Diagnosis, RankSet, Reason, Standing, State};
 use crate::transport::Contact;
 use crate::wire::{Operation, Query};
 
@@ -71,8 +71,8 @@ impl Wait {
         session.ending.trouble |= matches!(reason, Reason::Deadlock | Reason::Lost | Reason::Timeout);
         Body::Groups {
             reason: Some(reason),
-            groups: groups(&session.fleet.standings, &self.focus),
-            diagnosis: self.deadlock,
+            groups: session.groups(&self.focus),
+            aftermath: Aftermath { deadlock: self.deadlock, ..Aftermath::default() },
         }
     }
 
@@ -88,6 +88,13 @@ impl Wait {
         loop {
             if session.is_cancelled() {
                 return Reason::Interrupted;
+            }
+            if std::mem::take(&mut session.untold_halt) && !session.untold_crash {
+                stop(session, &session.fleet.all.clone()).await;
+                session.untold_halt = false;
+                if !session.untold_crash {
+                    return Reason::Stopped;
+                }
             }
             if session.untold_crash {
                 stop(session, &session.fleet.all.clone()).await;

@@ -6,7 +6,9 @@ use itertools::Itertools;
 
 use super::core::Session;
 use crate::job::Host;
-use crate::model::{Activity, Body, ByRank, Command, Event, FrameChoice, RankSet, Snapshot, Standing, Variable};
+use crate::model::{
+    Activity, Body, ByRank, Command, Event, FrameChoice, JobSummary, Names, RankSet, Snapshot, Standing, Variable,
+};
 
 pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
     for (name, ranks) in &snapshot.hosts {
@@ -27,8 +29,9 @@ pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
         }
         session.sources.provide(path.clone(), lines.join("\n").into());
     }
-    let job = crate::model::JobSummary { is_saved: true, ..snapshot.job.clone() };
+    let job = JobSummary { is_saved: true, ..snapshot.job.clone() };
     (session.focus, session.job, session.saved) = (session.fleet.all.clone(), Some(job.clone()), Some(snapshot));
+    session.hosts = session.fleet.hosts().into();
     session.notices.event(Event::Ready(job));
 }
 
@@ -63,6 +66,12 @@ pub fn answer(session: &mut Session, command: &Command, focus: &RankSet) -> Opti
             variable
                 .map(|variable| Body::Values(variable.values))
                 .ok_or_else(|| "a snapshot has only the variables that `locals` lists".to_owned())
+        }
+        Command::Names => {
+            let frames = snapshot.situations.iter().flat_map(|(situation, _)| &situation.stack.frames);
+            let files =
+                frames.clone().filter(|frame| frame.path.is_some()).unique_by(|frame| &frame.path).cloned().collect();
+            Ok(Body::Names(Names { files, functions: frames.map(|frame| frame.function.clone()).unique().collect() }))
         }
         Command::Select(choice) => select(session, *choice, focus),
         command if command.needs_no_rank() => return None,

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::core::Session;
-use super::execute::variables;
+use super::values::variables;
 use super::{listing, motion, why};
-use crate::model::{Excerpt, Frame, RankSet, Situation, Snapshot, Stack, State, groups};
+use crate::model::{Excerpt, Frame, RankSet, Situation, Snapshot, Stack, State};
 use crate::wire::Operation;
 use crate::{report, system};
 
@@ -33,7 +33,7 @@ pub async fn take(session: &mut Session, threads: Vec<(Stack, RankSet)>) -> Resu
     let (mut situations, mut locals) = (session.observed.clone(), Vec::new());
     if !session.observes {
         motion::look(session, &all).await;
-        let groups = groups(&session.fleet.standings, &all);
+        let groups = session.groups(&all);
         let stopped = groups.iter().filter(|group| group.situation.state == State::Stopped);
         let sample: RankSet = stopped.take(SAMPLED_GROUPS).filter_map(|group| group.ranks.first()).collect();
         let readable =

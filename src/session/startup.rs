@@ -39,6 +39,7 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
         gdb: gdb_candidates(options.gdb.as_deref()),
         hang_after: options.hang_after,
         user_code: options.user_code.clone(),
+        source_map: options.source_map.clone(),
         launch,
         records: options.records && launch.is_some(),
     };
@@ -82,7 +83,8 @@ pub fn ranks_on(session: &Session, hosts: &str) -> Result<RankSet, String> {
     let mut ranks = RankSet::default();
     for name in host_list::expand(hosts)? {
         let node = nodes.iter().find(|node| node.host.is_called(&name));
-        let known = || host_list::fold(nodes.iter().map(|node| node.host.name.as_str()));
+        let known =
+            || host_list::fold(nodes.iter().map(|node| node.host.name.as_str()).filter(|name| !name.is_empty()));
         ranks |= &node.ok_or_else(|| format!("the job has no host {name}; it runs on {}", known()))?.ranks;
     }
     Ok(ranks)
@@ -165,7 +167,7 @@ pub fn announce(session: &mut Session, program: &Program) {
         launched: session.launch.is_some(),
         is_saved: false,
     };
-    session.job = Some(job.clone());
+    (session.job, session.hosts) = (Some(job.clone()), session.fleet.hosts().into());
     session.notices.event(Event::Ready(job));
 
     let blind = session.fleet.ranks_where(|standing| {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::core::Session;
-use super::execute::variables;
 use super::startup;
+use super::values::variables;
 use crate::diagnose::{self, Job};
 use crate::model::{
     ByRank, Cause, Conduct, Diagnosis, Motion, Pending, RankSet, Sighting, Situation, Standing, State, Verdict,

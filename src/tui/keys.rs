@@ -1,21 +1,26 @@
-//! Every key, once: for the keyboard, the hint bar, the help screen and the manual.
+//! Every key, once: for the keyboard, the hint bar, the help screen, the settings and the manual.
+
+use std::collections::BTreeMap;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use itertools::Itertools;
+use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tab {
     Values,
     Stacks,
-    Why,
-    Queues,
     Breakpoints,
     Output,
     Log,
+    Why,
+    Queues,
+    Array,
 }
 
 impl Tab {
-    pub const ALL: [Self; 7] =
-        [Self::Values, Self::Stacks, Self::Why, Self::Queues, Self::Breakpoints, Self::Output, Self::Log];
+    pub const ALL: [Self; 8] =
+        [Self::Values, Self::Stacks, Self::Breakpoints, Self::Output, Self::Log, Self::Why, Self::Queues, Self::Array];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,89 +28,221 @@ pub enum Action {
     Run(&'static str),
     /// Opens the command line with this text.
     Type(&'static str),
+    /// Gives this command the chosen value, or asks for one.
+    OnValue(&'static str),
     Interrupt,
     ToggleBreakpoint,
     AdvanceToCursor,
     ToggleFocus,
     NextGroup(isize),
-    Cursor(i32),
+    /// Rows and columns, in the active pane.
+    Move(i32, i32),
     Page(i32),
-    Shift(i16),
+    Choose,
+    Remove,
+    Back,
     BackToPlace,
     Show(Tab),
-    Scroll(isize),
+    RankMap,
+    Scroll(i32),
     Zoom,
+    SideBySide,
+    Find,
+    Search,
+    NextMatch(i32),
+    /// In a lesson.
+    Hint,
+    Check,
     Help,
     Suspend,
+    Redraw,
     Quit,
+    Nothing,
 }
 
-pub struct Binding {
-    pub label: &'static str,
-    pub help: &'static str,
-    keys: &'static [(KeyCode, Action)],
-}
-
-const fn bind(label: &'static str, help: &'static str, keys: &'static [(KeyCode, Action)]) -> Binding {
-    Binding { label, help, keys }
-}
-
-use Action::{
-    AdvanceToCursor, BackToPlace, Cursor, Help, Interrupt, NextGroup, Page, Quit, Run, Scroll, Shift, Show,
-    ToggleBreakpoint, ToggleFocus, Type, Zoom,
-};
-use KeyCode::Char;
+/// A line of the help screen, and for each of its actions: the name, the default keys, and the action.
+pub struct Binding(pub &'static str, &'static [(&'static str, &'static str, Action)]);
 
 #[rustfmt::skip]
-pub const BINDINGS: &[Binding] = &[
-    bind("c", "continue", &[(Char('c'), Run("continue"))]),
-    bind("n", "next line", &[(Char('n'), Run("next"))]),
-    bind("s", "step into a function", &[(Char('s'), Run("step"))]),
-    bind("r", "finish: run until it returns", &[(Char('r'), Run("finish"))]),
-    bind("a", "advance to the cursor", &[(Char('a'), AdvanceToCursor)]),
-    bind("i ^C", "interrupt", &[(Char('i'), Interrupt)]),
-    bind("b", "breakpoint at the cursor, on or off", &[(Char('b'), ToggleBreakpoint)]),
-    bind("Tab", "choose the next group", &[(KeyCode::Tab, NextGroup(1)), (KeyCode::BackTab, NextGroup(-1))]),
-    bind("f", "focus on that group, or on all", &[(Char('f'), ToggleFocus)]),
-    bind("u d", "caller's frame, callee's frame", &[(Char('u'), Run("up")), (Char('d'), Run("down"))]),
-    bind("w", "why does it hang?", &[(Char('w'), Run("why"))]),
-    bind("p", "print an expression", &[(Char('p'), Type("print "))]),
-    bind("j k ↓ ↑", "move the cursor", &[(Char('j'), Cursor(1)), (KeyCode::Down, Cursor(1)), (Char('k'), Cursor(-1)), (KeyCode::Up, Cursor(-1))]),
-    bind("PgDn PgUp", "move it by a page", &[(KeyCode::PageDown, Page(1)), (KeyCode::PageUp, Page(-1))]),
-    bind("g G", "first line, last line", &[(Char('g'), Cursor(i32::MIN)), (KeyCode::Home, Cursor(i32::MIN)), (Char('G'), Cursor(i32::MAX)), (KeyCode::End, Cursor(i32::MAX))]),
-    bind("← →", "see long lines", &[(KeyCode::Left, Shift(-8)), (KeyCode::Right, Shift(8))]),
-    bind(".", "back to the group's line", &[(Char('.'), BackToPlace)]),
-    bind("1-7", "choose the lower pane", &[(Char('1'), Show(Tab::Values)), (Char('2'), Show(Tab::Stacks)), (Char('3'), Show(Tab::Why)), (Char('4'), Show(Tab::Queues)), (Char('5'), Show(Tab::Breakpoints)), (Char('6'), Show(Tab::Output)), (Char('7'), Show(Tab::Log))]),
-    bind("J K", "scroll it", &[(Char('J'), Scroll(3)), (Char('K'), Scroll(-3))]),
-    bind("z", "zoom it", &[(Char('z'), Zoom)]),
-    bind(":", "type a command; try help", &[(Char(':'), Type(""))]),
-    bind("?", "this help", &[(Char('?'), Help), (KeyCode::F(1), Help)]),
-    bind("q", "quit", &[(Char('q'), Quit)]),
+pub const BINDINGS: &[Binding] = {
+    use Action::*;
+    &[
+        Binding("continue", &[("continue", "c", Run("continue"))]),
+        Binding("next line", &[("next", "n", Run("next"))]),
+        Binding("step into a function", &[("step", "s", Run("step"))]),
+        Binding("run until it returns", &[("finish", "r", Run("finish"))]),
+        Binding("advance to the cursor", &[("advance", "a", AdvanceToCursor)]),
+        Binding("interrupt", &[("interrupt", "i ctrl-c", Interrupt)]),
+        Binding("breakpoint on or off", &[("break", "b", ToggleBreakpoint)]),
+        Binding("why does it hang?", &[("why", "w", Run("why"))]),
+        Binding("choose the next group", &[("next-group", "tab", NextGroup(1)), ("previous-group", "backtab", NextGroup(-1))]),
+        Binding("focus on that group, or all", &[("focus", "f", ToggleFocus)]),
+        Binding("caller's frame, callee's", &[("caller", "u", Run("up")), ("callee", "d", Run("down"))]),
+        Binding("print an expression", &[("print", "p", Type("print "))]),
+        Binding("keep one among the values", &[("display", "e", Type("display "))]),
+        Binding("stats; view as an array", &[("stats", "S", OnValue("stats")), ("view", "v", OnValue("view"))]),
+        Binding("watch a value", &[("watch", "W", OnValue("watch"))]),
+        Binding("remove the chosen row", &[("remove", "x", Remove)]),
+        Binding("move", &[("down", "j down", Move(1, 0)), ("up", "k up", Move(-1, 0)), ("left", "h left", Move(0, -1)), ("right", "l right", Move(0, 1))]),
+        Binding("by a page", &[("page-down", "pgdn", Page(1)), ("page-up", "pgup", Page(-1))]),
+        Binding("to the top, the end", &[("top", "g home", Move(i32::MIN, 0)), ("end", "G end", Move(i32::MAX, 0))]),
+        Binding("open a row, focus on it", &[("choose", "enter", Choose)]),
+        Binding("go to a lower pane", &[
+            ("values", "1", Show(Tab::Values)), ("stacks", "2", Show(Tab::Stacks)), ("breakpoints", "3", Show(Tab::Breakpoints)),
+            ("output", "4", Show(Tab::Output)), ("log", "5", Show(Tab::Log)), ("why-pane", "6", Show(Tab::Why)),
+            ("queues", "7", Show(Tab::Queues)), ("array", "8", Show(Tab::Array)),
+        ]),
+        Binding("go to the rank map", &[("map", "m", RankMap)]),
+        Binding("back to the source", &[("back", "esc", Back)]),
+        Binding("back to the group's line", &[("place", ".", BackToPlace)]),
+        Binding("scroll the lower pane", &[("scroll-down", "J", Scroll(3)), ("scroll-up", "K", Scroll(-3))]),
+        Binding("zoom; two sources at once", &[("zoom", "z", Zoom), ("side-by-side", "|", SideBySide)]),
+        Binding("search; next, previous", &[("search", "/", Search), ("next-match", "]", NextMatch(1)), ("previous-match", "[", NextMatch(-1))]),
+        Binding("find a file, function, set", &[("find", "ctrl-p", Find)]),
+        Binding("type a command; try help", &[("command", ":", Type(""))]),
+        Binding("lesson: hint, check my fix", &[("hint", "H", Hint), ("check", "C", Check)]),
+        Binding("this help; draw again", &[("help", "? f1", Help), ("redraw", "ctrl-l", Redraw)]),
+        Binding("quit", &[("quit", "q", Quit)]),
+    ]
+};
+
+#[rustfmt::skip]
+const NAMED_KEYS: &[(&str, KeyCode)] = &[
+    ("Tab", KeyCode::Tab), ("BackTab", KeyCode::BackTab), ("Enter", KeyCode::Enter), ("Esc", KeyCode::Esc), ("Space", KeyCode::Char(' ')),
+    ("Up", KeyCode::Up), ("Down", KeyCode::Down), ("Left", KeyCode::Left), ("Right", KeyCode::Right), ("Home", KeyCode::Home),
+    ("End", KeyCode::End), ("PgUp", KeyCode::PageUp), ("PgDn", KeyCode::PageDown), ("Del", KeyCode::Delete), ("Backspace", KeyCode::Backspace),
 ];
 
-pub fn is_control(key: KeyEvent, letter: char) -> bool {
-    key.code == Char(letter) && key.modifiers.contains(KeyModifiers::CONTROL)
-}
+/// A key, by the one spelling that the screen shows: `c`, `^P`, `Alt-x`, `F5`, `PgDn`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Key(String);
 
-pub fn is_redraw(key: KeyEvent) -> bool {
-    is_control(key, 'l')
-}
-
-pub fn action(key: KeyEvent) -> Option<Action> {
-    match key {
-        _ if is_control(key, 'c') => Some(Interrupt),
-        _ if is_control(key, 'z') => Some(Action::Suspend),
-        _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => None,
-        _ => BINDINGS
-            .iter()
-            .flat_map(|binding| binding.keys)
-            .find(|(code, _)| *code == key.code)
-            .map(|&(_, action)| action),
+impl Key {
+    fn new(code: KeyCode, modifiers: KeyModifiers) -> Self {
+        let is_control = modifiers.contains(KeyModifiers::CONTROL);
+        let name = match (NAMED_KEYS.iter().find(|(_, known)| *known == code), code) {
+            (Some((name, _)), _) => (*name).to_owned(),
+            (_, KeyCode::Char(c)) if is_control => c.to_ascii_uppercase().to_string(),
+            _ => code.to_string(),
+        };
+        Self(format!(
+            "{}{}{name}",
+            if modifiers.contains(KeyModifiers::ALT) { "Alt-" } else { "" },
+            if is_control { "^" } else { "" }
+        ))
     }
+}
+
+impl TryFrom<String> for Key {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (mut name, mut modifiers) = (text.trim(), KeyModifiers::NONE);
+        while let Some((start, rest)) = name.split_once(['-', '+']).filter(|(_, rest)| !rest.is_empty()) {
+            modifiers |= match start.to_lowercase().as_str() {
+                "ctrl" => KeyModifiers::CONTROL,
+                "alt" => KeyModifiers::ALT,
+                _ => break,
+            };
+            name = rest;
+        }
+        let named = NAMED_KEYS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|&(_, code)| code);
+        let function =
+            || name.strip_prefix(['f', 'F'])?.parse().ok().filter(|number| (1..=12).contains(number)).map(KeyCode::F);
+        let code = named.or(name.parse().ok().map(KeyCode::Char)).or_else(function);
+        code.map(|code| Self::new(code, modifiers)).ok_or_else(|| {
+            format!(
+                "'{text}' is no key; write a character, ctrl-x, alt-x, f1 to f12, or {}",
+                NAMED_KEYS.iter().map(|(name, _)| name).join(", ")
+            )
+        })
+    }
+}
+
+fn actions() -> impl Iterator<Item = &'static (&'static str, &'static str, Action)> {
+    BINDINGS.iter().flat_map(|binding| binding.1)
+}
+
+/// What the settings bind a key to: an action's name, `:` and a command, or `none`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Bound(Action);
+
+impl TryFrom<String> for Bound {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if let Some(line) = text.trim().strip_prefix(':') {
+            crate::command::parse(line).ok_or("a command must follow the colon")??;
+            return Ok(Self(Action::Run(line.to_owned().leak())));
+        }
+        let mut known = actions().map(|&(name, _, action)| (name, action)).chain([("none", Action::Nothing)]);
+        known.find(|(name, _)| name.eq_ignore_ascii_case(text.trim())).map(|(_, action)| Self(action)).ok_or_else(
+            || {
+                format!(
+                    "'{text}' is no action; write :COMMAND, none, or one of {}",
+                    actions().map(|(name, ..)| name).join(", ")
+                )
+            },
+        )
+    }
+}
+
+/// The user's own keys come first.
+pub struct Keymap(Vec<(Key, Action)>);
+
+impl Keymap {
+    pub fn new(own: BTreeMap<Key, Bound>) -> Self {
+        let keys = |&(_, keys, action): &(&str, &'static str, Action)| {
+            keys.split(' ').filter_map(move |key| Some((key.to_owned().try_into().ok()?, action)))
+        };
+        let own = own.into_iter().map(|(key, Bound(action))| (key, action));
+        Self(own.chain(actions().flat_map(keys)).unique_by(|(key, _): &(Key, _)| key.0.clone()).collect())
+    }
+
+    pub fn action(&self, event: KeyEvent) -> Option<Action> {
+        let key = Key::new(event.code, event.modifiers);
+        self.0
+            .iter()
+            .find(|(known, _)| *known == key)
+            .map(|&(_, action)| action)
+            .or(is_control(event, 'z').then_some(Action::Suspend))
+    }
+
+    /// The first key of each of these actions.
+    pub fn label(&self, names: &str) -> String {
+        let key = |name: &str| {
+            let (.., wanted) = actions().find(|(known, ..)| *known == name)?;
+            self.0.iter().find(|(_, action)| action == wanted).map(|(key, _)| key.0.as_str())
+        };
+        match &names.split(' ').filter_map(key).filter(|key| *key != "BackTab").collect::<Vec<_>>()[..] {
+            [first, _, _, _, .., last] => format!("{first}-{last}"),
+            keys => keys.join(" "),
+        }
+    }
+}
+
+impl Binding {
+    pub fn names(&self) -> String {
+        self.1.iter().map(|(name, ..)| name).join(" ")
+    }
+}
+
+pub fn is_control(key: KeyEvent, letter: char) -> bool {
+    key.code == KeyCode::Char(letter) && key.modifiers.contains(KeyModifiers::CONTROL)
 }
 
 /// The table of keys in the manual.
 pub fn reference() -> String {
-    let rows = BINDINGS.iter().map(|binding| format!("| `{}` | {} |\n", binding.label, binding.help));
-    "| key | what it does |\n| --- | --- |\n".to_owned() + &rows.collect::<String>()
+    let row = |binding: &Binding| {
+        let keys = binding
+            .1
+            .iter()
+            .map(|(_, keys, _)| format!("`{}`", keys.replace('|', "\\|").replace(' ', "` `")))
+            .join(", ");
+        format!("| {keys} | {} | {} |\n", binding.0, binding.names().replace(' ', ", "))
+    };
+    "| key | what it does | its name in the settings |\n| --- | --- | --- |\n".to_owned()
+        + &BINDINGS.iter().map(row).join("")
 }

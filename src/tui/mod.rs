@@ -1,38 +1,74 @@
 //! The full-screen front end. It never awaits a rank: it shows the latest view and sends commands.
 
+mod actions;
 mod app;
+mod colours;
 mod draw;
+mod finder;
 mod highlight;
 mod keys;
+mod mouse;
+mod pane;
 mod prompt;
+mod rank_map;
+mod readings;
 mod scrollback;
 mod source;
 mod theme;
+mod values;
 
 use std::io;
 use std::time::Duration;
 
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream, KeyEventKind};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, Event, EventStream,
+    KeyEventKind, MouseEventKind,
+};
 use crossterm::execute;
 use futures_util::StreamExt;
 use ratatui::DefaultTerminal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
-pub use keys::reference as key_reference;
+pub use self::keys::reference as key_reference;
+pub(crate) use self::keys::{Bound, Key, Keymap};
+pub(crate) use self::theme::Theme;
 
 use self::app::App;
+use self::keys::Action;
+use crate::model::{Command, Reply, View};
+use crate::report::Line;
 use crate::session::{Ending, Handle};
 use crate::system::EndSignals;
 
 /// Floods of output are drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(30);
 
+pub(crate) struct Looks {
+    pub theme: Theme,
+    pub keymap: Keymap,
+    pub has_mouse: bool,
+    pub has_colour: bool,
+    pub has_unicode: bool,
+}
+
+/// A lesson beside the debugger, which sees what the user does.
+pub(crate) trait Guide {
+    fn title(&self) -> String;
+    fn lines(&self) -> Vec<Line>;
+    fn on_view(&mut self, view: &View);
+    /// `command` is `None` if the line was none.
+    fn on_reply(&mut self, reply: &Reply, command: Option<&Command>);
+    fn hint(&mut self);
+    /// Returns whether the session must end for the check.
+    fn check(&mut self) -> bool;
+}
+
 /// Owns the terminal, and gives it back when dropped, or before the message of a panic in any thread.
 struct Screen(DefaultTerminal);
 
 impl Screen {
-    fn open() -> io::Result<Self> {
+    fn open(has_mouse: bool) -> io::Result<Self> {
         let screen = Self(ratatui::try_init()?);
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -40,6 +76,9 @@ impl Screen {
             report(panic);
         }));
         execute!(io::stdout(), EnableBracketedPaste)?;
+        if has_mouse {
+            execute!(io::stdout(), EnableMouseCapture)?;
+        }
         Ok(screen)
     }
 
@@ -58,19 +97,27 @@ impl Drop for Screen {
 }
 
 fn restore() {
-    let _ = execute!(io::stdout(), DisableBracketedPaste, crossterm::cursor::Show);
+    let _ = execute!(io::stdout(), DisableBracketedPaste, DisableMouseCapture, crossterm::cursor::Show);
     let _ = ratatui::try_restore();
 }
 
-pub(crate) async fn run(mut session: Handle, script: Vec<String>) -> io::Result<Ending> {
+pub(crate) async fn run<'a>(
+    mut session: Handle,
+    script: Vec<String>,
+    looks: &'a Looks,
+    guide: Option<&'a mut dyn Guide>,
+) -> io::Result<Ending> {
     let mut views = session.take_view().ok_or_else(|| io::Error::other("the session has no view"))?;
     let mut end_signals = EndSignals::new(&[SignalKind::quit()])?;
     let mut interrupts = signal(SignalKind::interrupt())?;
     let mut suspensions = signal(SignalKind::from_raw(libc::SIGTSTP))?;
     let mut resumptions = signal(SignalKind::from_raw(libc::SIGCONT))?;
-    let mut screen = Screen::open()?;
-    let mut events = EventStream::new().fuse();
-    let (mut app, mut highlighted) = App::new(session, script);
+    let mut screen = Screen::open(looks.has_mouse)?;
+    // A mouse that only moves must not wake the screen.
+    let is_idle =
+        |event: &io::Result<Event>| matches!(event, Ok(Event::Mouse(mouse)) if mouse.kind == MouseEventKind::Moved);
+    let mut events = EventStream::new().filter(|event| std::future::ready(!is_idle(event))).fuse();
+    let (mut app, mut highlighted) = App::new(session, script, looks, guide);
     let mut next_frame = Instant::now();
     loop {
         app.on_view(&views.borrow_and_update());
@@ -83,7 +130,7 @@ pub(crate) async fn run(mut session: Handle, script: Vec<String>) -> io::Result<
         } else {
             next_frame = Instant::now() + FRAME;
             let drawn = screen.0.size().and_then(|size| {
-                app.fit(&draw::Layout::new(size.into(), app.zoomed));
+                app.fit(size.into());
                 screen.0.draw(|frame| draw::screen(frame, &app)).map(drop)
             });
             drawn.unwrap_or_else(|_| app.quit());
@@ -93,16 +140,17 @@ pub(crate) async fn run(mut session: Handle, script: Vec<String>) -> io::Result<
             Some(event) = events.next(), if !app.quitting => {
                 next_frame = Instant::now();
                 match event {
-                    Ok(Event::Key(key)) if keys::is_redraw(key) => screen.reset()?,
-                    Ok(Event::Key(key)) if key.kind != KeyEventKind::Release => app.on_key(key),
-                    Ok(Event::Paste(text)) => app.on_paste(&text),
+                    Ok(Event::Key(key)) if looks.keymap.action(key) == Some(Action::Redraw) => screen.reset()?,
+                    Ok(Event::Key(key)) if key.kind != KeyEventKind::Release => actions::on_key(&mut app, key),
+                    Ok(Event::Mouse(event)) => mouse::on_mouse(&mut app, event),
+                    Ok(Event::Paste(text)) => app.prompt.iter_mut().for_each(|prompt| prompt.paste(&text, &app.vocabulary)),
                     Ok(_) => {}
                     Err(_) => app.quit(),
                 }
             }
             () = end_signals.recv() => app.quit(),
-            _ = interrupts.recv() => app.interrupt(),
-            _ = suspensions.recv() => app.refuse_suspension(),
+            _ = interrupts.recv() => app.session.interrupt(),
+            _ = suspensions.recv() => actions::act(&mut app, Action::Suspend),
             _ = resumptions.recv() => screen.reset().unwrap_or_else(|_| app.quit()),
             Some(done) = highlighted.recv() => app.source.note_highlighted(done),
             Ok(()) = views.changed() => {}
@@ -122,7 +170,7 @@ mod tests {
     #[test]
     fn a_panic_gives_the_terminal_back() {
         if std::env::var_os("ON_TERMINAL").is_some() {
-            let mut screen = super::Screen::open().unwrap();
+            let mut screen = super::Screen::open(true).unwrap();
             screen.0.draw(|_| {}).unwrap();
             let _ = std::thread::spawn(|| panic!("on purpose")).join();
             std::process::exit(0);

@@ -24,6 +24,11 @@ pub enum File {
     },
 }
 
+/// Where `text` is in `line`, in any letter case.
+pub fn find(line: &str, text: &str) -> Option<usize> {
+    line.to_ascii_lowercase().find(&text.to_ascii_lowercase())
+}
+
 pub struct SourceView {
     files: HashMap<String, File>,
     highlighter: mpsc::UnboundedSender<Highlighted>,
@@ -59,18 +64,40 @@ impl SourceView {
         self.frame.as_ref()?.path.as_deref()
     }
 
-    pub fn file(&self) -> Option<&File> {
-        self.files.get(self.path()?)
+    pub fn file(&self, path: &str) -> Option<&File> {
+        self.files.get(path)
     }
 
-    /// Returns whether the frame's file must be fetched.
-    pub fn go_to(&mut self, frame: &Frame) -> bool {
-        self.cursor = frame.line.unwrap_or(1);
-        self.centre |=
-            self.path() != frame.path.as_deref() || !(self.top..self.top + self.height).contains(&self.cursor);
+    pub fn forget(&mut self) {
+        self.files.clear();
+    }
+
+    pub fn go_to(&mut self, frame: &Frame) {
+        self.centre |= self.path() != frame.path.as_deref();
         self.frame = Some(frame.clone());
+        self.jump(frame.line.unwrap_or(1));
+    }
+
+    fn jump(&mut self, line: u32) {
+        self.cursor = line;
+        self.centre |= !(self.top..self.top + self.height).contains(&line);
+    }
+
+    /// Returns whether the frame's file must be fetched, and takes it that it will be.
+    pub fn needs(&mut self, frame: &Frame) -> bool {
         let is_new = |path: &&String| !self.files.contains_key(*path);
         frame.path.as_ref().filter(is_new).is_some_and(|path| self.files.insert(path.clone(), File::Loading).is_none())
+    }
+
+    /// Goes to the next line that has `text`, downwards or upwards and round the end.
+    pub fn search(&mut self, text: &str, step: i32) -> bool {
+        let Some(File::Loaded { lines, .. }) = self.path().and_then(|path| self.file(path)) else { return false };
+        let (count, here) = (lines.len() as i64, i64::from(self.cursor) - 1);
+        let mut order = (1..=count).map(|distance| (here + distance * i64::from(step)).rem_euclid(count) as usize);
+        order
+            .find(|&index| !text.is_empty() && find(&lines[index], text).is_some())
+            .map(|index| self.jump(index as u32 + 1))
+            .is_some()
     }
 
     pub fn note_text(&mut self, path: String, text: Result<Arc<str>, String>) {
@@ -96,7 +123,7 @@ impl SourceView {
     /// Keeps the cursor in the file and in sight.
     pub fn fit(&mut self, height: u16) {
         self.height = u32::from(height).max(1);
-        let Some(File::Loaded { lines, .. }) = self.file() else { return };
+        let Some(File::Loaded { lines, .. }) = self.path().and_then(|path| self.file(path)) else { return };
         let last = (lines.len() as u32).max(1);
         self.cursor = self.cursor.clamp(1, last);
         if std::mem::take(&mut self.centre) {

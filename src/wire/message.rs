@@ -1,14 +1,14 @@
 //! The messages. Both ends are the same build, so they need no versioning of their own.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::Token;
 use crate::model::{
-    ByRank, Check, Frame, FrameChoice, MemoryGrant, Motion, ProcessRow, Program, RankSet, Sighting, Situation, Stack,
-    Standing, Value,
+    BreakRequest, ByRank, Check, Frame, FrameChoice, Grid, MemoryGrant, Motion, Names, ProcessRow, Program, RankSet,
+    Sighting, Situation, SourceMap, Stack, Standing, Summary, ThreadRow, Value,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +30,7 @@ pub struct AgentSettings {
     pub gdb: Vec<String>,
     pub hang_after: Duration,
     pub user_code: Vec<String>,
+    pub source_map: SourceMap,
     /// The launch that this session started, if any. Its ranks are ended with the session.
     pub launch: Option<Token>,
     /// Its ranks were given the recorder.
@@ -70,6 +71,10 @@ pub enum Query {
     Examine {
         jobs: Vec<u64>,
     },
+    /// The files and functions of the program.
+    Names,
+    /// When the program was built.
+    Built,
     ReadSource {
         path: String,
     },
@@ -100,9 +105,11 @@ pub enum Operation {
     Select(FrameChoice),
     Break {
         number: u32,
-        location: String,
-        condition: Option<String>,
-        temporary: bool,
+        request: BreakRequest,
+    },
+    Ignore {
+        number: u32,
+        count: u64,
     },
     Delete(Vec<u32>),
     Enable {
@@ -116,6 +123,20 @@ pub enum Operation {
         format: Option<char>,
     },
     Locals,
+    /// These expressions, as variables.
+    Show(Vec<String>),
+    Parts(String),
+    Summarise(String),
+    Sample {
+        expression: String,
+        origin: (u64, u64),
+    },
+    Call {
+        expression: String,
+        patience: Duration,
+    },
+    Threads,
+    Thread(u32),
     Gdb(String),
 }
 
@@ -142,7 +163,8 @@ pub enum FromAgent {
     /// Every rank of the node. Sent before any reply that depends on it.
     State {
         standings: Vec<(Standing, RankSet)>,
-        hits: ByRank<Hit>,
+        /// Each rank's in their order.
+        hits: Vec<(Hit, RankSet)>,
     },
     Reply {
         id: u64,
@@ -162,6 +184,18 @@ pub enum FromAgent {
 pub struct Hit {
     pub breakpoint: u32,
     pub frame: Option<Frame>,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Effect {
+    /// With a watched value, before and after.
+    Stopped(Option<(String, String)>),
+    /// `ignore` has passed over it.
+    Passed,
+    Traced(Vec<(String, String)>),
+    /// A watched variable is gone with its frame.
+    Expired,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -171,6 +205,8 @@ pub enum Response {
     Programs(Vec<Program>),
     Processes(Vec<ProcessRow>),
     Source(String),
+    Names(Names),
+    Built(SystemTime),
     Checks(Vec<Check>),
     Ranks(ByRank<Outcome>),
     Snapshot {
@@ -189,6 +225,8 @@ pub enum Answer {
     Text(String),
     Variable {
         name: String,
+        /// For `Operation::Parts`, if it has any.
+        expression: Option<String>,
         value: Value,
     },
     Stack(Stack),
@@ -196,6 +234,9 @@ pub enum Answer {
     Sighting(Box<Sighting>),
     /// The agent cannot unwind an observed rank.
     NeedsGdb,
+    Summary(Box<Summary>),
+    Grid(Box<Grid>),
+    Thread(ThreadRow),
     Frame(usize, Frame),
     /// `None` for a breakpoint that waits for a library.
     Location(Option<Frame>),

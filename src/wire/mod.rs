@@ -8,7 +8,9 @@ use std::time::Duration;
 
 pub use framing::{Address, Decoder, Greeting, WireError, encode, lines};
 pub use launch_marks::{Mark, Token};
-pub use message::{AgentSettings, Answer, FromAgent, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent};
+pub use message::{
+    AgentSettings, Answer, Effect, FromAgent, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent,
+};
 
 /// Both sides send one this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);

@@ -27,8 +27,10 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
         let ran = site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
         let reply = ran.json().pop().unwrap_or_default();
         let answer = [&reply["verdict"], &reply["suspects"]].map(|word| word.as_str().unwrap_or_default()).join(" ");
-        let is_right = expected.split(" | ").any(|one| one == answer.trim()) && (ran.status == 0) == answer.starts_with("progressing");
-        complaint = (!is_right).then(|| format!("{program} {exec}: {answer}, not {expected}\n{}{}\n", reply["explanation"], ran.stderr));
+        let is_right = expected.split(" | ").any(|one| one == answer.trim())
+            && (ran.status == 0) == answer.starts_with("progressing");
+        complaint = (!is_right)
+            .then(|| format!("{program} {exec}: {answer}, not {expected}\n{}{}\n", reply["explanation"], ran.stderr));
         if is_right || answer.starts_with("deadlock") {
             println!("{program} {exec}: {}", reply["explanation"].as_str().unwrap());
             break;
@@ -41,13 +43,16 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
 fn check_share(share: usize) {
     let site = Site::any();
     site.copy_in(FOLDER);
-    let mut sources: Vec<String> = std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut sources: Vec<String> =
+        std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     sources.retain(|name| !name.ends_with(".h"));
     sources.sort();
     assert!(sources.len() >= 40);
     let (only, in_all_ways) = (std::env::var("HANG").unwrap_or_default(), std::env::var_os("ALL_HANGS").is_some());
     let mine = sources.iter().enumerate().skip(share).step_by(SHARES).filter(|(_, source)| source.contains(&only));
-    let cases = mine.flat_map(|(index, source)| (0..8).filter(move |way| in_all_ways || index % 8 == *way).map(move |way| (source, way)));
+    let cases = mine.flat_map(|(index, source)| {
+        (0..8).filter(move |way| in_all_ways || index % 8 == *way).map(move |way| (source, way))
+    });
     let complaints: String = cases.filter_map(|(source, way)| check(&site, source, way)).collect();
     assert!(complaints.is_empty(), "{complaints}");
 }

@@ -3,6 +3,7 @@
 mod attach;
 mod bad_input;
 mod control;
+mod data;
 mod hangs;
 mod hostile;
 mod launch;
@@ -14,3 +15,4 @@ mod stacks;
 mod support;
 mod ways;
 mod why;
+mod workbench;

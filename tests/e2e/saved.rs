@@ -20,13 +20,18 @@ fn assert_shows_the_hang(site: &Site, file: &str) {
 fn a_saved_run_opens_without_its_job_or_source_and_a_failed_save_destroys_nothing() {
     let site = Site::any();
     site.sh("mkdir -p away && sed 's/finished/<script>/' hang.c >away/hang.c && mpicc.mpich -g -O0 -o away/hang away/hang.c");
-    assert_eq!(site.run("pdbg run --unattended --hang-after 0.5 --save 'a b.pdbg' -n 3 away/hang; s=$?; rm -r away; exit $s").status, 3);
+    assert_eq!(
+        site.run("pdbg run --unattended --hang-after 0.5 --save 'a b.pdbg' -n 3 away/hang; s=$?; rm -r away; exit $s")
+            .status,
+        3
+    );
     assert_shows_the_hang(&site, "'a b.pdbg'");
 
     let page = site.sh("pdbg open 'a b.pdbg' --batch -e 'save page.HTML' >&2 && cat page.HTML");
     assert_has(&page, &["Deadlock", "&lt;script&gt;"]);
     assert!(!page.contains("<script") && !page.contains("http:") && !page.contains("https:"));
-    site.run("trap '' XFSZ; ulimit -f 1; pdbg open 'a b.pdbg' --batch -e 'save page.HTML'").fails(1, &["nothing was changed"]);
+    site.run("trap '' XFSZ; ulimit -f 1; pdbg open 'a b.pdbg' --batch -e 'save page.HTML'")
+        .fails(1, &["nothing was changed"]);
     assert_eq!(site.sh("cat page.HTML"), page);
 
     for (make, words) in [
@@ -48,13 +53,16 @@ fn a_snapshot_of_format_1_opens() {
 #[test]
 fn stacks_and_why_save_a_job_that_runs_on() {
     let site = cluster!();
-    let id = site.job("-N2 -n4", &format!("srun pdbg exec {}", site.build("hang.c", "openmpi")), 4);
+    let id = site.job("-N2 -n4", &format!("srun -J hang pdbg exec {}", site.build("hang.c", "openmpi")), 4);
     eventually(|| {
         let ran = site.run(&format!("pdbg why {id} --json --hang-after 0.4 --save why.pdbg"));
         (ran.json().len() == 1 && ran.stdout.contains("deadlock")).then_some(()).ok_or(format!("{ran:?}"))
     });
     site.sh(&format!("pdbg stacks {id} --save stacks.pdbg"));
-    assert_has(&site.sh("pdbg open why.pdbg --batch -e why -e queues -e 'on host:node2 status'"), &["Deadlock", "from 0, tag 7"]);
+    assert_has(
+        &site.sh("pdbg open why.pdbg --batch -e why -e queues -e 'on host:node2 status'"),
+        &["Deadlock", "from 0, tag 7"],
+    );
     site.run("pdbg open stacks.pdbg --batch -e 'list receive' -e why").fails(1, &["only stacks"]);
     site.await_no_litter();
 }

@@ -36,8 +36,14 @@ fn a_hung_job_is_explained_without_gdb_or_preparation_and_an_attached_one_too() 
              Look first at rank 2, hang.c:{recv}."
         )
     );
-    assert_eq!([&reply["waits"][0]["waits_for"], &reply["waits"][1]["waits_for"], &reply["waits"][1]["tag"]], [&json!("2"), &json!("0"), &json!(7)]);
-    assert_has(explanation(&await_verdict(&site, &format!("{id} --ranks 1-5"), "stalled source")), &["Rank 0 is out of pdbg's sight"]);
+    assert_eq!(
+        [&reply["waits"][0]["waits_for"], &reply["waits"][1]["waits_for"], &reply["waits"][1]["tag"]],
+        [&json!("2"), &json!("0"), &json!(7)]
+    );
+    assert_has(
+        explanation(&await_verdict(&site, &format!("{id} --ranks 1-5"), "stalled source")),
+        &["Rank 0 is out of pdbg's sight"],
+    );
 
     let mut pdbg = Session::start(&site, &format!("attach {id}"));
     let before = groups(&pdbg.ok("status"));
@@ -64,7 +70,13 @@ fn a_slow_rank_and_one_that_a_signal_has_stopped_are_no_deadlock_and_the_job_fin
     assert_has(explanation(&await_verdict(&site, &id, "stalled source 2")), &["SIGCONT"]);
     // The calls that are being watched return now.
     let mut watching = site.command(&format!("pdbg why {id} --hang-after 3")).spawn().unwrap();
-    site.admin(&["on", "node1", "sh", "-c", &format!("until grep -qs 'TracerPid:.[1-9]' /proc/[0-9]*/status; do sleep 0.01; done; kill -CONT {pid}")]);
+    site.admin(&[
+        "on",
+        "node1",
+        "sh",
+        "-c",
+        &format!("until grep -qs 'TracerPid:.[1-9]' /proc/[0-9]*/status; do sleep 0.01; done; kill -CONT {pid}"),
+    ]);
     site.await_output(&id, "finished 42", 3);
     watching.wait().unwrap();
     site.await_no_litter();
@@ -88,14 +100,29 @@ fn continue_answers_deadlock_and_queues_speak_in_world_ranks() {
         let alone = site.sh(&format!("OMPI_MCA_rmaps_base_oversubscribe=1 timeout 60 mpirun.{mpi} -n 3 {program}"));
         let mut pdbg = Session::start(&site, &format!("run -n 3 {program} hang"));
         let reply = pdbg.ok("continue");
-        assert_eq!((&reply["reason"], verdict(&reply["why"])), (&json!("deadlock"), "deadlock recorded 0".into()), "{reply}");
+        assert_eq!(
+            (&reply["reason"], verdict(&reply["why"])),
+            (&json!("deadlock"), "deadlock recorded 0".into()),
+            "{reply}"
+        );
         assert_has(explanation(&reply["why"]), &["but with tag 8, not 9"]);
         pdbg.event_with("output", &alone);
         let queues = pdbg.ok("on 0-1 queues");
-        let rows: Vec<_> = queues["operations"].as_array().unwrap().iter().map(|row| json!([row["rank"], row["kind"], row["peer"], row["tag"], row["line"]])).collect();
+        let rows: Vec<_> = queues["operations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| json!([row["rank"], row["kind"], row["peer"], row["tag"], row["line"]]))
+            .collect();
         let (post, send) = (line("traffic.c", "post"), line("traffic.c", "send"));
-        assert_eq!(rows, [json!([0, "recv", 0, 9, post]), json!([0, "send", 1, 8, send]), json!([1, "recv", 0, 9, post])]);
-        assert_has(queues["operations"][0]["comm"].as_str().unwrap(), &[&format!("traffic.c:{}", line("traffic.c", "split"))]);
+        assert_eq!(
+            rows,
+            [json!([0, "recv", 0, 9, post]), json!([0, "send", 1, 8, send]), json!([1, "recv", 0, 9, post])]
+        );
+        assert_has(
+            queues["operations"][0]["comm"].as_str().unwrap(),
+            &[&format!("traffic.c:{}", line("traffic.c", "split"))],
+        );
     }
 }
 
@@ -104,7 +131,10 @@ fn step_passes_over_the_recorder_and_a_breakpoint_in_mpi_stops_once_a_call() {
     let site = Site::any();
     let mut pdbg = Session::start(&site, &format!("run -n 2 {}", site.build("steps.c", "openmpi")));
     pdbg.ok("break MPI_Barrier");
-    assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped MPI_Barrier main:{}", line("steps.c", "barrier"))]);
+    assert_eq!(
+        pdbg.moves("continue", "stopped"),
+        [format!("0-1 stopped MPI_Barrier main:{}", line("steps.c", "barrier"))]
+    );
     assert_eq!(pdbg.moves("next", "stopped"), [format!("0-1 stopped main:{}", line("steps.c", "reduce"))]);
     assert_eq!(pdbg.moves("step", "stopped"), [format!("0-1 stopped main:{}", line("steps.c", "loop"))]);
     assert_eq!(verdict(&pdbg.ok("why")), "progressing recorded");

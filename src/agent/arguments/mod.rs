@@ -57,7 +57,9 @@ pub fn read(
 
 /// Whether the polling call that returns to `address` stands in a loop that is as good as a wait.
 pub fn only_polls(name: &str, frame: &Frame, address: u64, space: &AddressSpace, context: &Context) -> bool {
-    let file = space.module_at(address).and_then(|module| context.library.source(frame, module).ok());
+    let file = space
+        .module_at(address)
+        .and_then(|module| context.library.source(frame, module, &context.settings.source_map).ok());
     let Some(((file, line), flag)) = file.zip(frame.line).zip(signatures::flag_position(name)) else { return false };
     let mut calls = file.calls(name).filter(|call| call.lines.contains(&line)).peekable();
     calls.peek().is_some() && calls.all(|call| file.only_polls(call, flag))

@@ -3,9 +3,8 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::expression::evaluate;
 use super::family::Family;
@@ -17,32 +16,31 @@ use super::variables::Variables;
 use crate::agent::glimpse::Caller;
 use crate::agent::rank::Context;
 use crate::agent::stack::{AddressSpace, FileId, Memory, Module, is_fortran};
-use crate::model::Frame;
+use crate::model::{Frame, SourceMap};
 use crate::system;
 
-/// Copying a folder gives its files about the same time, in any order.
-const SAME_TIME: Duration = Duration::from_secs(2);
+type Cache<K, V> = RefCell<HashMap<K, V>>;
 
 /// What is the same for every rank of a node.
 #[derive(Default)]
 pub struct Library {
-    sources: RefCell<HashMap<(FileId, String), Result<Rc<SourceFile>, String>>>,
-    sites: RefCell<HashMap<(FileId, u64), Option<Rc<Site>>>>,
-    modules: RefCell<HashMap<FileId, Rc<Globals>>>,
+    sources: Cache<(FileId, String), Result<Rc<SourceFile>, String>>,
+    sites: Cache<(FileId, u64), Option<Rc<Site>>>,
+    modules: Cache<FileId, Rc<Globals>>,
 }
 
 impl Library {
     /// The source of `frame`, unless it may differ from what was compiled into `module`.
-    pub fn source(&self, frame: &Frame, module: &Module) -> Result<Rc<SourceFile>, String> {
+    pub fn source(&self, frame: &Frame, module: &Module, map: &SourceMap) -> Result<Rc<SourceFile>, String> {
         let (Some(path), Some(name)) = (&frame.path, &frame.file) else {
             return Err("its caller was not compiled with -g".to_owned());
         };
         let read = || {
             let nearby = Path::new(&format!("/proc/{}/cwd", module.pid)).join(name);
-            let path = if Path::new(path).exists() { PathBuf::from(path) } else { nearby };
+            let path = Some(map.apply(path)).filter(|path| path.exists()).unwrap_or(nearby);
             let text = system::read_source_now(&path).map_err(|_| format!("{name} cannot be read on its node"))?;
             let built = module.open().and_then(|file| file.metadata().ok()?.modified().ok());
-            if path.metadata().and_then(|source| source.modified()).ok() > built.map(|built| built + SAME_TIME) {
+            if built.is_some_and(|built| system::is_newer(&path, built)) {
                 return Err(format!("{name} has changed since the program was built"));
             }
             Ok(Rc::new(SourceFile::parse(&text, &path)))
@@ -87,7 +85,7 @@ pub fn with_arguments<T>(
         memory: &memory,
     });
     let variables = Variables { locator, family, modules: modules.as_deref(), line };
-    let source = library.source(caller.frame, module);
+    let source = library.source(caller.frame, module, &context.settings.source_map);
 
     let noted = |position: usize, name: &str| {
         let locator = locator.filter(|_| cfg!(target_arch = "x86_64"))?;

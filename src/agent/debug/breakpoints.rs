@@ -1,12 +1,18 @@
 //! The user's breakpoints in one gdb, under the session's numbers.
+//!
+//! gdb stops at every hit whose condition holds. Whether the rank stays stopped is decided here.
 
 use std::collections::HashMap;
 
 use super::inferior::{Failure, Inferior, frame};
-use super::inspect;
+use super::inspect::{self, Scope};
 use crate::agent::stack::Module;
 use crate::gdbmi::{Fields, MiCommand};
-use crate::model::Frame;
+use crate::model::{BreakKind, BreakRequest, Frame};
+use crate::wire::Effect;
+
+/// The debug registers of x86-64, each of which watches up to 8 bytes.
+const WATCH_REGISTERS: u64 = 4;
 
 /// By gdb's number.
 #[derive(Default)]
@@ -14,7 +20,11 @@ pub struct Breakpoints(HashMap<u32, Entry>);
 
 struct Entry {
     number: u32,
-    temporary: bool,
+    kind: BreakKind,
+    is_enabled: bool,
+    /// How many hits are still to be passed over.
+    ignored: u64,
+    watch_registers: u64,
 }
 
 /// A breakpoint that gdb has set.
@@ -26,25 +36,19 @@ pub struct Inserted {
 
 /// Sets a breakpoint that must resolve now.
 pub async fn insert(inferior: &mut Inferior, location: &str) -> Result<Inserted, Failure> {
-    inspect::refuse_calls(inferior, location.strip_prefix('*').unwrap_or_default())?;
     insert_with(inferior, MiCommand::new("-break-insert"), location).await
 }
 
 pub async fn insert_with(inferior: &mut Inferior, command: MiCommand, location: &str) -> Result<Inserted, Failure> {
+    inspect::refuse_calls(inferior, location.strip_prefix('*').unwrap_or_default())?;
     let fields = inferior.run(&command.flag("--").text(location)).await?.fields;
     let breakpoint = fields.child("bkpt");
     let gdb_number = breakpoint.and_then(|breakpoint| breakpoint.number("number"));
     // Several locations follow the breakpoint in mi2, and lie inside it in later dialects.
-    let locations = fields.children().chain(breakpoint.into_iter().flat_map(|inner| inner.list("locations")));
-    let mut first = None;
-    for (location, address) in locations.filter_map(|location| Some((location, location.address("addr")?))) {
-        // The recorder has MPI's names too, and one call must not stop twice.
-        let is_twin = inferior.address_space().module_at(address).is_some_and(Module::is_recorder);
-        match location.text("number").filter(|number| is_twin && number.contains('.')) {
-            Some(number) => drop(inferior.try_run(&MiCommand::new("-break-disable").text(number)).await?),
-            None => first = first.or(Some(location)),
-        }
-    }
+    let mut locations = fields.children().chain(breakpoint.into_iter().flat_map(|inner| inner.list("locations")));
+    let space = inferior.address_space();
+    let is_real = |address: u64| !space.module_at(address).is_some_and(Module::is_recorder);
+    let first = locations.find(|location| location.address("addr").is_some_and(is_real));
     Ok(Inserted {
         gdb_number: gdb_number.ok_or_else(|| Failure::Refused(format!("gdb set no breakpoint at {location}")))?,
         place: first.map(place),
@@ -64,61 +68,142 @@ pub async fn remove(inferior: &mut Inferior, gdb_number: u32) -> Result<(), Fail
     inferior.try_run(&MiCommand::new("-break-delete").number(gdb_number)).await.map(drop)
 }
 
+/// Sets a breakpoint that may wait for a library.
+async fn insert_or_defer(inferior: &mut Inferior, location: &str) -> Result<Inserted, Failure> {
+    match insert(inferior, location).await {
+        // A library that is not loaded yet may bring the file or the function, but no new line.
+        Err(Failure::Refused(why)) if why.starts_with("No source file") || why.ends_with("not defined.") => {
+            insert_with(inferior, MiCommand::new("-break-insert -f"), location).await
+        }
+        other => other,
+    }
+}
+
 impl Breakpoints {
     pub async fn add(
         &mut self,
         inferior: &mut Inferior,
+        scope: Scope,
         number: u32,
-        location: &str,
-        condition: Option<&str>,
-        temporary: bool,
+        request: BreakRequest,
     ) -> Result<Option<Frame>, Failure> {
-        inspect::refuse_calls(inferior, location.strip_prefix('*').unwrap_or_default())?;
-        let mut command = MiCommand::new("-break-insert");
-        if temporary {
-            command = command.flag("-t");
-        }
-        if let Some(condition) = condition {
-            inspect::refuse_calls(inferior, condition)?;
-            command = command.flag("-c").text(condition);
-        }
-        let inserted = match insert_with(inferior, command.clone(), location).await {
-            // A library that is not loaded yet may bring the file or the function, but no new line.
-            Err(Failure::Refused(why)) if why.starts_with("No source file") || why.ends_with("not defined.") => {
-                insert_with(inferior, command.flag("-f"), location).await?
-            }
-            other => other?,
+        let BreakRequest { location, condition, kind, .. } = request;
+        let traced = if let BreakKind::Trace(expressions) = &kind { &expressions[..] } else { &[] };
+        condition.iter().chain(traced).try_for_each(|expression| inspect::refuse_calls(inferior, expression))?;
+        let (inserted, watch_registers) = match kind {
+            BreakKind::Watch => self.watch(inferior, scope, &location).await?,
+            BreakKind::Throw => (insert_or_defer(inferior, "__cxa_throw").await?, 0),
+            _ => (insert_or_defer(inferior, &location).await?, 0),
         };
-        self.0.insert(inserted.gdb_number, Entry { number, temporary });
+        if let Some(condition) = condition {
+            let command = MiCommand::console(&format!("condition {} {condition}", inserted.gdb_number));
+            if let Err(failure) = inferior.run(&command.in_frame(scope.thread, scope.level)).await {
+                return remove(inferior, inserted.gdb_number).await.and(Err(failure));
+            }
+        }
+        self.0.insert(inserted.gdb_number, Entry { number, kind, is_enabled: true, ignored: 0, watch_registers });
         Ok(inserted.place)
     }
 
-    fn gdb_numbers(&self, numbers: &[u32]) -> Vec<u32> {
-        self.0.iter().filter(|(_, entry)| numbers.contains(&entry.number)).map(|(&key, _)| key).collect()
+    /// gdb would watch anything else by single steps, thousands of times slower than the program runs.
+    async fn watch(&self, inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<(Inserted, u64), Failure> {
+        inspect::refuse_calls(inferior, expression)?;
+        let size: u64 = inspect::evaluate(inferior, scope, &format!("sizeof({expression})"), None)
+            .await?
+            .parse()
+            .unwrap_or(u64::MAX);
+        let free = WATCH_REGISTERS - self.0.values().map(|entry| entry.watch_registers).sum::<u64>();
+        if size.div_ceil(8) > free {
+            let cure = "watch one element, or delete a watchpoint";
+            return Err(Failure::Refused(format!(
+                "{expression} has {size} bytes, and the hardware can watch {} more; {cure}",
+                8 * free
+            )));
+        }
+        // A path through a pointer or an index is watched where it leads now, in one place and in any frame.
+        let is_name = expression.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let command = MiCommand::console(&format!("watch {}{expression}", if is_name { "" } else { "-location " }));
+        inferior.run(&command.in_frame(scope.thread, scope.level)).await?;
+        let table = inferior.run(&MiCommand::new("-break-list")).await?.fields;
+        let newest = table.child("BreakpointTable").into_iter().flat_map(|table| table.list("body")).last();
+        let gdb_number = newest
+            .and_then(|row| row.number("number"))
+            .ok_or_else(|| Failure::Refused("gdb set no watchpoint".to_owned()))?;
+        if newest.and_then(|row| row.text("type")) != Some("hw watchpoint") {
+            remove(inferior, gdb_number).await?;
+            return Err(Failure::Refused(format!(
+                "the hardware cannot watch {expression}: it must lie in memory; compile with -O0"
+            )));
+        }
+        Ok((Inserted { gdb_number, place: None }, size.div_ceil(8)))
+    }
+
+    fn chosen<'a>(&'a mut self, numbers: &'a [u32]) -> impl Iterator<Item = (&'a u32, &'a mut Entry)> {
+        self.0.iter_mut().filter(|(_, entry)| numbers.contains(&entry.number))
     }
 
     pub async fn delete(&mut self, inferior: &mut Inferior, numbers: &[u32]) -> Result<(), Failure> {
-        for gdb_number in self.gdb_numbers(numbers) {
-            self.0.remove(&gdb_number);
+        for (gdb_number, _) in self.0.extract_if(|_, entry| numbers.contains(&entry.number)) {
             remove(inferior, gdb_number).await?;
         }
         Ok(())
     }
 
-    pub async fn enable(&self, inferior: &mut Inferior, numbers: &[u32], enabled: bool) -> Result<(), Failure> {
-        for gdb_number in self.gdb_numbers(numbers) {
-            let command = MiCommand::new(if enabled { "-break-enable" } else { "-break-disable" });
-            inferior.run(&command.number(gdb_number)).await?;
+    pub async fn enable(&mut self, inferior: &mut Inferior, numbers: &[u32], enabled: bool) -> Result<(), Failure> {
+        for (&gdb_number, entry) in self.chosen(numbers) {
+            entry.is_enabled = enabled;
+            inferior.run(&switch(enabled).number(gdb_number)).await?;
         }
         Ok(())
     }
 
-    /// The session's number for a breakpoint that was hit, if it is the user's.
-    pub fn note_hit(&mut self, gdb_number: u32) -> Option<u32> {
-        let &Entry { number, temporary } = self.0.get(&gdb_number)?;
-        if temporary {
-            self.0.remove(&gdb_number);
+    /// Turns the enabled ones off for a while, or on again.
+    pub async fn suspend(&self, inferior: &mut Inferior, suspended: bool) -> Result<(), Failure> {
+        for (&gdb_number, _) in self.0.iter().filter(|(_, entry)| entry.is_enabled) {
+            inferior.try_run(&switch(!suspended).number(gdb_number)).await?;
         }
-        Some(number)
+        Ok(())
     }
+
+    pub fn ignore(&mut self, number: u32, count: u64) {
+        self.chosen(&[number]).for_each(|(_, entry)| entry.ignored = count);
+    }
+
+    /// The session's number for a watchpoint that gdb has dropped with its frame.
+    pub fn expire(&mut self, gdb_number: u32) -> Option<u32> {
+        Some(self.0.remove(&gdb_number)?.number)
+    }
+
+    /// The session's number and what comes of the hit, if the breakpoint is the user's.
+    pub async fn on_hit(
+        &mut self,
+        inferior: &mut Inferior,
+        scope: Scope,
+        gdb_number: u32,
+        change: Option<(String, String)>,
+    ) -> Result<Option<(u32, Effect)>, Failure> {
+        let Some(entry) = self.0.get_mut(&gdb_number) else { return Ok(None) };
+        let number = entry.number;
+        let effect = match &entry.kind {
+            _ if entry.ignored > 0 => {
+                entry.ignored -= 1;
+                Effect::Passed
+            }
+            BreakKind::Trace(expressions) => {
+                let mut values = Vec::new();
+                for expression in expressions {
+                    let value = Failure::tolerate(inspect::print(inferior, scope, expression, None).await)?.flatten();
+                    values.push((expression.clone(), value.unwrap_or_else(|why| format!("<{why}>"))));
+                }
+                Effect::Traced(values)
+            }
+            BreakKind::Once => self.delete(inferior, &[number]).await.map(|()| Effect::Stopped(None))?,
+            kind => Effect::Stopped(change.filter(|_| *kind == BreakKind::Watch)),
+        };
+        Ok(Some((number, effect)))
+    }
+}
+
+fn switch(enabled: bool) -> MiCommand {
+    MiCommand::new(if enabled { "-break-enable" } else { "-break-disable" })
 }

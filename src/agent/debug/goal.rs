@@ -32,6 +32,8 @@ pub struct Step {
     line: Option<u32>,
     into_calls: bool,
     instructions: u32,
+    /// It began inside an OpenMP parallel region, whose other threads run the same lines.
+    pub in_team: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -43,6 +45,8 @@ pub enum Action {
     /// Run until the frame of this level returns.
     Finish(usize),
     Instruction,
+    /// An OpenMP worker has left its region, so the step goes on in the main thread.
+    Rejoin,
 }
 
 impl Goal {
@@ -76,12 +80,24 @@ impl Step {
             line = Some(frame.line.ok_or(advice)?);
         } else if let Some((caller, _)) = stack.user_frame(selected + 1) {
             level = caller;
-        } else if level == 0 {
+        } else if level == 0 && !frame.is_parallel_region() {
             return Err(format!("{} is the outermost function of your code; use continue", frame.function));
+        }
+        if *motion == Motion::Finish && frame.is_parallel_region() && stack.user_frame(selected + 1).is_none() {
+            level += 1;
         }
         let root = stack.frames.last().map_or(0, |raw| raw.address);
         let height = stack.frames.len() - level;
-        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0 })
+        let in_team = stack.frames.iter().any(|raw| raw.frame.is_parallel_region());
+        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0, in_team })
+    }
+
+    /// To the frame of the main thread that opened the parallel region.
+    pub fn after_region(thread: u32, stack: &Backtrace) -> Option<Self> {
+        let region = stack.frames.iter().rposition(|raw| raw.frame.is_parallel_region());
+        let level = *stack.user_levels.iter().find(|&&level| Some(level) > region)?;
+        let (height, root) = (stack.frames.len() - level, stack.frames.last()?.address);
+        Some(Self { thread, height, root, line: None, into_calls: false, instructions: 0, in_team: false })
     }
 
     /// `line_done` says that gdb has just completed a `Next` or a `Step`.
@@ -95,12 +111,13 @@ impl Step {
         }
         self.instructions = 0;
         let level = match (stack.frames.len().checked_sub(self.height), stack.user_levels.first()) {
-            (Some(level), _) if stack.is_user(level) => level,
+            (Some(level), _) if stack.is_user(level) || level > 0 => level,
             // The frame has returned, perhaps into a library that called it back.
             (_, Some(&level)) => {
                 (self.height, self.line) = (stack.frames.len() - level, None);
                 level
             }
+            (_, None) if self.in_team => return Action::Rejoin,
             (_, None) => return Action::Continue,
         };
         if level > 0 {

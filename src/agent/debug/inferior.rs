@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::process::Command;
@@ -27,6 +28,7 @@ const SETTINGS: &[&str] = &[
     "maintenance set worker-threads 0",
     "set print frame-arguments none",
     "set print finish off",
+    "set unwindonsignal on",
     // A frame is known by its distance from the outermost, which must not move when main returns.
     "set backtrace past-main on",
     "handle all SIGINT nostop noprint pass",
@@ -76,6 +78,13 @@ pub enum Stop {
     Breakpoint {
         thread: u32,
         numbers: Vec<u32>,
+        /// A watched value, before and after.
+        change: Option<(String, String)>,
+    },
+    /// The frame of the variable that this watchpoint watched has returned.
+    Expired {
+        thread: u32,
+        number: u32,
     },
     Signal {
         thread: u32,
@@ -182,6 +191,25 @@ impl Inferior {
         Ok(response)
     }
 
+    /// Runs a command that calls a function of the program. gdb is deaf until that returns, so after
+    /// `patience` a signal makes it give the call up.
+    pub async fn run_call(&mut self, command: &MiCommand, patience: Duration) -> Result<Response, Failure> {
+        let pid = self.pid;
+        let alarm = async {
+            sleep(patience).await;
+            let _ = kill(pid, Signal::SIGSTOP);
+            sleep(HUNG_AFTER).await;
+        };
+        let result = tokio::select! {
+            result = self.gdb.run(command) => result.map_err(Failure::from),
+            () = alarm => Err(Failure::Broken("its gdb stopped answering".to_owned())),
+        };
+        self.try_run(&MiCommand::new("-list-features")).await?;
+        // The stop that ended the call is none of the rank's own.
+        while let Some(Ok(_)) = self.next_stop().now_or_never() {}
+        result
+    }
+
     /// `None` if gdb refuses the command.
     pub async fn try_run(&mut self, command: &MiCommand) -> Result<Option<Response>, Failure> {
         Ok(Failure::tolerate(self.run(command).await)?.ok())
@@ -249,7 +277,13 @@ impl Inferior {
             "exited-signalled" => Stop::Exited(Cause::Signal(signal())),
             "signal-received" if signal() == "SIGSTOP" => Stop::Paused,
             "signal-received" => Stop::Signal { thread, name: signal() },
-            _ if !numbers.is_empty() => Stop::Breakpoint { thread, numbers },
+            "watchpoint-scope" => Stop::Expired { thread, number: fields.number("wpnum").unwrap_or(0) },
+            _ if !numbers.is_empty() => {
+                let change = fields
+                    .child("value")
+                    .and_then(|value| Some((value.text("old")?.to_owned(), value.text("new")?.to_owned())));
+                Stop::Breakpoint { thread, numbers, change }
+            }
             "end-stepping-range" | "function-finished" => Stop::Stepped,
             _ => Stop::Other { thread },
         }

@@ -1,11 +1,15 @@
 //! Reads values from a stopped rank. Every read is bounded.
 
+use std::time::Duration;
+
 use super::inferior::{Failure, Inferior};
+use super::parts;
+use crate::agent::stack::{Backtrace, is_fortran};
 use crate::gdbmi::MiCommand;
 use crate::model::{Value, limits};
 use crate::wire::Answer;
 
-const NO_CALLS: &str = "pdbg never calls a function of the program to evaluate an expression";
+const NO_CALLS: &str = "pdbg never calls a function of the program to evaluate an expression; `call` does";
 /// gdb's own limit on the elements that it prints.
 const ELEMENTS: u32 = 200;
 
@@ -15,6 +19,18 @@ pub struct Scope {
     pub thread: u32,
     pub level: usize,
     pub is_fortran: bool,
+}
+
+impl Scope {
+    /// The user's frame of number `selected`.
+    pub fn of(thread: u32, stack: &Backtrace, selected: usize) -> Self {
+        let (level, frame) = stack.user_frame(selected).unzip();
+        Self {
+            thread,
+            level: level.unwrap_or(0),
+            is_fortran: frame.and_then(|frame| frame.file.as_deref()).is_some_and(is_fortran),
+        }
+    }
 }
 
 /// gdb 8 cannot be told to keep from calling functions, so there all that looks like a call is refused.
@@ -39,7 +55,7 @@ fn bounded(mut text: String) -> String {
     text
 }
 
-async fn evaluate(
+pub async fn evaluate(
     inferior: &mut Inferior,
     scope: Scope,
     expression: &str,
@@ -105,9 +121,30 @@ pub async fn locals(inferior: &mut Inferior, scope: Scope) -> Result<Vec<Answer>
             Some(_) => Err(text.trim_matches(['<', '>']).to_owned()),
             None => Ok(bounded(text.to_owned())),
         };
-        answers.push(Answer::Variable { name: name.to_owned(), value });
+        answers.push(parts::variable(name.to_owned(), Some(name.to_owned()), value, scope.is_fortran));
     }
     Ok(answers)
+}
+
+/// Evaluates an expression that may call functions of the program.
+pub async fn call(
+    inferior: &mut Inferior,
+    scope: Scope,
+    expression: &str,
+    patience: Duration,
+) -> Result<Value, Failure> {
+    inferior.try_run(&MiCommand::console("set may-call-functions on")).await?;
+    let command = MiCommand::new("-data-evaluate-expression").text(expression).in_frame(scope.thread, scope.level);
+    let result = Failure::tolerate(inferior.run_call(&command, patience).await)?;
+    inferior.try_run(&MiCommand::console("set may-call-functions off")).await?;
+    Ok(match result {
+        Ok(response) => Ok(bounded(response.fields.text("value").unwrap_or("void").to_owned())),
+        Err(why) if why.contains("signal") => Err(format!(
+            "the call was given up, and its frames dropped: it crashed, or took more than {} seconds (--timeout)",
+            patience.as_secs_f64()
+        )),
+        Err(why) => Err(why),
+    })
 }
 
 /// Runs one of gdb's own commands and returns what it prints.

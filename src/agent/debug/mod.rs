@@ -1,10 +1,13 @@
 //! One rank under its own gdb.
 
+mod arrays;
 mod breakpoints;
 mod crash;
 mod goal;
 mod inferior;
 mod inspect;
+mod layout;
+mod parts;
 mod pilot;
 mod stall;
 mod threads;

@@ -13,14 +13,14 @@ use super::inferior::{Failure, Inferior, Stop};
 use super::inspect::{self, Scope};
 use super::stall::StallWatch;
 use super::traps::{Trap, Traps};
-use super::{crash, threads};
+use super::{arrays, crash, parts, threads};
 use crate::agent::processes;
 use crate::agent::recorder::{self, Recorder};
-use crate::agent::stack::{Backtrace, LOOK_DEPTH, is_fortran};
+use crate::agent::stack::{Backtrace, LOOK_DEPTH, Module};
 use crate::agent::watch::{Interval, Look, Watch, alone};
 use crate::gdbmi::MiCommand;
 use crate::model::{Activity, Cause, Motion, Rank, Sighting, Situation, Standing, State};
-use crate::wire::{Answer, Hit, Operation, Outcome};
+use crate::wire::{Answer, Effect, Hit, Operation, Outcome};
 
 /// A step knows its frame by the distance from the outermost, so it needs the whole stack.
 const STEP_DEPTH: u32 = 500_000;
@@ -181,7 +181,16 @@ impl Pilot {
                 self.traps.particulars = crash::of_signal(&mut self.inferior, thread, &name).await?;
                 self.stop_in(thread, Some(Cause::Signal(name))).await
             }
-            Stop::Breakpoint { thread, numbers } => self.on_breakpoint(thread, &numbers).await,
+            Stop::Breakpoint { thread, numbers, change } => self.on_breakpoint(thread, &numbers, change).await,
+            Stop::Expired { thread, number } => {
+                let hit = self.breakpoints.expire(number).map(|breakpoint| Hit {
+                    breakpoint,
+                    frame: None,
+                    effect: Effect::Expired,
+                });
+                hit.into_iter().for_each(|hit| self.inferior.context.board.post_hit(self.rank, hit));
+                self.stop_in(thread, None).await
+            }
             Stop::Failed(why) => self.give_up(why).await,
             // gdb gives no reason when it comes out of an inlined function.
             Stop::Other { thread } if !matches!(self.action, Action::Finish(_)) => self.stop_in(thread, None).await,
@@ -211,27 +220,47 @@ impl Pilot {
         Ok(())
     }
 
-    async fn on_breakpoint(&mut self, thread: u32, numbers: &[u32]) -> Result<(), Failure> {
+    async fn on_breakpoint(
+        &mut self,
+        thread: u32,
+        numbers: &[u32],
+        change: Option<(String, String)>,
+    ) -> Result<(), Failure> {
+        let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
         let traps: Vec<Trap> = numbers.iter().filter_map(|&number| self.traps.get(number)).collect();
+        let others: Vec<u32> = numbers.iter().copied().filter(|&number| self.traps.get(number).is_none()).collect();
         let mut crash = None;
-        if !traps.is_empty() {
-            let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
-            for &trap in &traps {
-                crash = crash.or(self.traps.spring(&mut self.inferior, trap, thread, &stack).await?);
-            }
+        for &trap in &traps {
+            crash = crash.or(self.traps.spring(&mut self.inferior, trap, thread, &stack).await?);
         }
         if traps.contains(&Trap::Started) || matches!(self.goal, Some(Goal::Start(_))) {
             self.check_start();
         }
         let crash = crash.filter(|_| !self.dying).map(|cause| Cause::Other(cause.to_owned()));
-        if crash.is_none() && traps.len() == numbers.len() {
+        // The other threads of a team come by the same breakpoint, and would take the step away.
+        let is_teammate = matches!(&self.goal, Some(Goal::Step(step)) if step.in_team && step.thread != thread);
+        // The recorder has MPI's names too, and one call must not stop twice.
+        let is_twin = stack
+            .frames
+            .first()
+            .is_some_and(|raw| self.inferior.address_space().module_at(raw.address).is_some_and(Module::is_recorder));
+        let mut stops = crash.is_some();
+        for number in others.into_iter().filter(|_| !(is_teammate || is_twin) || change.is_some()) {
+            let hit = self
+                .breakpoints
+                .on_hit(&mut self.inferior, Scope::of(thread, &stack, 0), number, change.clone())
+                .await?;
+            stops |= matches!(hit, None | Some((_, Effect::Stopped(_))));
+            if let Some((breakpoint, effect)) = hit {
+                let frame = stack.frames.first().map(|raw| raw.frame.clone());
+                self.inferior.context.board.post_hit(self.rank, Hit { breakpoint, frame, effect });
+            }
+        }
+        if !stops {
             return self.look().await;
         }
-        self.stop_in(thread, crash).await?;
-        for breakpoint in numbers.iter().filter_map(|&number| self.breakpoints.note_hit(number)) {
-            let frame = self.stack.frames.first().map(|raw| raw.frame.clone());
-            self.inferior.context.board.post_hit(self.rank, Hit { breakpoint, frame });
-        }
+        self.set_goal(None).await?;
+        (self.crash, self.dying, self.thread, self.stack) = (crash, false, thread, stack);
         Ok(())
     }
 
@@ -277,6 +306,11 @@ impl Pilot {
         };
         let command = match self.action {
             Action::Arrived => return self.set_goal(None).await,
+            Action::Rejoin => {
+                self.read_stack(Inferior::MAIN_THREAD).await?;
+                self.goal = Some(Step::after_region(self.thread, &self.stack).map_or(Goal::Continue, Goal::Step));
+                return Box::pin(self.drive()).await;
+            }
             Action::Continue => MiCommand::new("-exec-continue"),
             Action::Next => MiCommand::new("-exec-next").in_frame(self.thread, 0),
             Action::Step => MiCommand::new("-exec-step").in_frame(self.thread, 0),
@@ -321,7 +355,7 @@ impl Pilot {
             return Err(Failure::Refused("it has exited".to_owned()));
         }
         self.looked_at = true;
-        let scope = self.scope();
+        let scope = Scope::of(self.thread, &self.stack, self.selected);
         let inferior = &mut self.inferior;
         let answer = match operation {
             Operation::Look | Operation::StartGdb => Answer::Done,
@@ -345,9 +379,51 @@ impl Pilot {
                 let frame = self.stack.choose_frame(&mut self.selected, choice).map_err(Failure::Refused)?;
                 Answer::Frame(self.selected, frame)
             }
-            Operation::Break { number, location, condition, temporary } => Answer::Location(
-                self.breakpoints.add(inferior, number, &location, condition.as_deref(), temporary).await?,
-            ),
+            Operation::Break { number, request } => {
+                Answer::Location(self.breakpoints.add(inferior, scope, number, request).await?)
+            }
+            Operation::Ignore { number, count } => {
+                self.breakpoints.ignore(number, count);
+                Answer::Done
+            }
+            Operation::Threads => return threads::list(inferior, self.thread).await,
+            Operation::Thread(number) => {
+                if !inferior.threads().contains(&number) || self.goal.is_some() {
+                    return Err(Failure::Refused(format!(
+                        "it is not stopped, or has no thread {number}; `threads` lists them"
+                    )));
+                }
+                self.selected = 0;
+                self.read_stack(number).await.map(|()| Answer::Done)?
+            }
+            Operation::Parts(expression) => {
+                return Ok(parts::of(inferior, scope, &expression)
+                    .await?
+                    .into_iter()
+                    .chain([Answer::Done])
+                    .map(Ok)
+                    .collect());
+            }
+            Operation::Show(expressions) => {
+                let mut shown = Vec::new();
+                for expression in expressions {
+                    let value = Failure::tolerate(inspect::print(inferior, scope, &expression, None).await)?.flatten();
+                    shown.push(Ok(parts::variable(expression.clone(), Some(expression), value, scope.is_fortran)));
+                }
+                return Ok(shown);
+            }
+            Operation::Summarise(expression) => {
+                Answer::Summary(Box::new(arrays::summarise(inferior, scope, &expression).await?))
+            }
+            Operation::Sample { expression, origin } => {
+                Answer::Grid(Box::new(arrays::sample(inferior, scope, self.rank, &expression, origin).await?))
+            }
+            Operation::Call { expression, patience } => {
+                self.breakpoints.suspend(inferior, true).await?;
+                let value = inspect::call(inferior, scope, &expression, patience).await?;
+                self.breakpoints.suspend(inferior, false).await?;
+                return Ok(vec![value.map(Answer::Text)]);
+            }
             Operation::Delete(numbers) => self.breakpoints.delete(inferior, &numbers).await.map(|()| Answer::Done)?,
             Operation::Enable { numbers, enabled } => {
                 self.breakpoints.enable(inferior, &numbers, enabled).await.map(|()| Answer::Done)?
@@ -405,12 +481,6 @@ impl Pilot {
             }
             None => sighting,
         })
-    }
-
-    fn scope(&self) -> Scope {
-        let (level, frame) = self.stack.user_frame(self.selected).unzip();
-        let is_fortran = frame.and_then(|frame| frame.file.as_deref()).is_some_and(is_fortran);
-        Scope { thread: self.thread, level: level.unwrap_or(0), is_fortran }
     }
 
     async fn set_out(&mut self, motion: Motion) -> Result<(), Failure> {

@@ -6,6 +6,8 @@ use super::inferior::{Failure, Inferior};
 use crate::agent::glimpse::{Glimpse, Thread};
 use crate::agent::stack::{self, AddressSpace, LOOK_DEPTH, Memory, Registers};
 use crate::gdbmi::MiCommand;
+use crate::model::{Frame, ThreadRow};
+use crate::wire::{Answer, Outcome};
 
 /// gdb's numbers for x86-64's registers, in DWARF's order.
 const REGISTERS: [u32; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
@@ -22,6 +24,29 @@ async fn registers(inferior: &mut Inferior, thread: u32) -> Result<Option<Regist
             .try_into()
             .ok()
     }))
+}
+
+pub async fn list(inferior: &mut Inferior, chosen: u32) -> Result<Vec<Outcome>, Failure> {
+    let mut rows = Vec::new();
+    for number in inferior.threads() {
+        let stack = inferior.backtrace(number, LOOK_DEPTH).await?;
+        // MPI's own threads are each at some moment of their loops, so they go by their outermost library.
+        let owner = stack
+            .frames
+            .iter()
+            .rev()
+            .filter_map(|raw| raw.frame.library.clone())
+            .find(|name| !name.starts_with("libc.") && !name.starts_with("libpthread"));
+        let helper = || Frame { function: "(not in your code)".to_owned(), library: owner, ..Frame::default() };
+        let frame = stack.user_frame(0).map_or_else(helper, |(_, frame)| frame.clone());
+        rows.push(Ok(Answer::Thread(ThreadRow {
+            number,
+            is_chosen: number == chosen,
+            frame,
+            mpi_call: stack.mpi_call.map(|(_, name)| name),
+        })));
+    }
+    Ok(rows)
 }
 
 /// `place` is gdb's number for the thread that gives the rank its place.

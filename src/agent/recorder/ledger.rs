@@ -174,7 +174,10 @@ impl Recorded<'_> {
         let doubt = match transfers.iter().any(|transfer| transfer.comm.id.is_none()) {
             _ if strangers => Some("some requests are unknown: calls that pdbg does not model have started them"),
             true => Some("the communicator is unknown: a call that pdbg does not model has made it"),
-            false if transfers.len() > 1 && transfers.iter().any(|transfer| transfer.kind.receives() && transfer.peer == Given::Any) => {
+            false
+                if transfers.len() > 1
+                    && transfers.iter().any(|transfer| transfer.kind.receives() && transfer.peer == Given::Any) =>
+            {
                 Some("it is unknown which message a wildcard has taken")
             }
             false => None,

@@ -5,12 +5,14 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
+use itertools::Itertools;
 use nix::unistd::Pid;
 
 use super::binary::{Binaries, Binary};
 use super::memory::Memory;
 use super::names::{is_mpi_library, is_runtime_library};
 use crate::agent::recorder;
+use crate::model::Names;
 
 /// Device and inode: the same for every rank of the node.
 pub type FileId = (i32, i32, u64);
@@ -114,14 +116,45 @@ impl AddressSpace {
         self.0.iter().any(Module::is_mpi)
     }
 
+    fn own_modules(&self) -> impl Iterator<Item = &Module> {
+        self.0.iter().filter(|module| module.is_executable || (module.name().contains(".so") && !module.is_runtime()))
+    }
+
+    /// The source files and functions of the program and of its own libraries.
+    pub fn names(&self, binaries: &Binaries) -> Names {
+        const MOST: usize = 50_000;
+        let own: Vec<Rc<Binary>> = self
+            .own_modules()
+            .filter_map(|module| binaries.get(module))
+            .filter(|binary| binary.has_own_debug_information())
+            .collect();
+        let is_users = |name: &String| {
+            !name.starts_with(['_', '.'])
+                && !name.starts_with("std::")
+                && !name.starts_with("MPI::")
+                && !name.contains('.')
+        };
+        Names {
+            files: own
+                .iter()
+                .filter_map(|binary| binary.debug_info())
+                .flat_map(|info| info.sources())
+                .take(MOST)
+                .collect(),
+            functions: own
+                .iter()
+                .flat_map(|binary| binary.function_names())
+                .filter(is_users)
+                .unique()
+                .take(MOST)
+                .collect(),
+        }
+    }
+
     /// Whether the program, or a library of its own, may make an MPI call that `wanted` picks.
     pub fn program_calls(&self, wanted: fn(&str) -> bool, binaries: &Binaries) -> bool {
-        let mut own = self
-            .0
-            .iter()
-            .filter(|module| module.is_executable || (module.name().contains(".so") && !module.is_runtime()));
         let calls = |binary: Rc<Binary>| binary.mpi_calls().is_none_or(|calls| calls.iter().any(|call| wanted(call)));
-        own.any(|module| binaries.get(module).is_none_or(calls))
+        self.own_modules().any(|module| binaries.get(module).is_none_or(calls))
     }
 
     pub fn uses_mpi(&self, binaries: &Binaries) -> bool {

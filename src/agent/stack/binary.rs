@@ -154,6 +154,15 @@ impl Binary {
         Some(self.mpi_calls.get_or_init(|| self.symbols().filter_map(|symbol| mpi_call(symbol.name().ok()?)).collect()))
     }
 
+    pub fn function_names(&self) -> impl Iterator<Item = String> {
+        let is_compiled = |symbol: &object::Symbol<'static, '_>| {
+            symbol.kind() == SymbolKind::Text
+                && symbol.is_definition()
+                && self.debug_info().is_some_and(|info| info.unit(symbol.address().wrapping_sub(self.base)).is_some())
+        };
+        self.symbols().filter(is_compiled).filter_map(|symbol| Some(demangle(symbol.name().ok()?)))
+    }
+
     /// The symbol of the function that holds `offset`, and the function's extent.
     pub fn function_at(&self, offset: u64) -> Option<(&'static str, std::ops::Range<u64>)> {
         let functions = self.functions.get_or_init(|| {

@@ -63,6 +63,17 @@ impl DebugInfo {
         Some(Self { context: addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?, dwarf, base })
     }
 
+    /// The file of each unit.
+    pub fn sources(&self) -> impl Iterator<Item = Frame> {
+        let mut headers = self.dwarf.units();
+        std::iter::from_fn(move || headers.next().ok()?).filter_map(|header| {
+            let unit = self.dwarf.unit(header).ok()?;
+            let name = unit.name?.to_string_lossy().into_owned();
+            let path = real_path(&Path::new(&*unit.comp_dir?.to_string_lossy()).join(&name).to_string_lossy());
+            Some(Frame { function: String::new(), file: Some(name), line: Some(1), path: Some(path), library: None })
+        })
+    }
+
     pub fn line_at(&self, offset: u64) -> Option<u32> {
         self.context.find_location(self.base + offset).ok()??.line
     }
@@ -91,10 +102,7 @@ impl DebugInfo {
                 function: demangle(name.strip_suffix('_').filter(|_| is_external).unwrap_or(name)),
                 file: path.map(|path| recorded_name(unit, path)),
                 line,
-                path: path.map(|path| {
-                    std::fs::canonicalize(path)
-                        .map_or_else(|_| path.to_owned(), |real| real.to_string_lossy().into_owned())
-                }),
+                path: path.map(real_path),
                 library: None,
             });
         }
@@ -140,6 +148,10 @@ impl DebugInfo {
         }
         None
     }
+}
+
+fn real_path(path: &str) -> String {
+    std::fs::canonicalize(path).map_or_else(|_| path.to_owned(), |real| real.to_string_lossy().into_owned())
 }
 
 /// A file as the compiler was given it: relative to its working folder, unless it got a full path.

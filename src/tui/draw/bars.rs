@@ -9,13 +9,14 @@ use ratatui::text::{Line, Span};
 use crate::model::{State, count};
 use crate::report::{self, Role};
 use crate::session::Question;
-use crate::tui::app::App;
-use crate::tui::prompt::Prompt;
-use crate::tui::theme;
+use crate::tui::app::{Active, App};
+use crate::tui::keys::Tab;
+use crate::tui::prompt::Kind;
+use crate::tui::theme::Part;
 
-pub fn header(frame: &mut Frame<'_>, area: Rect, app: &App) {
-    let view = &app.view;
-    let mut left = Line::from(Span::styled(" pdbg ", theme::TITLE.patch(theme::CHOSEN)));
+pub fn header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
+    let (view, theme) = (&app.view, &app.looks.theme);
+    let mut left = Line::from(Span::styled(" pdbg ", theme.style(Part::Title).patch(theme.style(Part::Chosen))));
     let Some(job) = &view.job else { return frame.render_widget(left, area) };
 
     let mut right = report::Line::default();
@@ -32,15 +33,16 @@ pub fn header(frame: &mut Frame<'_>, area: Rect, app: &App) {
     };
     for state in State::ALL {
         let ranks: u64 =
-            app.groups().filter(|group| group.situation.state == state).map(|group| group.ranks.len()).sum();
+            app.view.all_groups().filter(|group| group.situation.state == state).map(|group| group.ranks.len()).sum();
         if ranks > 0 {
             right = right.with(Role::State(state), format!(" {ranks} {} ", state.name()));
         }
     }
-    let right = theme::paint(&right);
+    let right = theme.paint(&right);
 
     // The least important parts go first when the screen is narrow.
-    let id = job.slurm_id.as_ref().map(|id| format!(" job {id} ")).unwrap_or_default();
+    let id = job.slurm_id.as_ref().map(|id| format!(" job {id} ")).unwrap_or_default()
+        + if job.is_saved { " (snapshot) " } else { "" };
     let parts = [
         format!(" {} ", job.program),
         id,
@@ -65,62 +67,78 @@ fn clock(left: Duration) -> String {
     }
 }
 
-pub fn message(frame: &mut Frame<'_>, area: Rect, app: &App) {
+pub fn message(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let busy = app.busy().map(|command| format!("{command}… ")).unwrap_or_default();
     let line = report::Line::of(Role::State(State::Running), format!(" {busy}")).join(app.message.clone());
-    frame.render_widget(theme::paint(&line), area);
+    frame.render_widget(app.looks.theme.paint(&line), area);
 }
 
-/// The keys that matter most just now.
-pub fn hints(frame: &mut Frame<'_>, area: Rect, app: &App) {
-    let has_ended = app.groups().all(|group| matches!(group.situation.state, State::Exited | State::Lost));
-    let hints: &[(&str, &str)] = match &app.prompt {
-        Some(Prompt::Command { .. }) => &[("Enter", "run"), ("Tab", "complete"), ("↑", "history"), ("Esc", "cancel")],
-        Some(Prompt::Help) => &[("any key", "close")],
-        Some(Prompt::Question { question: Question::Choose(_), .. }) => {
-            &[("↑ ↓", "choose"), ("Enter", "attach"), ("Esc", "quit")]
-        }
-        Some(Prompt::Question { .. }) => &[("Esc", "cancel")],
-        None if app.view.job.is_none() => &[("q", "quit")],
-        None if app.zoomed => {
-            &[("z", "back"), ("J K", "scroll"), ("1-5", "pane"), (":", "command"), ("?", "help"), ("q", "quit")]
-        }
-        None if has_ended => &[("4", "output"), ("2", "stacks"), (":", "command"), ("?", "help"), ("q", "quit")],
-        None if app.busy().is_some() => {
-            &[("i", "interrupt"), ("b", "break"), (":", "command"), ("?", "help"), ("q", "quit")]
-        }
-        None if app.groups().count() > 1 => &[
-            ("c", "continue"),
-            ("n", "next"),
-            ("s", "step"),
-            ("Tab", "group"),
-            ("f", "focus"),
-            ("b", "break"),
-            ("r", "finish"),
-            (":", "command"),
-            ("?", "help"),
-            ("q", "quit"),
+type Hints = &'static [(&'static str, &'static str)];
+
+/// Actions by their names, the most useful first.
+#[rustfmt::skip]
+fn offers(app: &App<'_>) -> Hints {
+    let states = || app.view.all_groups().map(|group| group.situation.state);
+    let is_live = app.view.job.as_ref().is_some_and(|job| !job.is_saved);
+    let seems_hung = app.view.all_groups().all(|group| group.situation.mpi_call.is_some()) || states().any(|state| state == State::Crashed);
+    match (app.active, app.pane.tab) {
+        _ if app.view.job.is_none() => &[],
+        _ if !app.search.is_empty() && app.active == Active::Source => &[("next-match previous-match", "next, previous"), ("back", "end search"), ("break", "break"), ("advance", "advance here")],
+        (Active::Map, _) => &[("left down up right", "move"), ("choose", "focus cell"), ("focus", "focus group"), ("back", "source"), ("zoom", "zoom")],
+        (Active::Pane, Tab::Values) => &[("choose", "open"), ("stats", "stats"), ("view", "view"), ("watch", "watch"), ("display", "add"), ("back", "source"), ("zoom", "zoom"), ("remove", "remove"), ("next", "next")],
+        (Active::Pane, Tab::Stacks) => &[("down up", "move"), ("choose", "focus branch"), ("back", "source"), ("zoom", "zoom"), ("why", "why")],
+        (Active::Pane, Tab::Breakpoints) => &[("down up", "move"), ("choose", "show"), ("remove", "delete"), ("back", "source"), ("zoom", "zoom")],
+        (Active::Pane, Tab::Output | Tab::Log) => &[("down up", "scroll"), ("search", "search"), ("back", "source"), ("zoom", "zoom"), ("values", "values")],
+        (Active::Pane, Tab::Array) => &[("choose", "table/heat map"), ("left down up right", "scroll"), ("map", "other rank"), ("back", "source"), ("stats", "stats"), ("zoom", "zoom")],
+        (Active::Pane, _) => &[("down up", "scroll"), ("back", "source"), ("zoom", "zoom"), ("why", "ask again"), ("next-group", "group")],
+        _ if !is_live => &[("why", "why"), ("next-group", "group"), ("values", "values"), ("caller callee", "frame"), ("find", "find"), ("search", "search")],
+        _ if states().all(|state| matches!(state, State::Exited | State::Lost)) => &[("output", "output"), ("stacks", "stacks"), ("find", "find")],
+        _ if app.busy().is_some() => &[("interrupt", "interrupt"), ("why", "why"), ("break", "break"), ("output", "output")],
+        _ if seems_hung => &[("why", "why"), ("next-group", "group"), ("values", "values"), ("caller callee", "frame"), ("continue", "continue"), ("focus", "focus"), ("queues", "queues"), ("find", "find")],
+        _ if states().count() > 1 => &[
+            ("continue", "continue"), ("next", "next"), ("next-group", "group"), ("focus", "focus"), ("break", "break"), ("step", "step"), ("why", "why"),
+            ("values", "values"), ("map", "map"), ("side-by-side", "side by side"), ("finish", "finish"), ("find", "find"),
         ],
-        None => &[
-            ("c", "continue"),
-            ("n", "next"),
-            ("s", "step"),
-            ("b", "break"),
-            ("r", "finish"),
-            ("p", "print"),
-            (":", "command"),
-            ("?", "help"),
-            ("q", "quit"),
+        _ => &[
+            ("continue", "continue"), ("next", "next"), ("step", "step"), ("break", "break"), ("print", "print"), ("find", "find"), ("values", "values"),
+            ("advance", "advance here"), ("finish", "finish"), ("search", "search"),
         ],
-    };
-    let mut hints = hints.to_vec();
-    let width =
-        |hints: &[(&str, &str)]| hints.iter().map(|(key, text)| key.chars().count() + text.len() + 3).sum::<usize>();
-    while width(&hints) > usize::from(area.width) + 1 && hints.len() > 4 {
-        hints.remove(hints.len() - 4);
     }
-    let spans = hints
-        .iter()
-        .flat_map(|(key, text)| [Span::styled(format!(" {key} "), theme::KEY), Span::raw(format!("{text} "))]);
+}
+
+/// The keys that work just now, as many as fit.
+pub fn hints(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
+    let fixed = |hints: Hints| hints.iter().map(|&(key, text)| (key.to_owned(), text)).collect();
+    let mut hints: Vec<(String, &str)> = match app.prompt.as_ref().map(|prompt| &prompt.kind) {
+        Some(Kind::Command(candidates)) if !candidates.is_empty() => {
+            return frame
+                .render_widget(Line::raw(report::printable(&candidates[..candidates.len().min(50)].join("  "))), area);
+        }
+        Some(Kind::Command(_)) => fixed(&[("Enter", "run"), ("Tab", "complete"), ("↑", "history"), ("Esc", "cancel")]),
+        Some(Kind::Help) => fixed(&[("any key", "close")]),
+        Some(Kind::Finder(_)) => fixed(&[("↑ ↓", "choose"), ("Enter", "go"), ("Esc", "cancel")]),
+        Some(Kind::Question(Question::Choose(_), _)) => {
+            fixed(&[("↑ ↓", "choose"), ("Enter", "attach"), ("Esc", "quit")])
+        }
+        Some(_) => fixed(&[("Esc", "cancel")]),
+        None => {
+            let always: Hints = if app.view.job.is_some() {
+                &[("command", "command"), ("help", "help"), ("quit", "quit")]
+            } else {
+                &[("quit", "quit")]
+            };
+            let labelled = offers(app).iter().chain(always).map(|&(names, text)| (app.looks.keymap.label(names), text));
+            labelled.filter(|(key, _)| !key.is_empty()).collect()
+        }
+    };
+    let width =
+        |hints: &[(String, &str)]| hints.iter().map(|(key, text)| key.chars().count() + text.len() + 3).sum::<usize>();
+    while width(&hints) > usize::from(area.width) + 1 && hints.len() > 4 {
+        // The way back to the source matters more than the three that are always offered.
+        hints.remove(hints.len() - if hints.iter().rev().take(4).any(|(_, text)| *text == "source") { 1 } else { 4 });
+    }
+    let style = app.looks.theme.style(Part::Key);
+    let spans =
+        hints.iter().flat_map(|(key, text)| [Span::styled(format!(" {key} "), style), Span::raw(format!("{text} "))]);
     frame.render_widget(spans.collect::<Line<'_>>(), area);
 }

@@ -1,96 +1,73 @@
-//! The lower pane: values, stacks, breakpoints, output, or the log of commands.
+//! The lower pane, under its row of tabs.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
-use unicode_width::UnicodeWidthChar;
 
-use super::boxed;
-use crate::report::{self, Role};
-use crate::tui::app::App;
+use super::{array, boxed};
+use crate::report::printable;
+use crate::tui::app::{Active, App};
 use crate::tui::keys::Tab;
-use crate::tui::theme;
+use crate::tui::theme::Part;
 
-pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App) {
-    let mut block = boxed(tabs(app, area.width));
+pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
+    let (pane, theme, is_active) = (&app.pane, &app.looks.theme, app.active == Active::Pane);
+    let mut block = boxed(
+        app,
+        tabs(app).into_iter().flat_map(|(_, spans)| spans).chain([Span::raw(" ")]).collect::<Line<'_>>(),
+        is_active,
+    );
     let inner = block.inner(area);
-    let (width, height) = (usize::from(inner.width), usize::from(inner.height));
-    let from_bottom = |newest_first: &mut dyn Iterator<Item = report::Line>| {
-        let mut rows: Vec<Line<'_>> =
-            newest_first.flat_map(|line| wrap(&line, width).into_iter().rev()).take(height).collect();
-        rows.reverse();
-        (rows, app.scroll)
-    };
-    let (mut rows, below) = match app.tab {
-        Tab::Output => from_bottom(&mut app.output.newest_first(app.scroll)),
-        Tab::Log => from_bottom(&mut app.log.iter().rev().skip(app.scroll).cloned()),
-        _ => {
-            let lines = app.pane_lines();
-            (
-                lines.iter().skip(app.scroll).take(height).map(theme::paint).collect(),
-                lines.len().saturating_sub(app.scroll + height),
-            )
-        }
-    };
-    if rows.is_empty() && app.tab == Tab::Output {
-        let launched = app.view.job.as_ref().is_some_and(|job| job.launched);
-        let note = if launched { "no output yet" } else { "an attached job's output stays where it was going" };
-        rows = wrap(&report::Line::of(Role::Faint, note), width);
+    let (first, height) = (if pane.reads_upwards() { 0 } else { pane.scroll }, usize::from(inner.height));
+    let below = if pane.reads_upwards() { pane.scroll } else { pane.rows.len().saturating_sub(first + height) };
+    let notes = [
+        (is_active && !app.search.is_empty()).then(|| format!(" lines with '{}' ", printable(&app.search))),
+        (pane.tab == Tab::Output && app.view.focus != app.view.all).then(|| " of the focus ".to_owned()),
+        (below > 0).then(|| format!(" {below} more: {} scrolls ", app.looks.keymap.label("scroll-down"))),
+    ];
+    block = block.title_bottom(
+        Line::styled(notes.into_iter().flatten().collect::<String>(), theme.style(Part::Faint)).right_aligned(),
+    );
+    let rows = pane.rows.iter().skip(first).take(height).map(|row| theme.paint(&row.line));
+    frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(block), area);
+    if let Some(view) = pane.array.as_ref().filter(|_| pane.tab == Tab::Array) {
+        array::draw(frame, inner, view, theme);
+    } else if is_active && pane.has_cursor() {
+        let row = Rect { y: inner.y + (pane.cursor - first) as u16, height: 1, ..inner };
+        frame.buffer_mut().set_style(row.intersection(inner), theme.style(Part::Chosen));
     }
-    if below > 0 {
-        block = block.title_bottom(
-            Line::styled(format!(" {below} more: J scrolls, z zooms "), theme::role(Role::Faint)).right_aligned(),
-        );
-    }
-    frame.render_widget(Paragraph::new(rows).block(block), area);
 }
 
-fn tabs(app: &App, width: u16) -> Line<'static> {
+/// Names are shortened until all fit, but never that of the tab on show.
+fn tabs(app: &App<'_>) -> Vec<(Tab, [Span<'static>; 3])> {
+    let (pane, theme) = (&app.pane, &app.looks.theme);
+    let name = |tab: Tab, length: usize| {
+        format!("{:.*}", if tab == pane.tab { usize::from(u8::MAX) } else { length }, format!("{tab:?}"))
+    };
+    let fits = |&length: &usize| {
+        Tab::ALL.iter().map(|&tab| name(tab, length).len() + 2).sum::<usize>() + 3 <= app.layout.pane.width.into()
+    };
+    let length = [11, 7, 5, 3, 1].into_iter().find(fits).unwrap_or(0);
     let tab = |(index, tab): (usize, Tab)| {
-        let name = match tab {
-            Tab::Values => "Values",
-            Tab::Stacks => "Stacks",
-            Tab::Breakpoints if width < 64 => "Breaks",
-            Tab::Breakpoints => "Breakpoints",
-            Tab::Output => "Output",
-            Tab::Log => "Log",
-            Tab::Why => "Why",
-            Tab::Queues => "Queues",
+        let has_news = tab == Tab::Output && pane.output.total() > pane.output_seen;
+        let part = match tab {
+            _ if tab == pane.tab => Part::Chosen,
+            _ if has_news => Part::Warning,
+            _ => Part::Faint,
         };
-        let has_news = tab == Tab::Output && app.output.total() > app.output_seen;
-        let style = match tab {
-            _ if tab == app.tab => theme::CHOSEN,
-            _ if has_news => theme::role(Role::Warning),
-            _ => theme::role(Role::Faint),
-        };
-        [
-            Span::styled(format!(" {}", index + 1), theme::KEY),
-            Span::raw(if has_news { "*" } else { " " }),
-            Span::styled(name, style),
-        ]
+        let number = Span::styled(format!("{}", index + 1), theme.style(Part::Key));
+        (tab, [Span::raw(if has_news { "*" } else { " " }), number, Span::styled(name(tab, length), theme.style(part))])
     };
-    Tab::ALL.into_iter().enumerate().flat_map(tab).chain([Span::raw(" ")]).collect()
+    Tab::ALL.into_iter().enumerate().map(tab).collect()
 }
 
-/// Breaks at the pane's edge. ratatui's own wrapping cannot be counted from the bottom.
-fn wrap(line: &report::Line, width: usize) -> Vec<Line<'static>> {
-    let mut rows = Vec::new();
-    let (mut row, mut used) = (Line::default(), 0);
-    for (role, text) in line.spans() {
-        let mut piece = String::new();
-        for c in text.chars() {
-            let cells = c.width().unwrap_or(0);
-            if used + cells > width {
-                row.push_span(Span::styled(std::mem::take(&mut piece), theme::role(*role)));
-                rows.push(std::mem::take(&mut row));
-                used = 0;
-            }
-            piece.push(c);
-            used += cells;
-        }
-        row.push_span(Span::styled(piece, theme::role(*role)));
-    }
-    rows.push(row);
-    rows
+/// `column` counts from the box's left edge.
+pub fn tab_at(app: &App<'_>, column: usize) -> Option<Tab> {
+    let mut end = 1;
+    let reaches = |(_, spans): &(Tab, [Span<'_>; 3])| {
+        end += spans.iter().map(Span::width).sum::<usize>();
+        column < end
+    };
+    tabs(app).into_iter().find(reaches).map(|(tab, _)| tab)
 }

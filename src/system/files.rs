@@ -1,40 +1,12 @@
-//! The few services of the operating system that both the front end and the agent need.
+//! Reading and writing the user's files.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-
-use futures_util::future::select_all;
-use tokio::process::Command;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use std::time::{Duration, SystemTime};
 
 use crate::model::limits;
-
-/// The signals that ask a process to end: SIGTERM, SIGHUP, and any others that it names.
-pub struct EndSignals(Vec<Signal>);
-
-impl EndSignals {
-    pub fn new(others: &[SignalKind]) -> io::Result<Self> {
-        let kinds = [SignalKind::terminate(), SignalKind::hangup()].into_iter().chain(others.iter().copied());
-        kinds.map(signal).collect::<io::Result<_>>().map(Self)
-    }
-
-    /// Safe to cancel.
-    pub async fn recv(&mut self) {
-        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    }
-}
-
-pub fn host_name() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Puts the child out of reach of the terminal and its signals.
-pub fn in_own_session(command: &mut Command) -> &mut Command {
-    // SAFETY: setsid is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) }
-}
 
 /// Debug information names the path, so it may be anything: a device, or a file of any size.
 pub fn read_source_now(path: &Path) -> io::Result<String> {
@@ -48,6 +20,13 @@ pub fn read_source_now(path: &Path) -> io::Result<String> {
 pub async fn read_source(path: &Path) -> io::Result<String> {
     let path = path.to_owned();
     tokio::task::spawn_blocking(move || read_source_now(&path)).await?
+}
+
+/// Whether a source file has changed since its program was built.
+pub fn is_newer(source: &Path, built: SystemTime) -> bool {
+    /// Copying a folder gives its files about the same time, in any order.
+    const SAME_TIME: Duration = Duration::from_secs(2);
+    source.metadata().and_then(|source| source.modified()).is_ok_and(|changed| changed > built + SAME_TIME)
 }
 
 /// A file that a user has written, whether or not the editor put a byte order mark before it.
@@ -73,4 +52,11 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+/// The error names the file and shows the line.
+pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, String> {
+    let text =
+        read_text(path, limits::SETTINGS_BYTES).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    toml::from_str(&text).map_err(|error| format!("{}: {}", path.display(), error.to_string().trim_end()))
 }

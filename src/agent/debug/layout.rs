@@ -1,0 +1,271 @@
+//! Where the elements of an array lie in memory, found by asking gdb for types and addresses.
+
+use itertools::Itertools;
+
+use super::inferior::{Failure, Inferior};
+use super::inspect::{self, Scope};
+use crate::model::{Index, limits, split_outside_brackets};
+
+#[derive(Clone, Copy)]
+pub struct Axis {
+    /// The first subscript, and the step to the next.
+    pub first: i64,
+    pub step: i64,
+    pub count: u64,
+    /// In bytes.
+    pub stride: i64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Element {
+    pub size: usize,
+    is_real: bool,
+    is_unsigned: bool,
+}
+
+impl Element {
+    fn named(name: &str, size: i64) -> Option<Self> {
+        let has = |words: &[&str]| name.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
+        let is_real = has(&["float", "double", "real"]);
+        let is_number = (is_real || has(&["int", "integer", "long", "short", "char"]))
+            && !has(&["complex", "Complex", "struct", "class", "Type"]);
+        let fits = if is_real { [4, 8].contains(&size) } else { [1, 2, 4, 8].contains(&size) };
+        (is_number && fits && !name.ends_with('*')).then_some(Self {
+            size: size as usize,
+            is_real,
+            is_unsigned: has(&["unsigned"]),
+        })
+    }
+
+    /// `bytes` reach from the lowest element to the end of the highest.
+    pub fn decode(self, bytes: &[u8], stride: i64, numbers: &mut Vec<f64>) {
+        fn each<const N: usize>(bytes: &[u8], stride: i64, numbers: &mut Vec<f64>, number: impl Fn([u8; N]) -> f64) {
+            let elements = bytes.chunks((stride.unsigned_abs() as usize).max(N));
+            numbers.extend(elements.filter_map(|element| element.first_chunk().copied()).map(number));
+        }
+        match (self.is_real, self.size, self.is_unsigned) {
+            (true, 8, _) => each(bytes, stride, numbers, f64::from_ne_bytes),
+            (true, ..) => each(bytes, stride, numbers, |bytes| f32::from_ne_bytes(bytes).into()),
+            (_, 8, false) => each(bytes, stride, numbers, |bytes| i64::from_ne_bytes(bytes) as f64),
+            (_, 8, true) => each(bytes, stride, numbers, |bytes| u64::from_ne_bytes(bytes) as f64),
+            (_, 4, false) => each(bytes, stride, numbers, |bytes| i32::from_ne_bytes(bytes).into()),
+            (_, 4, true) => each(bytes, stride, numbers, |bytes| u32::from_ne_bytes(bytes).into()),
+            (_, 2, false) => each(bytes, stride, numbers, |bytes| i16::from_ne_bytes(bytes).into()),
+            (_, 2, true) => each(bytes, stride, numbers, |bytes| u16::from_ne_bytes(bytes).into()),
+            (_, _, false) => each(bytes, stride, numbers, |bytes| i8::from_ne_bytes(bytes).into()),
+            (_, _, true) => each(bytes, stride, numbers, |bytes| u8::from_ne_bytes(bytes).into()),
+        }
+        if stride < 0 {
+            numbers.reverse();
+        }
+    }
+}
+
+pub struct Layout {
+    address: u64,
+    /// In the order of the subscripts; at least one.
+    pub axes: Vec<Axis>,
+    pub element: Element,
+    pub is_fortran: bool,
+}
+
+/// The bounds at the end of a Fortran type such as `real(kind=8), allocatable (0:9,5)`.
+pub fn fortran_bounds(kind: &str) -> Option<Vec<(i64, Option<i64>)>> {
+    let (_, list) = kind.trim_end().strip_suffix(')')?.rsplit_once(" (")?;
+    let bounds = |pair: &str| {
+        let (lower, upper) = pair.split_once(':').unwrap_or(("1", pair));
+        Some((lower.trim().parse().ok()?, upper.trim().parse().ok()))
+    };
+    list.split(',').map(bounds).collect()
+}
+
+struct Asker<'a>(&'a mut Inferior, Scope);
+
+impl Asker<'_> {
+    async fn number(&mut self, expression: &str) -> Result<i64, Failure> {
+        let text = inspect::evaluate(self.0, self.1, expression, None).await?;
+        text.parse().map_err(|_| Failure::Refused(format!("{expression} is no whole number")))
+    }
+
+    async fn address(&mut self, element: &str) -> Result<i64, Failure> {
+        let text = inspect::evaluate(self.0, self.1, &format!("&{element}"), Some('x')).await?;
+        let digits = text.rsplit_once("0x").and_then(|(_, digits)| u64::from_str_radix(digits.trim(), 16).ok());
+        digits.map(u64::cast_signed).ok_or_else(|| Failure::Refused(format!("{element} does not lie in memory")))
+    }
+
+    async fn kind(&mut self, command: &str, expression: &str) -> Result<String, Failure> {
+        let text = inspect::console(self.0, self.1, &format!("{command} {expression}")).await?;
+        Ok(text.trim_start_matches("type = ").trim_start_matches("const ").trim_end_matches([' ', '&']).to_owned())
+    }
+
+    /// The first element, and the axes. `p[0]@3@2` is two rows of three.
+    async fn c_array(&mut self, expression: &str) -> Result<(String, Vec<Axis>), Failure> {
+        let mut parts = split_outside_brackets(expression, '@');
+        let mut first = format!("({})", parts.next().unwrap_or_default());
+        let mut counts = Vec::new();
+        for count in parts {
+            counts.insert(0, self.number(count).await?);
+        }
+        let is_slice = counts.len() == 1;
+        let start = first
+            .trim_end_matches([')', ' '])
+            .strip_suffix(']')
+            .and_then(|rest| rest.rsplit_once('['))
+            .map(|(_, index)| index.to_owned());
+        loop {
+            let kind = self.kind("ptype/mt", &first).await?;
+            let head = kind.lines().next().unwrap_or_default();
+            let is = |name: &str| {
+                ["class", "struct"].iter().any(|keyword| head.starts_with(&format!("{keyword} std::{name}<")))
+            };
+            if kind.ends_with(']') && !kind.contains("(*)") {
+                counts.push(self.number(&format!("sizeof({first}) / sizeof({first}[0])")).await?);
+                first += "[0]";
+            } else if is("array") {
+                first += "._M_elems";
+            } else if is("vector") && counts.is_empty() {
+                counts.push(self.number(&format!("{first}._M_impl._M_finish - {first}._M_impl._M_start")).await?);
+                first += "._M_impl._M_start[0]";
+            } else if counts.is_empty() && (kind.ends_with('*') || kind.contains("(*)")) {
+                return Err(Failure::Refused(format!(
+                    "{expression} is a pointer; give its length, as in {expression}[0]@100"
+                )));
+            } else {
+                break;
+            }
+        }
+        let mut stride = if counts.is_empty() { 0 } else { self.number(&format!("sizeof({first})")).await? };
+        let mut axes = Vec::new();
+        for count in counts.into_iter().rev() {
+            axes.insert(0, Axis { first: 0, step: 1, count: count.max(0).cast_unsigned(), stride });
+            stride = stride.saturating_mul(count);
+        }
+        if let Some((axis, start)) = axes.first_mut().zip(start).filter(|_| is_slice) {
+            axis.first = Failure::tolerate(self.number(&start).await)?.unwrap_or(0);
+        }
+        Ok((first, axes))
+    }
+
+    /// gdb copies a slice, and counts it from 1, so its triplets are taken apart here.
+    async fn fortran_array(&mut self, expression: &str) -> Result<(String, Vec<Axis>), Failure> {
+        let opening = expression.strip_suffix(')').and_then(|inner| {
+            let mut depth = 0;
+            inner.rfind(|c: char| {
+                depth += i32::from(c == ')') - i32::from(c == '(');
+                depth < 0
+            })
+        });
+        let slice = opening
+            .map(|at| (&expression[..at], &expression[at + 1..expression.len() - 1]))
+            .filter(|(_, inside)| inside.contains(':'));
+        let array = slice.map_or(expression, |(array, _)| array);
+        let kind = self.kind("whatis", array).await?;
+        let Some(bounds) = fortran_bounds(&kind) else {
+            return if kind.ends_with(":)") {
+                Err(Failure::Refused(format!("{array} is not allocated")))
+            } else {
+                Ok((String::new(), Vec::new()))
+            };
+        };
+        let given: Vec<&str> =
+            slice.map_or(vec![":"; bounds.len()], |(_, inside)| split_outside_brackets(inside, ',').collect());
+        if given.len() != bounds.len() {
+            return Err(Failure::Refused(format!("{array} takes {} subscripts", bounds.len())));
+        }
+        let (mut firsts, mut ranges) = (Vec::new(), Vec::new());
+        for (position, (subscript, (lower, upper))) in given.into_iter().zip(bounds).enumerate() {
+            let mut triplet = [Some(lower), upper, Some(1)];
+            for (part, text) in triplet.iter_mut().zip(subscript.split(':')).filter(|(_, text)| !text.trim().is_empty())
+            {
+                *part = Some(self.number(text).await?);
+            }
+            let is_range = subscript.contains(':');
+            let (Some(first), Some(last), Some(step @ (..=-1 | 1..))) =
+                (triplet[0], triplet[usize::from(is_range)], triplet[2])
+            else {
+                return Err(Failure::Refused(format!(
+                    "the extent of {array} is unknown; give a slice, as in {array}(1:100)"
+                )));
+            };
+            let count = (last.saturating_sub(first).saturating_add(step) / step).max(0).cast_unsigned();
+            if count > 0 && (first.min(last) < lower || upper.is_some_and(|upper| first.max(last) > upper)) {
+                return Err(Failure::Refused(format!("{expression} lies outside the bounds of {kind}")));
+            }
+            firsts.push(first);
+            ranges.extend(is_range.then_some((position, Axis { first, step, count, stride: 0 })));
+        }
+        let element = |subscripts: &[i64]| format!("{array}({})", subscripts.iter().join(","));
+        let start = self.address(&element(&firsts)).await?;
+        for (position, axis) in ranges.iter_mut().filter(|(_, axis)| axis.count > 1) {
+            let mut next = firsts.clone();
+            next[*position] += axis.step;
+            axis.stride = self.address(&element(&next)).await? - start;
+        }
+        Ok((element(&firsts), ranges.into_iter().map(|(_, axis)| axis).collect()))
+    }
+}
+
+impl Layout {
+    /// `None` for what is no array.
+    pub async fn of(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<Option<Self>, Failure> {
+        inspect::refuse_calls(inferior, expression)?;
+        let mut asker = Asker(inferior, scope);
+        let (first, axes) =
+            if scope.is_fortran { asker.fortran_array(expression).await? } else { asker.c_array(expression).await? };
+        if axes.is_empty() {
+            return Ok(None);
+        }
+        if axes
+            .iter()
+            .try_fold(1_u64, |count, axis| count.checked_mul(axis.count))
+            .is_none_or(|count| count > limits::ELEMENTS)
+        {
+            return Err(Failure::Refused(format!("{expression} is past the limit of {} elements", limits::ELEMENTS)));
+        }
+        let kind = asker.kind("ptype", &first).await?;
+        let kind = kind.lines().next().unwrap_or_default();
+        let element = Element::named(kind, asker.number(&format!("sizeof({first})")).await?);
+        let element = element.ok_or_else(|| {
+            Failure::Refused(format!("the elements of {expression} are no integers or reals of up to 8 bytes: {kind}"))
+        })?;
+        Ok(Some(Self {
+            address: asker.address(&first).await?.cast_unsigned(),
+            axes,
+            element,
+            is_fortran: scope.is_fortran,
+        }))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.axes.iter().map(|axis| axis.count).product()
+    }
+
+    pub fn fastest(&self) -> Axis {
+        self.axes[if self.is_fortran { 0 } else { self.axes.len() - 1 }]
+    }
+
+    /// How far along each axis the element at this position in storage order is, from the fastest axis on.
+    fn steps(&self, mut position: u64) -> impl Iterator<Item = (&Axis, i64)> {
+        let order =
+            (0..self.axes.len()).map(|nth| &self.axes[if self.is_fortran { nth } else { self.axes.len() - 1 - nth }]);
+        order.map(move |axis| {
+            let steps = position % axis.count;
+            position /= axis.count;
+            (axis, steps.cast_signed())
+        })
+    }
+
+    pub fn address_of(&self, position: u64) -> u64 {
+        self.steps(position)
+            .fold(self.address, |address, (axis, steps)| address.wrapping_add_signed(axis.stride.wrapping_mul(steps)))
+    }
+
+    pub fn index_of(&self, position: u64) -> Index {
+        let mut subscripts: Vec<i64> =
+            self.steps(position).map(|(axis, steps)| axis.first + axis.step * steps).collect();
+        if !self.is_fortran {
+            subscripts.reverse();
+        }
+        Index { subscripts, is_fortran: self.is_fortran }
+    }
+}

@@ -1,0 +1,162 @@
+//! Numbers in bulk: their statistics, and a window on an array.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Rank, RankSet};
+
+/// Equal when its bits are, so that ranks with the same NaN are merged too.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Number(pub f64);
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Number {}
+
+impl std::hash::Hash for Number {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.to_bits().hash(state);
+    }
+}
+
+impl Number {
+    /// As gdb prints one: `7`, `1e+30`, `-nan(0x8000000000000)`, `65 'A'`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let digits = text.split_once(" '").map_or(text, |(digits, _)| digits);
+        let is_nan = digits.trim_start_matches('-').starts_with("nan(");
+        if is_nan { Some(Self(f64::NAN)) } else { digits.parse().ok().map(Self) }
+    }
+}
+
+/// About five significant digits, and whole numbers in full.
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (value, size) = (self.0, self.0.abs());
+        let trimmed = |text: &str| text.trim_end_matches('0').trim_end_matches('.').to_owned();
+        let text = match format!("{value:.4e}").split_once('e') {
+            _ if !value.is_finite() || (value.fract() == 0.0 && size < 1e10) => value.to_string(),
+            _ if (1e-3..1e4).contains(&size) => trimmed(&format!("{value:.*}", (4.0 - size.log10().floor()) as usize)),
+            Some((digits, power)) => format!("{}e{power}", trimmed(digits)),
+            None => value.to_string(),
+        };
+        f.pad(&text)
+    }
+}
+
+/// An element's subscripts, as its language counts them. None for a scalar.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Index {
+    pub subscripts: Vec<i64>,
+    pub is_fortran: bool,
+}
+
+/// One rank's numbers. The extremes and the sum are those of the finite ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Summary {
+    pub count: u64,
+    pub min: Option<(Number, Index)>,
+    pub max: Option<(Number, Index)>,
+    pub mean: Number,
+    /// How many, and the first.
+    pub nan: Option<(u64, Index)>,
+    pub inf: Option<(u64, Index)>,
+}
+
+/// Something that some ranks have, and where the lowest of them has it first.
+#[derive(Clone, Debug)]
+pub struct Holders<T> {
+    pub value: T,
+    pub ranks: RankSet,
+    pub index: Index,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Statistics {
+    pub count: u64,
+    pub min: Option<Holders<Number>>,
+    pub max: Option<Holders<Number>>,
+    pub mean: Option<Number>,
+    pub nan: Option<Holders<u64>>,
+    pub inf: Option<Holders<u64>>,
+}
+
+impl Statistics {
+    /// `summaries` are ordered by lowest rank.
+    pub fn of(summaries: &[(Summary, RankSet)]) -> Self {
+        let extreme = |pick: fn(&Summary) -> &Option<(Number, Index)>, better: fn(f64, f64) -> f64| {
+            let each = summaries.iter().filter_map(|(summary, ranks)| Some((pick(summary).as_ref()?, ranks)));
+            let best = each.clone().map(|((value, _), _)| value.0).reduce(better)?;
+            let holders = each.filter(|((value, _), _)| value.0 == best);
+            let index = holders.clone().next()?.0.1.clone();
+            Some(Holders { value: Number(best), ranks: holders.map(|(_, ranks)| ranks).sum(), index })
+        };
+        let oddity = |pick: fn(&Summary) -> &Option<(u64, Index)>| {
+            let holders = summaries.iter().filter_map(|(summary, ranks)| Some((pick(summary).as_ref()?, ranks)));
+            let (index, value) = (
+                holders.clone().next()?.0.1.clone(),
+                holders.clone().map(|((count, _), ranks)| count * ranks.len()).sum(),
+            );
+            Some(Holders { value, ranks: holders.map(|(_, ranks)| ranks).sum(), index })
+        };
+        let finite = |(summary, ranks): &(Summary, RankSet)| {
+            let odd: u64 = summary.nan.iter().chain(&summary.inf).map(|(count, _)| count).sum();
+            ((summary.count - odd) * ranks.len()) as f64
+        };
+        let all_finite: f64 = summaries.iter().map(finite).sum();
+        Self {
+            count: summaries.iter().map(|(summary, ranks)| summary.count * ranks.len()).sum(),
+            min: extreme(|summary| &summary.min, f64::min),
+            max: extreme(|summary| &summary.max, f64::max),
+            mean: (all_finite > 0.0)
+                .then(|| Number(summaries.iter().map(|entry| entry.0.mean.0 * (finite(entry) / all_finite)).sum())),
+            nan: oddity(|summary| &summary.nan),
+            inf: oddity(|summary| &summary.inf),
+        }
+    }
+}
+
+/// Part of an array of one or two dimensions. Rows go by the first subscript.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Grid {
+    pub rank: Rank,
+    /// For each dimension: its first subscript, the step to the next, and how many there are.
+    pub axes: Vec<(i64, i64, u64)>,
+    /// How many rows and columns lie before `table`.
+    pub origin: (u64, u64),
+    pub table: Vec<Vec<Number>>,
+    /// The whole array in blocks. Each has its mean, so one NaN makes it NaN.
+    pub overview: Vec<Vec<Number>>,
+}
+
+impl Grid {
+    pub const TABLE: (u64, u64) = (64, 20);
+    pub const OVERVIEW: (u64, u64) = (96, 192);
+
+    pub fn subscript(&self, axis: usize, position: u64) -> Option<i64> {
+        self.axes.get(axis).map(|&(first, step, _)| first + step * position as i64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_read_from_gdb_and_shown_briefly() {
+        for (text, shown) in [
+            ("100", "100"),
+            ("0.10000000000000001", "0.1"),
+            ("93456.7", "9.3457e4"),
+            ("-nan(0x8)", "NaN"),
+            ("-inf", "-inf"),
+            ("1e-300", "1e-300"),
+            ("65 'A'", "65"),
+        ] {
+            assert_eq!(Number::parse(text).unwrap().to_string(), shown);
+        }
+        assert_eq!(Number::parse("{1, 2}"), None);
+    }
+}

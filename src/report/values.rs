@@ -1,0 +1,156 @@
+//! Values across ranks as text: side by side, as a sparkline, as statistics, as a table.
+
+use itertools::Itertools;
+
+use super::{Line, Role};
+use crate::model::{Grid, Holders, Index, Number, RankSet, Statistics, Value};
+
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const SPARKS: usize = 12;
+const RANKS_WIDTH: usize = 24;
+/// Up to this many different values are written out.
+const FEW: usize = 4;
+
+fn value(value: &Value) -> Line {
+    match value {
+        Ok(text) => Line::of(Role::Plain, text.chars().take(400).collect::<String>().replace('\n', " ")),
+        Err(why) => Line::of(Role::Error, why),
+    }
+}
+
+pub fn side_by_side(values: &[(Value, RankSet)]) -> Line {
+    let each = values
+        .iter()
+        .map(|(text, ranks)| Line::of(Role::Ranks, format!("[{}] ", ranks.abridged(RANKS_WIDTH))).join(value(text)));
+    each.reduce(|line, next| line.with(Role::Plain, "  ").join(next)).unwrap_or_default()
+}
+
+/// One line for a variable, however many values it has.
+pub fn summary(values: &[(Value, RankSet)]) -> Line {
+    match (values, spread(values)) {
+        ([(only, _)], _) => value(only),
+        (_, Some(spread)) if values.len() > FEW => spread,
+        (_, spread) => {
+            side_by_side(&values[..values.len().min(8 * FEW)]).with(Role::Plain, "  ").join(spread.unwrap_or_default())
+        }
+    }
+}
+
+/// For numbers: a sparkline in the order of the ranks, the extremes, and who has them.
+pub fn spread(values: &[(Value, RankSet)]) -> Option<Line> {
+    let numbers: Vec<(f64, &RankSet)> = values
+        .iter()
+        .map(|(value, ranks)| Some((Number::parse(value.as_ref().ok()?)?.0, ranks)))
+        .collect::<Option<_>>()?;
+    let finite = || numbers.iter().filter(|(number, _)| number.is_finite());
+    let (low, high) = finite().map(|(number, _)| *number).minmax().into_option()?;
+    let mean = finite().map(|(number, ranks)| number * ranks.len() as f64).sum::<f64>()
+        / finite().map(|(_, ranks)| ranks.len() as f64).sum::<f64>();
+    let all: RankSet = numbers.iter().map(|(_, ranks)| *ranks).sum();
+    let (first, span) = (u64::from(all.first()?), u64::from(all.last()? - all.first()?) + 1);
+    let count = span.min(SPARKS as u64);
+    // Where a bar stands for several ranks, it shows the one that is farthest from the mean.
+    let mut bars: Vec<Option<f64>> = vec![None; count as usize];
+    let oddness = |number: f64| if number.is_finite() { (number - mean).abs() } else { f64::INFINITY };
+    for (number, (low_rank, high_rank)) in
+        numbers.iter().flat_map(|(number, ranks)| ranks.ranges().map(move |range| (*number, range)))
+    {
+        let place = |rank: u32| ((u64::from(rank) - first) * count / span) as usize;
+        for bar in &mut bars[place(low_rank)..=place(high_rank)] {
+            *bar = bar.filter(|&shown| oddness(shown) >= oddness(number)).or(Some(number));
+        }
+    }
+    let bar = |number: f64| {
+        if number.is_finite() { BARS[((number - low) / (high - low) * 7.0).round() as usize] } else { '!' }
+    };
+    let holders = |wanted: &dyn Fn(f64) -> bool| {
+        numbers.iter().filter(|(number, _)| wanted(*number)).map(|(_, ranks)| *ranks).sum::<RankSet>()
+    };
+    let mut named = [("highest", high), ("lowest", low)]
+        .map(|(word, extreme)| (word, extreme, holders(&|number| number == extreme)));
+    // The rarer and the more distant extreme is the one to look at, so it must not be the one that is cut off.
+    if (named[1].2.len(), -oddness(low)) < (named[0].2.len(), -oddness(high)) {
+        named.reverse();
+    }
+    let mut line = Line::of(Role::Diverged, bars.into_iter().flatten().map(bar).collect::<String>());
+    let odd = holders(&|number| !number.is_finite());
+    if !odd.is_empty() {
+        let word = if numbers.iter().any(|(number, _)| number.is_nan()) { "NaN" } else { "infinite" };
+        line = line.with(Role::Error, format!(" {word} on {},", odd.abridged(RANKS_WIDTH)));
+    }
+    let [one, other] = named.map(|(word, extreme, ranks)| {
+        Line::of(Role::Plain, format!(" {word} {} on ", Number(extreme))).with(Role::Ranks, ranks.abridged(RANKS_WIDTH))
+    });
+    Some(line.join(one).with(Role::Plain, ",").join(other))
+}
+
+fn subscripts(index: &Index) -> String {
+    match index.is_fortran {
+        _ if index.subscripts.is_empty() => String::new(),
+        true => format!(" at ({})", index.subscripts.iter().join(",")),
+        false => format!(" at [{}]", index.subscripts.iter().join("][")),
+    }
+}
+
+pub fn statistics(statistics: &Statistics) -> Vec<Line> {
+    let row = |name: &str, role: Role, value: String| {
+        Line::of(Role::Faint, format!("{name:<6}")).with(role, format!("{value:<11}"))
+    };
+    fn held<T>(line: Line, holders: &Holders<T>) -> Line {
+        let line = line.with(Role::Ranks, format!(" [{}]", holders.ranks.abridged(RANKS_WIDTH)));
+        match (subscripts(&holders.index), holders.ranks.first()) {
+            (at, Some(rank)) if !at.is_empty() => line.with(Role::Plain, format!(" first in rank {rank}{at}")),
+            _ => line,
+        }
+    }
+    let Statistics { count, min, max, mean, nan, inf } = statistics;
+    let extreme = |name: &str, holders: &Option<Holders<Number>>| {
+        holders.as_ref().map(|holders| held(row(name, Role::Plain, holders.value.to_string()), holders))
+    };
+    let oddity = |name: &str, holders: &Option<Holders<u64>>| {
+        holders.as_ref().map(|holders| held(row(name, Role::Error, holders.value.to_string()), holders))
+    };
+    let head = row("count", Role::Plain, count.to_string())
+        .with(Role::Faint, if nan.is_none() && inf.is_none() { " all finite" } else { "" });
+    let mean = mean.map(|mean| row("mean", Role::Plain, mean.to_string()));
+    [Some(head), extreme("min", min), extreme("max", max), mean, oddity("NaN", nan), oddity("inf", inf)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// As many columns as fit in `width`, under and beside their subscripts.
+pub fn table(grid: &Grid, width: usize) -> Vec<Line> {
+    let cell = grid.table.iter().flatten().map(|number| number.to_string().len()).max().unwrap_or(0).max(4) + 2;
+    let (label, columns) = (8, (width.saturating_sub(8) / cell).max(1));
+    let heads = (grid.origin.1..)
+        .take(grid.table.first().map_or(0, Vec::len).min(columns))
+        .filter_map(|column| grid.subscript(1, column));
+    let heading =
+        Line::of(Role::Faint, format!("{:label$}{}", "", heads.map(|head| format!("{head:>cell$}")).join("")));
+    let row = |(row, numbers): (u64, &Vec<Number>)| {
+        let start = Line::of(Role::Faint, format!("{:>label$}", grid.subscript(0, row).unwrap_or(0)));
+        numbers.iter().take(columns).fold(start, |line, number| {
+            line.with(if number.0.is_finite() { Role::Plain } else { Role::Error }, format!("{number:>cell$}"))
+        })
+    };
+    (grid.axes.len() > 1).then_some(heading).into_iter().chain((grid.origin.0..).zip(&grid.table).map(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sparkline_never_hides_the_one_odd_rank() {
+        let all = RankSet::below(1200);
+        let values =
+            |odd: &str| [(Ok("0.01".to_owned()), &all - &RankSet::one(250)), (Ok(odd.to_owned()), RankSet::one(250))];
+        assert_eq!(
+            spread(&values("93000")).unwrap().to_string(),
+            "▁▁█▁▁▁▁▁▁▁▁▁ highest 93000 on 250, lowest 0.01 on 0-249,251-1199"
+        );
+        assert!(spread(&values("-5")).unwrap().to_string().starts_with("██▁█████████ lowest -5 on 250"));
+        assert!(spread(&values("-nan(0x8)")).unwrap().to_string().starts_with("▁▁!▁▁▁▁▁▁▁▁▁ NaN on 250"));
+    }
+}
