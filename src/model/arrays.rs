@@ -31,6 +31,15 @@ impl Number {
     }
 }
 
+/// Whether a value that gdb has printed counts as true, if it is one that can.
+pub fn truth(text: &str) -> Option<bool> {
+    match text.trim_matches('.').to_lowercase().as_str() {
+        "false" | "0x0" => Some(false),
+        other if other == "true" || other.starts_with("0x") => Some(true),
+        _ => Some(Number::parse(text)?.0 != 0.0),
+    }
+}
+
 /// About five significant digits, and whole numbers in full.
 impl std::fmt::Display for Number {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -21,7 +21,7 @@ mod snapshot;
 mod stack_tree;
 mod view;
 
-pub use arrays::{Grid, Holders, Index, Number, Statistics, Summary};
+pub use arrays::{Grid, Holders, Index, Number, Statistics, Summary, truth};
 pub use by_rank::{ByRank, fold_in};
 pub use check::{Check, Health};
 pub use command::{BreakKind, BreakRequest, Command, FrameChoice, Motion};

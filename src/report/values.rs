@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Line, Role};
-use crate::model::{Grid, Holders, Index, Number, RankSet, Statistics, Value};
+use crate::model::{ByRank, Grid, Holders, Index, Number, RankSet, Statistics, Value};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const SPARKS: usize = 12;
@@ -23,6 +23,21 @@ pub fn side_by_side(values: &[(Value, RankSet)]) -> Line {
         .iter()
         .map(|(text, ranks)| Line::of(Role::Ranks, format!("[{}] ", ranks.abridged(RANKS_WIDTH))).join(value(text)));
     each.reduce(|line, next| line.with(Role::Plain, "  ").join(next)).unwrap_or_default()
+}
+
+/// Each process has its own addresses, so they alone make no difference. A null pointer does.
+pub fn without_addresses(values: &[(Value, RankSet)]) -> Vec<(Value, RankSet)> {
+    const SHORTEST: usize = 6;
+    let mask = |text: &String| {
+        let mut pieces = text.split("0x");
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |text, piece| match piece.trim_start_matches(|c: char| c.is_ascii_hexdigit()) {
+            rest if piece.len() - rest.len() >= SHORTEST && !text.ends_with("nan(") => format!("{text}0x…{rest}"),
+            _ => format!("{text}0x{piece}"),
+        })
+    };
+    let masked = values.iter().map(|(value, ranks)| (value.as_ref().map(mask).map_err(Clone::clone), ranks.clone()));
+    if values.len() > 1 { masked.collect::<ByRank<_>>().by_lowest_rank() } else { values.to_vec() }
 }
 
 /// One line for a variable, however many values it has.

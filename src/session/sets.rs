@@ -2,7 +2,7 @@
 
 use super::execution::Execution;
 use super::startup;
-use crate::model::{Body, Number, RankSet, Selector, Term};
+use crate::model::{Body, RankSet, Selector, Term, truth};
 use crate::wire::{Answer, Operation};
 
 fn members(execution: &Execution<'_>, selector: &Selector) -> Result<RankSet, String> {
@@ -51,20 +51,9 @@ pub async fn define_if(execution: &mut Execution<'_>, name: String, condition: S
     let mut chosen = RankSet::default();
     for (answer, ranks) in execution.ask(Operation::Print { expression: condition.clone(), format: None }).await? {
         let Answer::Text(text) = answer else { continue };
-        let holds = match text.trim_matches('.').to_lowercase().as_str() {
-            "true" => true,
-            "false" | "0x0" => false,
-            other if other.starts_with("0x") => true,
-            _ => {
-                Number::parse(&text)
-                    .ok_or_else(|| {
-                        format!("{condition} is neither true nor false in {}, but {text:.60}", ranks.named())
-                    })?
-                    .0
-                    != 0.0
-            }
-        };
-        if holds {
+        if truth(&text)
+            .ok_or_else(|| format!("{condition} is neither true nor false in {}, but {text:.60}", ranks.named()))?
+        {
             chosen |= &ranks;
         }
     }

@@ -94,7 +94,8 @@ impl ValueTree {
             .min(14);
         let mut rows = Vec::new();
         for (depth, key, variable) in visible {
-            let (differs, is_open) = (variable.values.len() > 1, self.open.contains(&key));
+            let shown = values::without_addresses(&variable.values);
+            let (differs, is_open) = (shown.len() > 1, self.open.contains(&key));
             let handle = match is_open {
                 _ if variable.expression.is_none() && !differs => ' ',
                 true => '▾',
@@ -105,7 +106,7 @@ impl ValueTree {
             let line = Line::of(Role::Faint, handle.to_string())
                 .with(Role::Changed, if self.has_changed(&key, &variable.values) { "*" } else { " " })
                 .with(role, format!("{name} {mark} "))
-                .join(values::summary(&variable.values));
+                .join(values::summary(&shown));
             let expression = variable.expression.clone().or((depth == 0).then(|| variable.name.clone()));
             let indent = || Line::of(Role::Plain, "  ".repeat(depth + 2));
             rows.push(Row {
@@ -115,12 +116,10 @@ impl ValueTree {
             match self.parts.get(&key) {
                 _ if !is_open => {}
                 Some(Err(why)) => rows.push(indent().with(Role::Error, why).into()),
-                _ if variable.expression.is_none() && differs => {
-                    rows.extend(variable.values.chunks(1).map(|one| Row {
-                        line: indent().join(values::side_by_side(one)),
-                        target: Target::Ranks(one[0].1.clone(), None),
-                    }))
-                }
+                _ if variable.expression.is_none() && differs => rows.extend(shown.chunks(1).map(|one| Row {
+                    line: indent().join(values::side_by_side(one)),
+                    target: Target::Ranks(one[0].1.clone(), None),
+                })),
                 _ => {}
             }
         }

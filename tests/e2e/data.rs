@@ -68,6 +68,9 @@ fn fortran_arrays_keep_their_bounds() {
     assert_eq!(variables(&pdbg.ok("expand m%x")["variables"]), ["(-1) 0-2=1", "(0) 0-2=2", "(1) 0-2=3"]);
     assert_eq!(pdbg.ok("expand u")["variables"][0]["name"], "(:,1)");
     assert_eq!(pdbg.ok("defset odd if mod(rank, 2) .eq. 1")["ranks"], "1");
+    pdbg.ok("on 0 set var rank = 2");
+    pdbg.ok(&format!("break {} if rank == 2", line("data.f90", "last")));
+    assert_eq!(pdbg.moves("continue", "stopped")[0], format!("0,2 stopped data:{}", line("data.f90", "last")));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::*;
 
 const MAGENTA: vt100::Color = vt100::Color::Idx(5);
 
-fn open(site: &Site, columns: u16, rows: u16, arguments: &str) -> Terminal {
+pub fn open(site: &Site, columns: u16, rows: u16, arguments: &str) -> Terminal {
     let script = format!(
         r#"before=$(stty -g); sh -c 'echo $$ >pid; exec pdbg --hang-after 0.5 {arguments}'; echo "status $?"; [ "$before" = "$(stty -g)" ] && echo restored"#
     );
@@ -40,7 +40,7 @@ fn keys_break_and_step_and_a_diverged_rank_stands_out() {
     screen.press("n").shows(&["4 stopped", &format!("▶ {}", at("reduce"))]);
     screen.press(":on all p mine\r").shows(&["[2] 104"]);
     screen.press(":prnt\r").shows(&["did you mean 'print'?"]);
-    screen.press("4").shows(&["[3] rank 3 of 4"]);
+    screen.press(":focus all\r4").shows(&["[3] rank 3 of 4"]);
     screen.press("q");
     assert_restored(screen, 0);
 }

@@ -14,4 +14,5 @@ program data
   m%cells = 3; m%x = [1, 2, 3]; u = 1
   u(10,20) = 5 + rank
   call MPI_Finalize() ! @ready
+  u = 0 ! @last
 end program

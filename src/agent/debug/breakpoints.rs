@@ -6,9 +6,10 @@ use std::collections::HashMap;
 
 use super::inferior::{Failure, Inferior, frame};
 use super::inspect::{self, Scope};
+use super::keywords;
 use crate::agent::stack::Module;
 use crate::gdbmi::{Fields, MiCommand};
-use crate::model::{BreakKind, BreakRequest, Frame};
+use crate::model::{BreakKind, BreakRequest, Frame, truth};
 use crate::wire::Effect;
 
 /// The debug registers of x86-64, each of which watches up to 8 bytes.
@@ -21,6 +22,8 @@ pub struct Breakpoints(HashMap<u32, Entry>);
 struct Entry {
     number: u32,
     kind: BreakKind,
+    /// One that gdb cannot read as it stands.
+    condition: Option<String>,
     is_enabled: bool,
     /// How many hits are still to be passed over.
     ignored: u64,
@@ -87,7 +90,7 @@ impl Breakpoints {
         number: u32,
         request: BreakRequest,
     ) -> Result<Option<Frame>, Failure> {
-        let BreakRequest { location, condition, kind, .. } = request;
+        let BreakRequest { location, mut condition, kind, .. } = request;
         let traced = if let BreakKind::Trace(expressions) = &kind { &expressions[..] } else { &[] };
         condition.iter().chain(traced).try_for_each(|expression| inspect::refuse_calls(inferior, expression))?;
         let (inserted, watch_registers) = match kind {
@@ -95,13 +98,17 @@ impl Breakpoints {
             BreakKind::Throw => (insert_or_defer(inferior, "__cxa_throw").await?, 0),
             _ => (insert_or_defer(inferior, &location).await?, 0),
         };
+        let own_condition = condition.take_if(|condition| scope.is_fortran && !keywords::clashes(condition).is_empty());
         if let Some(condition) = condition {
             let command = MiCommand::console(&format!("condition {} {condition}", inserted.gdb_number));
             if let Err(failure) = inferior.run(&command.in_frame(scope.thread, scope.level)).await {
                 return remove(inferior, inserted.gdb_number).await.and(Err(failure));
             }
         }
-        self.0.insert(inserted.gdb_number, Entry { number, kind, is_enabled: true, ignored: 0, watch_registers });
+        self.0.insert(
+            inserted.gdb_number,
+            Entry { number, kind, condition: own_condition, is_enabled: true, ignored: 0, watch_registers },
+        );
         Ok(inserted.place)
     }
 
@@ -121,8 +128,9 @@ impl Breakpoints {
             )));
         }
         // A path through a pointer or an index is watched where it leads now, in one place and in any frame.
-        let is_name = expression.chars().all(|c| c.is_alphanumeric() || c == '_');
-        let command = MiCommand::console(&format!("watch {}{expression}", if is_name { "" } else { "-location " }));
+        let spelled = &keywords::respell(inferior, scope, expression).await?;
+        let is_name = spelled.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let command = MiCommand::console(&format!("watch {}{spelled}", if is_name { "" } else { "-location " }));
         inferior.run(&command.in_frame(scope.thread, scope.level)).await?;
         let table = inferior.run(&MiCommand::new("-break-list")).await?.fields;
         let newest = table.child("BreakpointTable").into_iter().flat_map(|table| table.list("body")).last();
@@ -174,16 +182,22 @@ impl Breakpoints {
         Some(self.0.remove(&gdb_number)?.number)
     }
 
-    /// The session's number and what comes of the hit, if the breakpoint is the user's.
+    /// The session's number and what comes of the hit, if anything, if the breakpoint is the user's.
     pub async fn on_hit(
         &mut self,
         inferior: &mut Inferior,
         scope: Scope,
         gdb_number: u32,
         change: Option<(String, String)>,
-    ) -> Result<Option<(u32, Effect)>, Failure> {
+    ) -> Result<Option<(u32, Option<Effect>)>, Failure> {
         let Some(entry) = self.0.get_mut(&gdb_number) else { return Ok(None) };
         let number = entry.number;
+        // As in gdb, a condition that cannot be evaluated stops the rank.
+        if let Some(condition) = &entry.condition
+            && inspect::print(inferior, scope, condition, None).await?.is_ok_and(|text| truth(&text) == Some(false))
+        {
+            return Ok(Some((number, None)));
+        }
         let effect = match &entry.kind {
             _ if entry.ignored > 0 => {
                 entry.ignored -= 1;
@@ -200,7 +214,7 @@ impl Breakpoints {
             BreakKind::Once => self.delete(inferior, &[number]).await.map(|()| Effect::Stopped(None))?,
             kind => Effect::Stopped(change.filter(|_| *kind == BreakKind::Watch)),
         };
-        Ok(Some((number, effect)))
+        Ok(Some((number, Some(effect))))
     }
 }
 

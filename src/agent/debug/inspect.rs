@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::inferior::{Failure, Inferior};
-use super::parts;
+use super::{keywords, parts};
 use crate::agent::stack::{Backtrace, is_fortran};
 use crate::gdbmi::MiCommand;
 use crate::model::{Value, limits};
@@ -61,6 +61,7 @@ pub async fn evaluate(
     expression: &str,
     format: Option<char>,
 ) -> Result<String, Failure> {
+    let expression = &keywords::respell(inferior, scope, expression).await?;
     let command = match format {
         Some(format) => MiCommand::console(&format!("output/{format} {expression}")),
         None => MiCommand::new("-data-evaluate-expression").text(expression),
@@ -133,6 +134,7 @@ pub async fn call(
     expression: &str,
     patience: Duration,
 ) -> Result<Value, Failure> {
+    let expression = &keywords::respell(inferior, scope, expression).await?;
     inferior.try_run(&MiCommand::console("set may-call-functions on")).await?;
     let command = MiCommand::new("-data-evaluate-expression").text(expression).in_frame(scope.thread, scope.level);
     let result = Failure::tolerate(inferior.run_call(&command, patience).await)?;

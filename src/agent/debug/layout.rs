@@ -116,7 +116,7 @@ impl Asker<'_> {
             let kind = self.kind("ptype/mt", &first).await?;
             let head = kind.lines().next().unwrap_or_default();
             let is = |name: &str| {
-                ["class", "struct"].iter().any(|keyword| head.starts_with(&format!("{keyword} std::{name}<")))
+                head.trim_start_matches("class ").trim_start_matches("struct ").starts_with(&format!("std::{name}<"))
             };
             if kind.ends_with(']') && !kind.contains("(*)") {
                 counts.push(self.number(&format!("sizeof({first}) / sizeof({first}[0])")).await?);

@@ -6,6 +6,7 @@ mod crash;
 mod goal;
 mod inferior;
 mod inspect;
+mod keywords;
 mod layout;
 mod parts;
 mod pilot;

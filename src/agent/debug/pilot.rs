@@ -250,8 +250,8 @@ impl Pilot {
                 .breakpoints
                 .on_hit(&mut self.inferior, Scope::of(thread, &stack, 0), number, change.clone())
                 .await?;
-            stops |= matches!(hit, None | Some((_, Effect::Stopped(_))));
-            if let Some((breakpoint, effect)) = hit {
+            stops |= matches!(hit, None | Some((_, Some(Effect::Stopped(_)))));
+            if let Some((breakpoint, Some(effect))) = hit {
                 let frame = stack.frames.first().map(|raw| raw.frame.clone());
                 self.inferior.context.board.post_hit(self.rank, Hit { breakpoint, frame, effect });
             }

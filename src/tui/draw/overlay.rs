@@ -52,7 +52,7 @@ pub fn prompt(frame: &mut Frame<'_>, line: Rect, app: &App<'_>) {
         }
         Kind::Finder(items) => {
             let area =
-                window(frame, app, "Find a file, function, set or command", 76, (frame.area().height * 2 / 3).max(3));
+                window(frame, app, "Find a file, function, set or command", 80, (frame.area().height * 2 / 3).max(3));
             let [top, rest] = Layout::vertical([Length(1), Fill(1)]).areas(area);
             let faint = |text: String| Span::styled(text, app.looks.theme.style(Part::Faint));
             let row = |item: &Item| {

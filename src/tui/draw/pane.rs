@@ -42,13 +42,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
 /// Names are shortened until all fit, but never that of the tab on show.
 fn tabs(app: &App<'_>) -> Vec<(Tab, [Span<'static>; 3])> {
     let (pane, theme) = (&app.pane, &app.looks.theme);
+    let shown = || Tab::ALL.iter().filter(|&&tab| tab != Tab::Array || pane.array.is_some() || tab == pane.tab);
     let name = |tab: Tab, length: usize| {
         format!("{:.*}", if tab == pane.tab { usize::from(u8::MAX) } else { length }, format!("{tab:?}"))
     };
     let fits = |&length: &usize| {
-        Tab::ALL.iter().map(|&tab| name(tab, length).len() + 2).sum::<usize>() + 3 <= app.layout.pane.width.into()
+        shown().map(|&tab| name(tab, length).len() + 2).sum::<usize>() + 3 <= app.layout.pane.width.into()
     };
-    let length = [11, 7, 5, 3, 1].into_iter().find(fits).unwrap_or(0);
+    let length = [11, 6, 3, 1].into_iter().find(fits).unwrap_or(0);
     let tab = |(index, tab): (usize, Tab)| {
         let has_news = tab == Tab::Output && pane.output.total() > pane.output_seen;
         let part = match tab {
@@ -59,7 +60,7 @@ fn tabs(app: &App<'_>) -> Vec<(Tab, [Span<'static>; 3])> {
         let number = Span::styled(format!("{}", index + 1), theme.style(Part::Key));
         (tab, [Span::raw(if has_news { "*" } else { " " }), number, Span::styled(name(tab, length), theme.style(part))])
     };
-    Tab::ALL.into_iter().enumerate().map(tab).collect()
+    shown().copied().enumerate().map(tab).collect()
 }
 
 /// `column` counts from the box's left edge.
