@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=assets/recorder");
+    // `include_dir` does not notice a new lesson by itself.
+    println!("cargo::rerun-if-changed=assets/lessons");
     let library = PathBuf::from(std::env::var("OUT_DIR")?).join("recorder.so");
     let mut compiler = cc::Build::new().debug(false).opt_level(2).try_get_compiler()?.to_command();
     // Linked against nothing, it asks for no version of glibc. Without -g, gdb steps over it.

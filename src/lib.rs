@@ -12,6 +12,7 @@ pub mod diagnose;
 #[doc(hidden)]
 pub mod gdbmi;
 mod job;
+mod learn;
 #[doc(hidden)]
 pub mod model;
 mod plain;

@@ -29,6 +29,7 @@ impl Usage {
 
 const EXAMPLES: &str = "\
 Examples:
+  pdbg learn                       guided lessons
   pdbg run -n 4 ./app              launch four ranks and stop them at main
   pdbg run mpirun -n 8 ./app       the same with your own launch line
   pdbg attach 4711                 attach to a running Slurm job
@@ -68,6 +69,17 @@ pub enum Subcommand {
     },
     /// Browse a saved snapshot
     Open { file: PathBuf },
+    /// Learn MPI debugging in guided lessons
+    Learn {
+        /// A number, a name, or the folder of a lesson [default: list them]
+        lesson: Option<String>,
+        /// Only rebuild and run your fix
+        #[arg(long, requires = "lesson")]
+        check: bool,
+        /// Start from the original source, and keep yours beside it
+        #[arg(long, requires = "lesson")]
+        reset: bool,
+    },
     /// List a job's ranks with host, pid, state, CPU and memory; stops nothing
     Ps(Job),
     /// Check gdb, ptrace, launchers, Slurm and the way to each node
@@ -86,6 +98,9 @@ pub enum Subcommand {
     },
     #[command(hide = true)]
     BuildId,
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 #[derive(Args)]

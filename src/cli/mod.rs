@@ -16,7 +16,7 @@ use crate::model::{Snapshot, limits};
 use crate::report::{self, printable};
 use crate::session::{self, Target};
 use crate::transport::bootstrap::Build;
-use crate::{agent, plain, system, tui};
+use crate::{agent, learn, plain, system, tui};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -46,7 +46,10 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     }
     options.check_for(&subcommand)?;
     // What runs on the nodes, or in place of a program, must not fail for a slip in the settings.
-    let configured = || Settings::load(options.config.as_deref()).map_err(Usage::error);
+    let set_up = || -> Result<(session::Options, tui::Looks)> {
+        let settings = Settings::load(options.config.as_deref()).map_err(Usage::error)?;
+        Ok((options.session(&settings)?, settings.looks(options.theme.as_deref()).map_err(Usage::error)?))
+    };
     let (json, unattended, save) = (options.json, options.unattended, options.save.clone());
     let settings = plain::Settings {
         json,
@@ -64,6 +67,8 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         unattended,
         save,
     };
+    let at_terminal =
+        io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
     let (target, settings) = match subcommand {
         Subcommand::Run(run) => (Target::Launch(run.request(&options)?), settings),
         Subcommand::Attach(job) => (Target::Attach(job.choice(&options)?), settings),
@@ -74,8 +79,16 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::Open { file } => (Target::Open(read_snapshot(&file)?.into()), settings),
         Subcommand::Exec { words } => return Err(agent::exec(&words[0], &words[1..], !options.no_record).into()),
         Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
+        Subcommand::Learn { lesson: None, .. } => return learn::list().map(|()| ExitCode::SUCCESS),
+        Subcommand::Learn { lesson: Some(lesson), check, reset } => {
+            let (session, looks) = set_up()?;
+            let request =
+                learn::Request { lesson, check_only: check, reset, at_terminal: at_terminal && !options.plain };
+            return Ok(ExitCode::from(if block_on(learn::run(request, session, &looks))? { 0 } else { FAILED }));
+        }
+        Subcommand::ManPages { folder } => return done(clap_mangen::generate_to(Cli::command(), folder)),
         Subcommand::Doctor(job) => {
-            let reply = block_on(session::examine(job.choice(&options)?, options.session(&configured()?)?))?;
+            let reply = block_on(session::examine(job.choice(&options)?, set_up()?.0))?;
             plain::print_alone(&reply, options.json);
             return Ok(ExitCode::from(if reply.error.is_some() { FAILED } else { 0 }));
         }
@@ -90,12 +103,8 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         }
         Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", Build::own()?.id)),
     };
-    let at_terminal =
-        io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
-    let configured = configured()?;
-    let session = options.session(&configured)?;
-    let looks = configured.looks(options.theme.as_deref()).map_err(Usage::error)?;
+    let (session, looks) = set_up()?;
     block_on(debug(target, session, settings, full_screen.then_some(&looks)))
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 pub use self::completion::Vocabulary;
 use self::table::{COMMANDS, Entry};
-use crate::model::{Command, limits};
+use crate::model::{Command, Selector, limits};
 
 /// `None` for a blank line or a comment.
 pub fn parse(line: &str) -> Option<Result<Command, String>> {
@@ -34,13 +34,26 @@ fn parse_nested(line: &str, depth: usize) -> Result<Command, String> {
     if depth > limits::COMMAND_NESTING {
         return Err(format!("`on` is nested past the limit of {}", limits::COMMAND_NESTING));
     }
-    // As in gdb, no space is needed in `p/x v`, `p*v` or `c&`.
-    let (word, rest) = line.split_at(
-        line.find(|c: char| c.is_whitespace() || "/&*".contains(c)).filter(|&at| at > 0).unwrap_or(line.len()),
-    );
+    let (word, rest) = first_word(line);
     let entry = find(word)?;
     let arguments = arguments::Arguments { text: rest.trim(), depth };
     (entry.parse)(arguments).map_err(|why| if why.is_empty() { format!("usage: {}", entry.usage) } else { why })
+}
+
+/// As in gdb, no space is needed in `p/x v`, `p*v` or `c&`.
+fn first_word(line: &str) -> (&str, &str) {
+    line.split_at(
+        line.find(|c: char| c.is_whitespace() || "/&*".contains(c)).filter(|&at| at > 0).unwrap_or(line.len()),
+    )
+}
+
+/// The full name of a line's command, inside any `on`.
+pub fn verb(line: &str) -> Option<&'static str> {
+    let (word, rest) = first_word(line.trim());
+    match find(word).ok()?.name() {
+        "on" => verb(Selector::split(rest.trim()).1),
+        name => Some(name),
+    }
 }
 
 fn find(word: &str) -> Result<&'static Entry, String> {

@@ -16,6 +16,9 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub const ALL: [Self; 7] =
+        [Self::Lost, Self::Crash, Self::Deadlock, Self::Held, Self::Straggler, Self::Stalled, Self::Progressing];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Lost => "lost",

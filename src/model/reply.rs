@@ -107,6 +107,9 @@ pub enum Reason {
 }
 
 impl Reason {
+    pub const ALL: [Self; 7] =
+        [Self::Stopped, Self::Blocked, Self::Deadlock, Self::Crash, Self::Lost, Self::Interrupted, Self::Timeout];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Stopped => "stopped",

@@ -303,7 +303,7 @@ impl<'a> App<'a> {
         }
         self.pane.add_to_log(std::iter::once(Line::of(Role::Faint, format!("> {}", reply.command))).chain(lines));
         if let Some(guide) = &mut self.guide {
-            guide.on_reply(reply, command);
+            guide.on_reply(reply);
         }
     }
 

@@ -6,6 +6,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::Wish;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tab {
     Values,
@@ -52,7 +54,7 @@ pub enum Action {
     NextMatch(i32),
     /// In a lesson.
     Hint,
-    Check,
+    LeaveFor(Wish),
     Help,
     Suspend,
     Redraw,
@@ -100,7 +102,7 @@ pub const BINDINGS: &[Binding] = {
         Binding("search; next, previous", &[("search", "/", Search), ("next-match", "]", NextMatch(1)), ("previous-match", "[", NextMatch(-1))]),
         Binding("find a file, function, set", &[("find", "ctrl-p", Find)]),
         Binding("type a command; try help", &[("command", ":", Type(""))]),
-        Binding("lesson: hint, check my fix", &[("hint", "H", Hint), ("check", "C", Check)]),
+        Binding("lesson: hint, edit, check", &[("hint", "H", Hint), ("edit", "E", LeaveFor(Wish::Edit)), ("check", "C", LeaveFor(Wish::Check))]),
         Binding("this help; draw again", &[("help", "? f1", Help), ("redraw", "ctrl-l", Redraw)]),
         Binding("quit", &[("quit", "q", Quit)]),
     ]

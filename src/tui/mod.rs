@@ -36,7 +36,7 @@ pub(crate) use self::theme::Theme;
 
 use self::app::App;
 use self::keys::Action;
-use crate::model::{Command, Reply, View};
+use crate::model::{Reply, View};
 use crate::report::Line;
 use crate::session::{Ending, Handle};
 use crate::system::EndSignals;
@@ -57,11 +57,16 @@ pub(crate) trait Guide {
     fn title(&self) -> String;
     fn lines(&self) -> Vec<Line>;
     fn on_view(&mut self, view: &View);
-    /// `command` is `None` if the line was none.
-    fn on_reply(&mut self, reply: &Reply, command: Option<&Command>);
+    fn on_reply(&mut self, reply: &Reply);
     fn hint(&mut self);
-    /// Returns whether the session must end for the check.
-    fn check(&mut self) -> bool;
+    /// The screen is about to close for this.
+    fn leave_for(&mut self, wish: Wish);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wish {
+    Edit,
+    Check,
 }
 
 /// Owns the terminal, and gives it back when dropped, or before the message of a panic in any thread.

@@ -101,11 +101,10 @@ impl ValueTree {
                 true => '▾',
                 false => '▸',
             };
-            let name = format!("{:width$}", format!("{}{}", "  ".repeat(depth), variable.name));
             let (role, mark) = if differs { (Role::Diverged, '≠') } else { (Role::Function, '=') };
-            let line = Line::of(Role::Faint, handle.to_string())
-                .with(Role::Changed, if self.has_changed(&key, &variable.values) { "*" } else { " " })
-                .with(role, format!("{name} {mark} "))
+            let line = Line::of(Role::Changed, if self.has_changed(&key, &variable.values) { "*" } else { " " })
+                .with(Role::Faint, format!("{}{handle} ", "  ".repeat(depth)))
+                .with(role, format!("{:1$} {mark} ", variable.name, width.saturating_sub(2 * depth)))
                 .join(values::summary(&shown));
             let expression = variable.expression.clone().or((depth == 0).then(|| variable.name.clone()));
             let indent = || Line::of(Role::Plain, "  ".repeat(depth + 2));

@@ -22,10 +22,10 @@ fn the_odd_value_is_found_by_opening_stats_and_the_heat_map() {
         open(&site, 120, 36, &format!("run -n 6 -e \"advance {}\" {}", at("body"), site.build("data.cpp", "mpich")));
     screen.shows(&["▁▁█▁▁▁ highest 93000 on 2", "▁▂▄▅▇█"]);
     screen.press("n").shows(&[&format!("▶ {}", at("ready"))]);
-    screen.press("n").shows(&["*i "]);
+    screen.press("n").shows(&["*  i "]);
     click_on(&mut screen, "▸ first    = {id = 7, next = 0x…}");
     screen.shows(&["▾ first", "    id "]);
-    screen.press("jj\r").shows(&["      id "]);
+    screen.press("jj\r").shows(&["    ▸ id "]);
     screen.press(":stats field\r").shows(&["first in rank 2 at [600][40]"]);
     screen.press(":on 2 view field\r").shows(&["1000 x 1000  rank 2", "!", "█"]);
     screen.matches("heat-120x36");

@@ -1,0 +1,124 @@
+//! The guide beside the debugger: one task at a time, hints on request, and at last the fix.
+
+use super::lesson::{Lesson, fill_in, line_of};
+use crate::model::{Reply, State, View};
+use crate::report::{Line, Role};
+use crate::tui::{Guide, Keymap, Wish};
+
+pub struct Tutor<'a> {
+    lesson: &'a Lesson,
+    keymap: &'a Keymap,
+    /// The student's copy, as it was last built.
+    pub source: String,
+    /// One past the tasks stands for the fix.
+    pub task: usize,
+    /// How often the student has asked for a hint in this task.
+    asked: usize,
+    is_answered: bool,
+    has_ended: bool,
+    /// What came of the last task, or of the last check.
+    news: Vec<Line>,
+    /// Why the student has left the debugger, if not to quit.
+    pub wish: Option<Wish>,
+}
+
+impl<'a> Tutor<'a> {
+    pub fn new(lesson: &'a Lesson, keymap: &'a Keymap) -> Self {
+        Self {
+            lesson,
+            keymap,
+            source: String::new(),
+            task: 0,
+            asked: 0,
+            is_answered: false,
+            has_ended: false,
+            news: Vec::new(),
+            wish: None,
+        }
+    }
+
+    /// The student may have edited the very text.
+    fn find(&self, text: &str) -> Option<u32> {
+        line_of(&self.source, text).or_else(|| line_of(&self.lesson.original, text))
+    }
+
+    pub fn filled(&self, text: &str) -> String {
+        fill_in(text, |wanted| self.find(wanted))
+            .unwrap_or_else(|_| text.to_owned())
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    fn go_to(&mut self, task: usize, news: Vec<Line>) {
+        (self.task, self.asked, self.is_answered, self.news) = (task, 0, false, news);
+    }
+
+    pub fn note_failed_check(&mut self, why: &str) {
+        let lines = Line::all(Role::Warning, &format!("Not right yet. {why}"));
+        self.go_to(self.lesson.tasks.len(), lines.into_iter().take(3).collect());
+    }
+
+    fn hints(&self) -> Vec<String> {
+        let Some(task) = self.lesson.tasks.get(self.task) else {
+            return self.lesson.fix.hints.iter().map(|hint| self.filled(hint)).collect();
+        };
+        let commands: Vec<String> = task.answer.iter().map(|line| format!(":{}", self.filled(line))).collect();
+        let typed =
+            if commands.is_empty() { String::new() } else { format!("Type {} and Enter. ", commands.join(" then ")) };
+        let last = format!("{typed}Gone too far? :restart. {} again skips this task.", self.keymap.label("hint"));
+        let last = if self.lesson.attach { last.replace("Gone too far? :restart. ", "") } else { last };
+        task.hints.iter().map(|hint| self.filled(hint)).chain([last]).collect()
+    }
+}
+
+impl Guide for Tutor<'_> {
+    fn title(&self) -> String {
+        let (number, count) = (self.task + 1, self.lesson.tasks.len() + 1);
+        format!("{}: task {number} of {count}  ({} hint)", self.lesson.title, self.keymap.label("hint"))
+    }
+
+    fn lines(&self) -> Vec<Line> {
+        let (edit, check) = (self.keymap.label("edit"), self.keymap.label("check"));
+        let say = match self.lesson.tasks.get(self.task) {
+            Some(task) => self.filled(&task.say),
+            None => format!(
+                "{} Press {edit} to edit, or edit ~/pdbg-lessons/{}/{} and press {check}.",
+                self.filled(&self.lesson.fix.say),
+                self.lesson.name,
+                self.lesson.source
+            ),
+        };
+        let hint = self.asked.checked_sub(1).and_then(|last| self.hints().into_iter().take(last + 1).next_back());
+        let is_stranded = self.has_ended && self.task < self.lesson.tasks.len() && !self.lesson.attach;
+        let help = hint
+            .map(|hint| format!("Hint: {hint}"))
+            .or(is_stranded.then(|| "The program has ended. Type :restart and Enter to run it again.".to_owned()));
+        let news = self.news.iter().filter(|_| help.is_none()).cloned();
+        news.chain([Line::of(Role::Function, say)]).chain(help.iter().map(|help| Line::of(Role::Ranks, help))).collect()
+    }
+
+    fn on_view(&mut self, view: &View) {
+        self.has_ended = view.all_groups().all(|group| group.situation.state == State::Exited);
+        let Some(task) = self.lesson.tasks.get(self.task) else { return };
+        if (self.is_answered || !task.done.needs_reply()) && task.done.holds_in(view, |text| self.find(text)) {
+            let praise = if task.then.is_empty() { "Done.".to_owned() } else { self.filled(&task.then) };
+            self.go_to(self.task + 1, vec![Line::of(Role::Location, format!("✓ {praise}"))]);
+        }
+    }
+
+    fn on_reply(&mut self, reply: &Reply) {
+        self.is_answered |= self.lesson.tasks.get(self.task).is_some_and(|task| task.done.is_met_by(reply));
+    }
+
+    fn hint(&mut self) {
+        self.asked += 1;
+        if self.asked > self.hints().len() && self.task < self.lesson.tasks.len() {
+            self.go_to(self.task + 1, Vec::new());
+        }
+    }
+
+    fn leave_for(&mut self, wish: Wish) {
+        self.wish = Some(wish);
+    }
+}

@@ -1,0 +1,90 @@
+//! The student's copy of a lesson: its folder, its compiler and its editor.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use super::lesson::Lesson;
+use crate::model::limits;
+use crate::system;
+
+pub struct Workshop {
+    pub source: PathBuf,
+    pub program: PathBuf,
+}
+
+/// The command in the first of these variables that is set, else the first of `usual` that exists.
+fn tool(variables: &[&str], usual: &[&str]) -> Option<Command> {
+    let chosen =
+        variables.iter().find_map(|name| shlex::split(&std::env::var(name).ok()?).filter(|words| !words.is_empty()));
+    let words = chosen.or_else(|| Some(vec![(*usual.iter().find(|name| which::which(name).is_ok())?).to_owned()]))?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    Some(command)
+}
+
+impl Workshop {
+    /// An earlier copy is kept: in use, or with `reset` under another name.
+    pub fn open(lesson: &Lesson, reset: bool) -> Result<Self> {
+        let folder =
+            std::env::home_dir().context("there is no home folder; set HOME")?.join("pdbg-lessons").join(&lesson.name);
+        let source = folder.join(&lesson.source);
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        if reset && source.exists() {
+            let mut names = (1..).map(|number| folder.join(format!("old{number}-{}", lesson.source)));
+            std::fs::rename(&source, names.find(|path| !path.exists()).unwrap_or_default())?;
+        }
+        if !source.exists() {
+            system::replace_file(&source, lesson.original.as_bytes())
+                .with_context(|| format!("cannot write {}", source.display()))?;
+        }
+        Ok(Self { program: source.with_extension(""), source })
+    }
+
+    pub fn text(&self) -> Result<String> {
+        system::read_text(&self.source, limits::SOURCE_BYTES)
+            .with_context(|| format!("cannot read {}", self.source.display()))
+    }
+
+    /// The inner error has the compiler's words. The last program that was built then stays.
+    pub fn build(&self) -> Result<Result<(), String>> {
+        let ending = self.source.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let (variable, usual): (&str, &[&str]) = match ending.as_str() {
+            "c" => ("MPICC", &["mpicc"]),
+            "cpp" | "cc" | "cxx" => ("MPICXX", &["mpicxx", "mpic++"]),
+            "f" | "f90" | "f95" | "f03" | "f08" => ("MPIFC", &["mpif90", "mpifort"]),
+            _ => bail!("{} does not end in .c, .cpp or .f90", self.source.display()),
+        };
+        let cure = format!(
+            "install an MPI (on Debian or Ubuntu: apt install libopenmpi-dev gfortran gdb), load its module, or set {variable}"
+        );
+        let mut compiler = tool(&[variable], usual).with_context(|| format!("there is no {}; {cure}", usual[0]))?;
+        let fresh = self.program.with_extension("new");
+        compiler
+            .current_dir(self.source.with_file_name(""))
+            .args(["-g", "-O0"])
+            .arg(self.source.file_name().unwrap_or_default());
+        let output = compiler
+            .arg("-o")
+            .arg(&fresh)
+            .arg("-lm")
+            .output()
+            .with_context(|| format!("cannot run the compiler; {cure}"))?;
+        if !output.status.success() {
+            return Ok(Err(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned()));
+        }
+        std::fs::rename(fresh, &self.program)?;
+        Ok(Ok(()))
+    }
+
+    pub fn edit(&self) -> Result<(), String> {
+        let mut editor = tool(&["VISUAL", "EDITOR"], &["nano", "vi"])
+            .ok_or("There is no editor; set EDITOR, or use another window.")?;
+        editor
+            .arg(&self.source)
+            .status()
+            .map(drop)
+            .map_err(|error| format!("The editor cannot be run: {error}; set EDITOR."))
+    }
+}
