@@ -16,6 +16,7 @@ COMMANDS = [
     "status", "where all", "next", "next", "step", "finish", "continue", "continue &", "interrupt", "locals",
     "print rank", "break mix", "tbreak other_work_fails", "break MPI_Allreduce", "break mix if value < 0", "delete",
     "on 1 next", "on !2 continue &", "on 0 advance mix", "up", "gdb stepi", "wait",
+    "why", "why", "watch rank", "trace mix value", "stats rank", "threads",
 ]
 LITTER = "ps -u hpc -o stat=,comm= | grep -E \"^[tT]|gdb|pdbg\"; ls -d /tmp/pdbg.* 2>/dev/null; true"
 
@@ -31,7 +32,11 @@ def one_round(job_id: str, dice: random.Random) -> str:
     commands = dice.choices(COMMANDS, k=dice.randint(1, 25))
     death = dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
     moment = dice.uniform(0, dice.choice([0.4, 1.5, 3]))
-    front = piped("./pdbg", "attach", job_id, "--via", via, "--json", "--hang-after", "0.2", "--timeout", "0.5")
+    options = [job_id, "--via", via, "--json", "--hang-after", "0.2", "--timeout", "0.5"]
+    if dice.random() < 0.3:
+        verdict = sh(f"./pdbg why {' '.join(options)}; true")
+        assert '"verdict"' in verdict and '"deadlock"' not in verdict, verdict
+    front = piped("./pdbg", "attach", *options)
     send(front, "\n".join(commands))
     time.sleep(moment)
     story = f"via {via}, {death.name} after {moment:.2f} s of {commands}"

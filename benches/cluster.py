@@ -164,7 +164,16 @@ def why() -> None:
             report(f"why {prefix}", ours, "stacks", median_seconds(lambda: sh(f"./pdbg stacks {job_id}"), 3))
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step, stacks, node, wide, launch, recorder, why]}
+def stats() -> None:
+    """stats on a million doubles in each of 4 ranks, beside gdb's own search through one such array"""
+    sh("mpicxx.mpich -g -O0 -o data data.cpp")
+    with Pdbg("run", "-n", "4", "./data") as pdbg:
+        pdbg.ask("advance 26")
+        ours = median_seconds(lambda: pdbg.ask("stats field"), 11)
+        report("stats", ours, "gdb's find", median_seconds(lambda: pdbg.ask("gdb find /g &field, +sizeof(field), -1"), 11))
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step, stacks, node, wide, launch, recorder, why, stats]}
 
 if __name__ == "__main__":
     names = sys.argv[1:]

@@ -120,7 +120,7 @@ impl Held {
     /// A debug register that stayed set would kill the rank when its call returns.
     pub async fn release(&mut self) {
         if let Some(tracee) = &mut self.tracee {
-            while tracee.is_armed() && tracee.disarm(self.pid).await.is_err() && processes::stat(self.pid).is_some() {}
+            while tracee.is_armed() && tracee.disarm(self.pid).await.is_err() && tracee.threads().contains(&self.pid) {}
         }
         self.tracee = None;
     }

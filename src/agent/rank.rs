@@ -17,7 +17,7 @@ use super::held::Held;
 use super::launch::follow::{Followed, follow};
 use super::stack::{AddressSpace, Binaries, UserCode};
 use super::vitals::{Fate, Vitals};
-use super::watch::alone;
+use super::watch::start;
 use crate::model::{Activity, Cause, Rank, Situation, Standing, State};
 use crate::wire::{AgentSettings, Leaving, Operation, Outcome};
 
@@ -147,9 +147,7 @@ impl Life {
             self.start_gdb().await?.start_program().await?;
         } else {
             let pid = self.pid.get();
-            if let Some(warning) = alone::warning(pid, &AddressSpace::read(pid), &self.context) {
-                self.context.board.warn(self.rank, warning);
-            }
+            start::warn(self.rank, pid, &AddressSpace::read(pid), &self.context);
             if arrival == Arrival::Running {
                 self.held.capture(&self.context).await.map_err(Failure::Broken)?;
             }

@@ -52,6 +52,7 @@ impl Vocabulary {
         let files = self.names.files.iter().filter_map(|file| file.file.as_deref()?.rsplit('/').next());
         let words: Vec<&str> = match usage {
             _ if locates => files.chain(self.names.functions.iter().map(String::as_str)).collect(),
+            _ if line[..start].ends_with(['.', '>', '%']) => Vec::new(),
             _ if usage.contains("SET") && !rest.contains(" if") => self.sets().collect(),
             _ if usage.contains("EXPR") => self.variables.iter().map(String::as_str).collect(),
             "COMMAND" | "help [COMMAND]" => summaries().map(|(name, _)| name).collect(),

@@ -64,7 +64,7 @@ pub const COMMANDS: &[Entry] = &[
     entry("display [EXPR]", &[], "Show a value after every move", |a| Ok(Command::Display(a.optional()))),
     entry("undisplay [EXPR]", &[], "Stop showing it, or all", |a| Ok(Command::Undisplay(a.optional()))),
     entry("stats EXPR", &[], "Extremes, mean and NaNs of a number or array", |a| a.required().map(Command::Stats)),
-    entry("view EXPR", &[], "Show an array of one rank as a table", |a| a.required().map(|expression| Command::View { expression, origin: (0, 0) })),
+    entry("view EXPR", &[], "One rank's array; p[0]@3@2 is 2 rows of 3", |a| a.required().map(|expression| Command::View { expression, origin: (0, 0) })),
     entry("set var X = EXPR", &[], "Change a variable", |a| a.assignment()),
     entry("call EXPR", &[], "Evaluate it, calling the program's functions", |a| a.required().map(Command::Call)),
     entry("why", &[], "Say why the job hangs or has crashed", |a| a.none(Command::Why)),

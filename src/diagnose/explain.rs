@@ -252,6 +252,8 @@ fn unknowns(job: &Job<'_>) -> Vec<String> {
     let unseen = job.ranks_where(|sighting| sighting.conduct == Conduct::Unseen);
     if !unseen.is_empty() {
         lines.push(format!("No verdict is sure without {}: give pdbg the whole job.", count(unseen.len(), "rank")));
+    } else if unrecorded.iter().any(|rank| job.rank(rank).calls.iter().any(|call| call.name.starts_with("MPI_Init"))) {
+        lines.push("It may just be slow; if not, check the launcher and the network between the nodes.".to_owned());
     } else if !lines.is_empty() {
         lines.push(
             if unrecorded.is_empty() { "Compare its arguments across the ranks with `print`." } else { RECORD }

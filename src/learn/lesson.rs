@@ -92,6 +92,9 @@ impl Lesson {
 
     /// `choice` is a number, a name, or the path of a folder.
     pub fn find(choice: &str) -> Result<Self, String> {
+        if choice.contains('/') {
+            return Self::read(Path::new(choice.trim_end_matches(GUIDE)));
+        }
         let (all, wanted) = (Self::built_in()?, choice.trim().to_lowercase());
         let names = all.iter().map(|lesson| &lesson.name).join(", ");
         let is_meant = |(number, lesson): &(usize, Self)| {
@@ -99,9 +102,7 @@ impl Lesson {
         };
         match (1..).zip(all).find(is_meant) {
             Some((_, lesson)) => Ok(lesson),
-            None if choice.contains('/') || Path::new(choice).is_dir() => {
-                Self::read(Path::new(choice.trim_end_matches(GUIDE)))
-            }
+            None if Path::new(choice).is_dir() => Self::read(Path::new(choice)),
             None => Err(format!("there is no lesson '{choice}'; give its number, a folder, or one of {names}")),
         }
     }

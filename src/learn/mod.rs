@@ -88,7 +88,7 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
             Err(why) => tutor.note_failed_check(&why),
         }
     }
-    say(&format!("Your copy is {place}. To go on: pdbg learn {}", request.lesson));
+    say(&format!("Your copy is {place}.\nTo go on: pdbg learn {}", request.lesson));
     Ok(true)
 }
 

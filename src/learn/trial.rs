@@ -24,7 +24,7 @@ pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -
             }
             Notice::Reply(_, reply) => match reply.body {
                 Body::Groups { reason: Some(Reason::Deadlock | Reason::Crash), .. } => {
-                    drop(session.submit(String::new(), Command::Why))
+                    _ = session.submit(String::new(), Command::Why)
                 }
                 body => {
                     trouble = match body {

@@ -4,23 +4,15 @@ use std::ops::RangeInclusive;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::limits;
+use super::{limits, split_outside_brackets};
 
 /// The numbers in one pair of brackets: each range with its zero-padded width.
 type Numbers = Vec<(RangeInclusive<u64>, usize)>;
 
-pub(super) fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    text.split(move |c: char| {
-        depth += i32::from(c == '[') - i32::from(c == ']');
-        depth == 0 && c == ','
-    })
-}
-
 /// Every host of `list` once, in order. The size is checked before any name is made.
 pub fn expand(list: &str) -> Result<Vec<String>, String> {
     let bad = |why: String| format!("'{list:.80}' is not a host list: {why}");
-    let patterns: Vec<_> = split_outside_brackets(list)
+    let patterns: Vec<_> = split_outside_brackets(list, ',')
         .map(str::trim)
         .filter(|pattern| !pattern.is_empty())
         .map(parse)

@@ -93,7 +93,7 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-        let terms = super::host_list::split_outside_brackets(inner).map(|term| {
+        let terms = super::split_outside_brackets(inner, ',').map(|term| {
             let term = term.trim();
             match term.strip_prefix('!') {
                 Some(rest) => Ok((true, parse_term(rest.trim())?)),

@@ -77,7 +77,7 @@ impl fmt::Display for Line {
 
 /// What stands for one of pdbg's own symbols on a terminal without Unicode.
 pub fn plain_glyph(glyph: char) -> Option<char> {
-    const GLYPHS: &str = "●o ◆# ✖X ○_ ·. ▶> ▸+ ▾- ▲^ ▼v ■* □: ≠! …~ ✓v ↑^ ↓v ─- │| ╭+ ╮+ ╰+ ╯+ ├+ └+ ┴+ ━= ┃| ┏# ┓# ┗# ┛# \
+    const GLYPHS: &str = "●o ◆# ✖X ○_ ·. ▶> ▸+ ▾- ▲^ ▼v ■* □: ≠! ≈~ …~ ✓v ↑^ ↓v ─- │| ╭+ ╮+ ╰+ ╯+ ├+ └+ ┴+ ━= ┃| ┏# ┓# ┗# ┛# \
         ▁_ ▂. ▃, ▄- ▅= ▆+ ▇* █# ░: ▒+ ▓*";
     GLYPHS.split(' ').find_map(|pair| pair.strip_prefix(glyph)?.chars().next()).filter(|_| !glyph.is_ascii())
 }

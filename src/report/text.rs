@@ -116,7 +116,10 @@ pub fn event(event: &Event) -> Vec<Line> {
             ]
         }
         Event::Stopped { ranks, breakpoint: Some(number), change: Some((old, new)) } => {
-            vec![Line::of(Role::Plain, format!("{} hit watchpoint {number}: {old} became {new}", ranks.named()))]
+            vec![Line::of(
+                Role::Plain,
+                format!("{} hit watchpoint {number}: {old} became {new}, just before here", ranks.named()),
+            )]
         }
         Event::Stopped { ranks, breakpoint: Some(number), .. } => {
             vec![Line::of(Role::Plain, format!("{} hit breakpoint {number}", ranks.named()))]
@@ -278,8 +281,9 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
 }
 
 fn new_breakpoint(breakpoint: &Breakpoint) -> Vec<Line> {
+    let noun = if breakpoint.request.kind == BreakKind::Watch { "watchpoint" } else { "breakpoint" };
     let mut lines =
-        vec![Line::of(Role::Plain, format!("breakpoint {} at ", breakpoint.number)).join(breakpoint_line(breakpoint))];
+        vec![Line::of(Role::Plain, format!("{noun} {} at ", breakpoint.number)).join(breakpoint_line(breakpoint))];
     if breakpoint.is_pending() {
         let hint = format!(
             "no loaded code has it, so it waits for a library; if it is a slip, or lacks -g: delete {}",

@@ -42,13 +42,44 @@ pub fn without_addresses(values: &[(Value, RankSet)]) -> Vec<(Value, RankSet)> {
 
 /// One line for a variable, however many values it has.
 pub fn summary(values: &[(Value, RankSet)]) -> Line {
-    match (values, spread(values)) {
+    /// A list of numbers that is longer than this would push the odd one out of a narrow pane.
+    const LIST_WIDTH: usize = 30;
+    let mut briefs: Vec<_> = values
+        .iter()
+        .take(8 * FEW)
+        .map(|(text, ranks)| (text.as_deref().map(brief).map_err(Clone::clone), ranks.clone()))
+        .collect();
+    if !briefs.iter().map(|(text, _)| text).all_unique() {
+        briefs = values[..briefs.len()].to_vec();
+    }
+    match (&briefs[..], spread(values)) {
         ([(only, _)], _) => value(only),
-        (_, Some(spread)) if values.len() > FEW => spread,
-        (_, spread) => {
-            side_by_side(&values[..values.len().min(8 * FEW)]).with(Role::Plain, "  ").join(spread.unwrap_or_default())
+        (_, Some(spread)) if values.len() > FEW || side_by_side(&briefs).to_string().len() > LIST_WIDTH => spread,
+        (_, Some(spread)) => side_by_side(&briefs).with(Role::Plain, "  ").join(spread),
+        (_, None) => {
+            briefs.sort_by_key(|(_, ranks)| ranks.len());
+            side_by_side(&briefs)
         }
     }
+}
+
+/// A value without the digits and the words that fill a row and say little.
+fn brief(text: &str) -> String {
+    let text = text
+        .split_once(" = {")
+        .filter(|(head, _)| head.starts_with("std::"))
+        .map_or(text, |(head, _)| &text[head.len() + 3..]);
+    let word = |word: &str| {
+        let digits = word.trim_matches(|c| "{}(), ".contains(c));
+        match Number::parse(digits).filter(|_| digits.len() > 12 && digits.contains(['.', 'n'])) {
+            Some(number) if number.0.is_nan() => word.replace(&format!("{digits})"), "NaN"),
+            Some(Number(number)) if (number as f32).is_normal() => {
+                word.replace(digits, &format!("{:?}", number as f32))
+            }
+            _ => word.to_owned(),
+        }
+    };
+    text.split_inclusive(' ').take(100).map(word).collect()
 }
 
 /// For numbers: a sparkline in the order of the ranks, the extremes, and who has them.

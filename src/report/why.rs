@@ -1,9 +1,9 @@
 //! A diagnosis and the queues as text.
 
-use super::text::variables;
-use super::{Line, Role};
-use crate::model::{Diagnosis, Frame, Given, Pending, RankSet, State, TransferKind, Verdict, WaitFor};
+use super::{Line, Role, values};
+use crate::model::{Diagnosis, Frame, Given, Pending, RankSet, State, TransferKind, Variable, Verdict, WaitFor};
 
+const VALUE_WIDTH: usize = 56;
 const RANKS_WIDTH: usize = 24;
 
 pub fn role(verdict: Verdict) -> Role {
@@ -22,7 +22,13 @@ pub fn explanation(diagnosis: &Diagnosis) -> Vec<Line> {
     }
     if !diagnosis.variables.is_empty() {
         lines.push(Line::of(Role::Faint, "Its variables:"));
-        lines.extend(variables(&diagnosis.variables).into_iter().map(|line| Line::of(Role::Plain, "  ").join(line)));
+        let line = |variable: &Variable| {
+            let value = values::summary(&variable.values).to_string();
+            let cut = if value.chars().count() > VALUE_WIDTH { "…" } else { "" };
+            Line::of(Role::Function, format!("  {} = ", variable.name))
+                .with(Role::Plain, format!("{value:.VALUE_WIDTH$}{cut}"))
+        };
+        lines.extend(diagnosis.variables.iter().map(line));
     }
     lines
 }

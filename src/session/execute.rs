@@ -7,7 +7,7 @@ use super::execution::Execution;
 use super::handle::Question;
 use super::motion::{self, Wait};
 use super::{launch, listing, points, replay, saving, sets, snapshot, values, why};
-use crate::model::{Body, ByRank, Command, Motion, Reason, Reply, Situation, Standing, State, regroupings};
+use crate::model::{Body, ByRank, Command, Motion, Reason, Regrouping, Reply, Situation, Standing, State, regroupings};
 use crate::transport::Contact;
 use crate::wire::{Answer, Leaving, Operation, Query, Response};
 
@@ -61,10 +61,13 @@ async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body
         Command::Enable { numbers, enabled } => points::enable(execution, numbers, enabled).await,
         Command::Ignore { number, count } => points::ignore(execution, number, count).await,
         Command::Move { motion, times, background } => {
+            // Where a longer run has split a group is not known.
+            let is_step = matches!(motion, Motion::Next | Motion::Step) && times == 1;
             let before = execution.session.groups(&execution.session.fleet.all);
             let mut body = move_ranks(execution, motion, times, background).await?;
             if let Body::Groups { reason: Some(_), groups, aftermath } = &mut body {
                 aftermath.regroupings = regroupings(&before, groups);
+                aftermath.regroupings.retain(|change| is_step || matches!(change, Regrouping::Rejoin { .. }));
                 aftermath.displays = values::displays(execution).await;
             }
             Ok(body)

@@ -165,9 +165,7 @@ impl Wait {
             let someone_runs =
                 !fleet.ranks_where(|standing| standing.state().is_moving() && !standing.is_stalled()).is_empty();
             if !someone_runs && !std::mem::replace(&mut self.said_all_wait, true) {
-                session.notices.progress(
-                    "every rank is inside an MPI call; `why` says what they wait for, Ctrl-C stops them".to_owned(),
-                );
+                session.notices.progress("every rank is inside an MPI call; Ctrl-C stops them".to_owned());
             }
             return None;
         }

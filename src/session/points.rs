@@ -30,7 +30,7 @@ pub async fn add(execution: &mut Execution<'_>, mut request: BreakRequest) -> Re
 
 pub async fn delete(execution: &mut Execution<'_>, numbers: Vec<u32>) -> Result<Body, String> {
     let (numbers, ranks) = execution.session.breakpoints.select(numbers)?;
-    execution.ask_quietly(&ranks, Operation::Delete(numbers.clone())).await;
+    execution.session.ask_ranks(&ranks, Operation::Delete(numbers.clone())).await;
     numbers.into_iter().for_each(|number| execution.session.breakpoints.remove(number));
     Ok(Body::Done)
 }

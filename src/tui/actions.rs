@@ -42,7 +42,7 @@ pub fn on_key(app: &mut App<'_>, key: KeyEvent) {
 
 pub fn go_to(app: &mut App<'_>, active: Active) {
     if std::mem::replace(&mut app.active, active) != active {
-        app.zoomed = false;
+        (app.zoomed, app.pane.scroll) = (false, if app.pane.reads_upwards() { 0 } else { app.pane.scroll });
         app.search.clear();
     }
 }
@@ -98,7 +98,10 @@ pub fn act(app: &mut App<'_>, action: Action) {
             _ => {}
         },
         Action::Back if !app.search.is_empty() => app.search.clear(),
-        Action::Back => (app.active, app.zoomed) = (Active::Source, false),
+        Action::Back => {
+            go_to(app, Active::Source);
+            app.zoomed = false;
+        }
         Action::BackToPlace => {
             go_to(app, Active::Source);
             (app.followed, app.source.shift) = (None, 0);
@@ -112,7 +115,12 @@ pub fn act(app: &mut App<'_>, action: Action) {
             }
         }
         Action::RankMap => go_to(app, if app.active == Active::Map { Active::Source } else { Active::Map }),
-        Action::Zoom => app.zoomed = !app.zoomed,
+        Action::Zoom => {
+            if app.active == Active::Source && !app.zoomed && app.pane.tab == Tab::Why {
+                go_to(app, Active::Pane);
+            }
+            app.zoomed = !app.zoomed;
+        }
         Action::SideBySide if app.elsewhere(true).is_none() => {
             app.message = Line::of(Role::Plain, "every group is in sight already")
         }
@@ -206,13 +214,6 @@ fn on_value(app: &mut App<'_>, verb: &str) {
         // Only the user knows how many elements lie behind a pointer.
         Some(pointer) if is_pointer && verb != "watch" => {
             open(app, Prompt::command(&format!("{verb} {pointer}[0]@")));
-        }
-        Some(expression) if verb == "view" => {
-            let view = Command::View { expression: expression.clone(), origin: (0, 0) };
-            app.submit(
-                format!("view {expression}"),
-                Command::On(Selector::exactly(RankSet::one(app.anchor)), Box::new(view)),
-            );
         }
         Some(expression) => app.run(&format!("{verb} {expression}")),
         None => open(app, Prompt::command(&format!("{verb} "))),

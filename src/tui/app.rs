@@ -17,7 +17,8 @@ use super::source::{Highlighted, SourceView};
 use super::{Guide, Looks};
 use crate::command::{self, Vocabulary};
 use crate::model::{
-    Aftermath, Body, Command, Diagnosis, Event, Frame, Group, Rank, RankSet, Reason, Reply, State, View,
+    Aftermath, Body, BreakKind, Command, Diagnosis, Event, Frame, Group, Rank, RankSet, Reason, Reply, Selector, State,
+    View,
 };
 use crate::report::{Line, Role, text};
 use crate::session::{Ending, Handle, Notice, Ticket};
@@ -165,7 +166,8 @@ impl<'a> App<'a> {
             self.followed = Some(frame);
         }
         let may_ask = self.view.job.is_some() && (self.unanswered.is_empty() || self.busy().is_some());
-        self.readings.refresh(&mut self.session, &mut self.pane, &self.view, self.anchor, may_ask);
+        let function = self.followed.as_ref().map_or("", |frame| &frame.function);
+        self.readings.refresh(&mut self.session, &mut self.pane, &self.view, (self.anchor, function), may_ask);
         if let Some(guide) = self.guide.as_mut().filter(|_| self.unanswered.is_empty()) {
             guide.on_view(&self.view);
         }
@@ -218,8 +220,7 @@ impl<'a> App<'a> {
         if let (Body::Names(_), Some(prompt)) = (&reply.body, &mut self.prompt) {
             prompt.refresh(&self.vocabulary);
         }
-        let function = self.followed.as_ref().map_or("", |frame| &frame.function);
-        if self.readings.on_reply(&mut self.session, &mut self.pane, ticket, reply, function) {
+        if self.readings.on_reply(&mut self.session, &mut self.pane, ticket, reply) {
             return;
         }
         let command = self.unanswered.extract_if(.., |(open, ..)| *open == ticket).next().map(|(.., command)| command);
@@ -249,6 +250,9 @@ impl<'a> App<'a> {
                 self.pane.add_to_log(lines);
                 // After `restart` the files may have been edited.
                 self.source.forget();
+                if self.pane.array.take().is_some() && self.pane.tab == Tab::Array {
+                    (self.pane.tab, self.zoomed) = (Tab::Values, false);
+                }
                 (self.followed, self.vocabulary.names) = Default::default();
                 return std::mem::take(&mut self.script).iter().for_each(|line| self.run(line));
             }
@@ -299,6 +303,17 @@ impl<'a> App<'a> {
                 if lines.len() + 2 > self.layout.pane.height.into() && !self.zoomed {
                     (self.active, self.zoomed) = (Active::Pane, true);
                 }
+                // The start of a long answer is what the user reads first.
+                self.pane.scroll = (lines.len() + 1)
+                    .saturating_sub(self.layout.hints.y.saturating_sub(4 + self.layout.guide.height).into());
+                if let Body::Statistics(numbers) = &reply.body {
+                    self.anchor = numbers
+                        .nan
+                        .as_ref()
+                        .or(numbers.inf.as_ref())
+                        .and_then(|odd| odd.ranks.first())
+                        .unwrap_or(self.anchor);
+                }
             }
         }
         self.pane.add_to_log(std::iter::once(Line::of(Role::Faint, format!("> {}", reply.command))).chain(lines));
@@ -328,9 +343,16 @@ impl<'a> App<'a> {
             self.anchor = candidates.next().and_then(|group| group.ranks.first()).unwrap_or(self.anchor);
         }
         self.followed = None;
+        // An answer in the log has been read by the time of the next move, unless traces go there.
+        let traces = self.view.breakpoints.iter().any(|point| matches!(point.request.kind, BreakKind::Trace(_)));
+        if reason.is_some() && self.pane.tab == Tab::Log && self.active != Active::Pane && !traces {
+            self.show(Tab::Values);
+        }
         let diverged: RankSet = groups.iter().filter(|group| group.diverged).map(|group| &group.ranks).sum();
         let is_quiet = self.message.spans().is_empty();
-        if let Some(news) =
+        if reason == Some(Reason::Blocked) && !is_quiet {
+            self.message = Line::of(Role::Warning, "blocked: ").join(std::mem::take(&mut self.message));
+        } else if let Some(news) =
             reason.and_then(text::headline).or(aftermath.regroupings.first().map(text::regrouping).filter(|_| is_quiet))
         {
             self.message = news;
@@ -359,6 +381,10 @@ impl<'a> App<'a> {
     }
 
     pub fn submit(&mut self, text: String, command: Command) {
+        let command = match command {
+            Command::View { .. } => Command::On(Selector::exactly(RankSet::one(self.anchor)), Box::new(command)),
+            command => command,
+        };
         if command.waits_for_ranks() {
             // Keys pressed in a long wait must not move the ranks when it ends at last.
             if self.busy_since.is_some_and(|since| since.elapsed() > 20 * PATIENCE) {

@@ -141,7 +141,8 @@ impl Pane {
         };
         self.cursor = self.cursor.min(self.rows.len().saturating_sub(1));
         if self.has_cursor() {
-            self.scroll = self.scroll.min(self.cursor).max((self.cursor + 1).saturating_sub(height.max(1)));
+            // Two more rows stay in sight, for the parts of one that is opened.
+            self.scroll = self.scroll.max((self.cursor + 3).saturating_sub(height)).min(self.cursor);
         }
         self.scroll = self.scroll.min(self.rows.len().saturating_sub(height));
     }

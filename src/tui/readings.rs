@@ -27,6 +27,7 @@ struct Subject {
 pub struct Readings {
     open: HashMap<Ticket, Command>,
     read: Option<Subject>,
+    function: String,
     pub due: Option<Instant>,
 }
 
@@ -39,10 +40,20 @@ impl Readings {
         self.open.insert(session.submit(String::new(), whole), command);
     }
 
-    /// Asks for what is out of date. `chosen` is the rank whose array is wanted.
-    pub fn refresh(&mut self, session: &mut Handle, pane: &mut Pane, view: &View, chosen: Rank, may_ask: bool) {
-        let is_still =
-            |group: &&Group| matches!(group.situation.state, State::Stopped | State::Crashed | State::Waiting);
+    /// Asks for what is out of date. Values are those of the ranks in `function`, and the array is that of rank `chosen`.
+    pub fn refresh(
+        &mut self,
+        session: &mut Handle,
+        pane: &mut Pane,
+        view: &View,
+        (chosen, function): (Rank, &str),
+        may_ask: bool,
+    ) {
+        let is_still = |group: &&Group| {
+            let is_here =
+                group.selected_frame().is_some_and(|frame| frame.function == function) || !view.focus.contains(chosen);
+            is_here && matches!(group.situation.state, State::Stopped | State::Crashed | State::Waiting)
+        };
         let (ranks, origin, commands) = match (pane.tab, &pane.array) {
             (Tab::Values, _) => (
                 view.groups.iter().filter(is_still).map(|group| &group.ranks).sum(),
@@ -62,6 +73,14 @@ impl Readings {
             self.due = None;
         } else if *self.due.get_or_insert(Instant::now() + DELAY) <= Instant::now() {
             (self.read, self.due) = (subject, None);
+            if pane.tab == Tab::Values {
+                function.clone_into(&mut self.function);
+                pane.values.subset = self
+                    .read
+                    .as_ref()
+                    .map(|read| read.ranks.clone())
+                    .filter(|ranks| *ranks != view.focus && !ranks.is_empty());
+            }
             if self.read.as_ref().is_some_and(|subject| subject.ranks.is_empty()) {
                 (pane.values.locals, pane.values.excuse) =
                     (Vec::new(), Some("no rank of the focus is stopped".to_owned()));
@@ -71,15 +90,8 @@ impl Readings {
         }
     }
 
-    /// Returns false if the reply is to a command of the user's. `function` is that of the chosen frame.
-    pub fn on_reply(
-        &mut self,
-        session: &mut Handle,
-        pane: &mut Pane,
-        ticket: Ticket,
-        reply: &Reply,
-        function: &str,
-    ) -> bool {
+    /// Returns false if the reply is to a command of the user's.
+    pub fn on_reply(&mut self, session: &mut Handle, pane: &mut Pane, ticket: Ticket, reply: &Reply) -> bool {
         let Some(command) = self.open.remove(&ticket) else { return false };
         let variables = if let Body::Variables(variables) = &reply.body { variables.clone() } else { Vec::new() };
         for expression in pane.values.open_among(&variables) {
@@ -90,7 +102,7 @@ impl Readings {
             (Command::Locals, ..) => {
                 pane.values.excuse =
                     reply.error.clone().or(variables.is_empty().then(|| "no variables here".to_owned()));
-                (pane.values.locals, pane.values.function) = (variables, function.to_owned());
+                (pane.values.locals, pane.values.function) = (variables, self.function.clone());
             }
             (Command::Expand(expression), ..) => {
                 drop(pane.values.parts.insert(expression, reply.error.clone().map_or(Ok(variables), Err)))

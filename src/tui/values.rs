@@ -19,6 +19,8 @@ pub struct ValueTree {
     open: HashSet<String>,
     /// The function that the values were read in.
     pub function: String,
+    /// The ranks that the values are of, if the focus has others too.
+    pub subset: Option<RankSet>,
     /// By function and key, from before the last move.
     before: HashMap<(String, String), Values>,
 }
@@ -65,12 +67,12 @@ impl ValueTree {
     }
 
     pub fn note_move(&mut self) {
-        let seen: Vec<_> = self
+        let seen = self
             .visible()
             .into_iter()
             .map(|(_, key, variable)| ((self.function.clone(), key), variable.values.clone()))
             .collect();
-        self.before.extend(seen);
+        self.before = seen;
     }
 
     fn has_changed(&self, key: &str, now: &Values) -> bool {
@@ -101,7 +103,12 @@ impl ValueTree {
                 true => '▾',
                 false => '▸',
             };
-            let (role, mark) = if differs { (Role::Diverged, '≠') } else { (Role::Function, '=') };
+            // gdb prints only the start of a long value, and the rest may differ.
+            let is_cut = shown
+                .iter()
+                .any(|(value, ranks)| ranks.len() > 1 && value.as_ref().is_ok_and(|text| text.contains("...")));
+            let (role, mark) =
+                if differs { (Role::Diverged, '≠') } else { (Role::Function, if is_cut { '≈' } else { '=' }) };
             let line = Line::of(Role::Changed, if self.has_changed(&key, &variable.values) { "*" } else { " " })
                 .with(Role::Faint, format!("{}{handle} ", "  ".repeat(depth)))
                 .with(role, format!("{:1$} {mark} ", variable.name, width.saturating_sub(2 * depth)))

@@ -62,6 +62,7 @@ fn fortran_arrays_keep_their_bounds() {
     let mut pdbg = ready(&site, "data.f90", "");
     assert_eq!(fields(&pdbg.ok("stats u"), "count max max_ranks max_index"), json!([3000000, 7.0, "2", [10, 20]]));
     assert_eq!(fields(&pdbg.ok("stats u(10, 30:2:-2)"), "count max_index"), json!([45, 20]));
+    assert_eq!(fields(&pdbg.ok("stats m%x"), "max max_index"), json!([3.0, 1]));
     assert_has(&pdbg.error("stats u(0:1000,1)"), &["outside the bounds"]);
     assert_eq!(pdbg.ok("on 1 view u(9:11,19:21)")["rows"][1], json!([1.0, 6.0, 1.0]));
     assert_eq!(pdbg.ok("expand m")["variables"][1]["expression"], "m%x");
@@ -71,6 +72,14 @@ fn fortran_arrays_keep_their_bounds() {
     pdbg.ok("on 0 set var rank = 2");
     pdbg.ok(&format!("break {} if rank == 2", line("data.f90", "last")));
     assert_eq!(pdbg.moves("continue", "stopped")[0], format!("0,2 stopped data:{}", line("data.f90", "last")));
+}
+
+#[test]
+fn an_empty_array_with_a_huge_extent_does_not_hang_gdb() {
+    let site = Site::any();
+    let mut pdbg = ready(&site, "data.f90", "");
+    assert_has(&pdbg.ok("locals").to_string(), &["hollow is not set up yet"]);
+    assert_has(&pdbg.error("print hollow"), &["not set up yet"]);
 }
 
 #[test]

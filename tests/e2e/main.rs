@@ -7,6 +7,7 @@ mod data;
 mod hangs;
 mod hostile;
 mod launch;
+mod lessons;
 mod line_mode;
 mod safety;
 mod saved;

@@ -53,7 +53,7 @@ fn a_snapshot_of_format_1_opens() {
 #[test]
 fn stacks_and_why_save_a_job_that_runs_on() {
     let site = cluster!();
-    let id = site.job("-N2 -n4", &format!("srun -J hang pdbg exec {}", site.build("hang.c", "openmpi")), 4);
+    let id = site.job("-w node2 -n4", &format!("srun -J hang pdbg exec {}", site.build("hang.c", "openmpi")), 4);
     eventually(|| {
         let ran = site.run(&format!("pdbg why {id} --json --hang-after 0.4 --save why.pdbg"));
         (ran.json().len() == 1 && ran.stdout.contains("deadlock")).then_some(()).ok_or(format!("{ran:?}"))

@@ -27,7 +27,7 @@ fn the_odd_value_is_found_by_opening_stats_and_the_heat_map() {
     screen.shows(&["▾ first", "    id "]);
     screen.press("jj\r").shows(&["    ▸ id "]);
     screen.press(":stats field\r").shows(&["first in rank 2 at [600][40]"]);
-    screen.press(":on 2 view field\r").shows(&["1000 x 1000  rank 2", "!", "█"]);
+    screen.press(":on 2 view field\r").shows(&["1000 x 1000  rank 2", "not finite", "█"]);
     screen.matches("heat-120x36");
     screen.press("\rjjl").shows(&["       2     3     4     5"]);
     screen.press("ml").shows(&["1000 x 1000  rank 3"]);

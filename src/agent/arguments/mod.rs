@@ -41,6 +41,9 @@ pub fn read(
     let Some((parameters, caller)) = signatures::parameters(name).zip(caller) else {
         call.doubt = match name {
             MpiCall::FINALIZE => None,
+            "MPI_Init" | "MPI_Init_thread" => {
+                Some("it is known only that it waits for the launcher, and for every rank to call it".to_owned())
+            }
             _ if name.starts_with("MPI_Wait") => Some("it is unknown which requests it waits for".to_owned()),
             _ => Some("it is unknown whom it waits for: pdbg does not model that call".to_owned()),
         };

@@ -4,9 +4,9 @@
 
 use std::collections::HashMap;
 
+use super::fortran;
 use super::inferior::{Failure, Inferior, frame};
 use super::inspect::{self, Scope};
-use super::keywords;
 use crate::agent::stack::Module;
 use crate::gdbmi::{Fields, MiCommand};
 use crate::model::{BreakKind, BreakRequest, Frame, truth};
@@ -98,7 +98,7 @@ impl Breakpoints {
             BreakKind::Throw => (insert_or_defer(inferior, "__cxa_throw").await?, 0),
             _ => (insert_or_defer(inferior, &location).await?, 0),
         };
-        let own_condition = condition.take_if(|condition| scope.is_fortran && !keywords::clashes(condition).is_empty());
+        let own_condition = condition.take_if(|condition| scope.is_fortran && !fortran::clashes(condition).is_empty());
         if let Some(condition) = condition {
             let command = MiCommand::console(&format!("condition {} {condition}", inserted.gdb_number));
             if let Err(failure) = inferior.run(&command.in_frame(scope.thread, scope.level)).await {
@@ -115,6 +115,8 @@ impl Breakpoints {
     /// gdb would watch anything else by single steps, thousands of times slower than the program runs.
     async fn watch(&self, inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<(Inserted, u64), Failure> {
         inspect::refuse_calls(inferior, expression)?;
+        // A path through a pointer that is not set yet would be watched at the wrong address.
+        inspect::print(inferior, scope, expression, None).await?.map_err(Failure::Refused)?;
         let size: u64 = inspect::evaluate(inferior, scope, &format!("sizeof({expression})"), None)
             .await?
             .parse()
@@ -128,7 +130,7 @@ impl Breakpoints {
             )));
         }
         // A path through a pointer or an index is watched where it leads now, in one place and in any frame.
-        let spelled = &keywords::respell(inferior, scope, expression).await?;
+        let spelled = &fortran::respell(inferior, scope, expression).await?;
         let is_name = spelled.chars().all(|c| c.is_alphanumeric() || c == '_');
         let command = MiCommand::console(&format!("watch {}{spelled}", if is_name { "" } else { "-location " }));
         inferior.run(&command.in_frame(scope.thread, scope.level)).await?;

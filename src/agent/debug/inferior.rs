@@ -106,6 +106,8 @@ pub struct Inferior {
     pub forbids_calls: bool,
     gdb: Gdb,
     running: bool,
+    /// gdb is inside a function call, and hears nothing until that ends.
+    calling: bool,
     threads: BTreeSet<u32>,
     space: AddressSpace,
     libraries_changed: bool,
@@ -134,6 +136,7 @@ impl Inferior {
                         forbids_calls: false,
                         gdb,
                         running: false,
+                        calling: false,
                         threads: BTreeSet::new(),
                         space: AddressSpace::read(pid),
                         libraries_changed: false,
@@ -200,10 +203,12 @@ impl Inferior {
             let _ = kill(pid, Signal::SIGSTOP);
             sleep(HUNG_AFTER).await;
         };
+        self.calling = true;
         let result = tokio::select! {
             result = self.gdb.run(command) => result.map_err(Failure::from),
             () = alarm => Err(Failure::Broken("its gdb stopped answering".to_owned())),
         };
+        self.calling = false;
         self.try_run(&MiCommand::new("-list-features")).await?;
         // The stop that ended the call is none of the rank's own.
         while let Some(Ok(_)) = self.next_stop().now_or_never() {}
@@ -318,7 +323,7 @@ impl Inferior {
 
     /// Leaves the process running without breakpoints, and ends gdb.
     pub async fn release(&mut self) {
-        if self.running {
+        if self.running || self.calling {
             let _ = timeout(Duration::from_secs(2), self.pause()).await;
         }
         self.gdb.terminate().await;

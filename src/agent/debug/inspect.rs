@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::inferior::{Failure, Inferior};
-use super::{keywords, parts};
+use super::{fortran, parts};
 use crate::agent::stack::{Backtrace, is_fortran};
 use crate::gdbmi::MiCommand;
 use crate::model::{Value, limits};
@@ -61,7 +61,8 @@ pub async fn evaluate(
     expression: &str,
     format: Option<char>,
 ) -> Result<String, Failure> {
-    let expression = &keywords::respell(inferior, scope, expression).await?;
+    fortran::refuse_endless(inferior, scope, expression).await?;
+    let expression = &fortran::respell(inferior, scope, expression).await?;
     let command = match format {
         Some(format) => MiCommand::console(&format!("output/{format} {expression}")),
         None => MiCommand::new("-data-evaluate-expression").text(expression),
@@ -109,15 +110,21 @@ pub async fn print(
 }
 
 pub async fn locals(inferior: &mut Inferior, scope: Scope) -> Result<Vec<Answer>, Failure> {
-    let list = MiCommand::new("-stack-list-variables --all-values").in_frame(scope.thread, scope.level);
+    // Fortran's arrays and structures are printed one by one, since not all of them can be.
+    let list = MiCommand::new("-stack-list-variables")
+        .flag(if scope.is_fortran { "--simple-values" } else { "--all-values" })
+        .in_frame(scope.thread, scope.level);
     let fields = inferior.run(&list).await?.fields;
     let mut seen = std::collections::HashSet::new();
     let mut answers = Vec::new();
     for variable in fields.list("variables") {
         // The innermost of several variables of one name comes first.
-        let Some(name) = variable.text("name").filter(|name| seen.insert(*name)) else { continue };
+        let Some(name) = variable.text("name").filter(|name| seen.insert(*name) && !name.starts_with("__for_")) else {
+            continue;
+        };
         let text = variable.text("value").unwrap_or_default();
         let value = match text.strip_prefix("<error reading variable") {
+            _ if variable.text("value").is_none() => print(inferior, scope, name, None).await?,
             Some(why) if is_too_large(why) => first_elements(inferior, scope, name, None).await?,
             Some(_) => Err(text.trim_matches(['<', '>']).to_owned()),
             None => Ok(bounded(text.to_owned())),
@@ -134,7 +141,7 @@ pub async fn call(
     expression: &str,
     patience: Duration,
 ) -> Result<Value, Failure> {
-    let expression = &keywords::respell(inferior, scope, expression).await?;
+    let expression = &fortran::respell(inferior, scope, expression).await?;
     inferior.try_run(&MiCommand::console("set may-call-functions on")).await?;
     let command = MiCommand::new("-data-evaluate-expression").text(expression).in_frame(scope.thread, scope.level);
     let result = Failure::tolerate(inferior.run_call(&command, patience).await)?;

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::fortran;
 use super::inferior::{Failure, Inferior};
 use super::inspect::{self, Scope};
 use crate::model::{Index, limits, split_outside_brackets};
@@ -69,16 +70,6 @@ pub struct Layout {
     pub is_fortran: bool,
 }
 
-/// The bounds at the end of a Fortran type such as `real(kind=8), allocatable (0:9,5)`.
-pub fn fortran_bounds(kind: &str) -> Option<Vec<(i64, Option<i64>)>> {
-    let (_, list) = kind.trim_end().strip_suffix(')')?.rsplit_once(" (")?;
-    let bounds = |pair: &str| {
-        let (lower, upper) = pair.split_once(':').unwrap_or(("1", pair));
-        Some((lower.trim().parse().ok()?, upper.trim().parse().ok()))
-    };
-    list.split(',').map(bounds).collect()
-}
-
 struct Asker<'a>(&'a mut Inferior, Scope);
 
 impl Asker<'_> {
@@ -88,7 +79,7 @@ impl Asker<'_> {
     }
 
     async fn address(&mut self, element: &str) -> Result<i64, Failure> {
-        let text = inspect::evaluate(self.0, self.1, &format!("&{element}"), Some('x')).await?;
+        let text = inspect::evaluate(self.0, self.1, &format!("&({element})"), Some('x')).await?;
         let digits = text.rsplit_once("0x").and_then(|(_, digits)| u64::from_str_radix(digits.trim(), 16).ok());
         digits.map(u64::cast_signed).ok_or_else(|| Failure::Refused(format!("{element} does not lie in memory")))
     }
@@ -160,7 +151,7 @@ impl Asker<'_> {
             .filter(|(_, inside)| inside.contains(':'));
         let array = slice.map_or(expression, |(array, _)| array);
         let kind = self.kind("whatis", array).await?;
-        let Some(bounds) = fortran_bounds(&kind) else {
+        let Some(bounds) = fortran::bounds(&kind) else {
             return if kind.ends_with(":)") {
                 Err(Failure::Refused(format!("{array} is not allocated")))
             } else {

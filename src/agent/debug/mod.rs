@@ -3,13 +3,14 @@
 mod arrays;
 mod breakpoints;
 mod crash;
+mod fortran;
 mod goal;
 mod inferior;
 mod inspect;
-mod keywords;
 mod layout;
 mod parts;
 mod pilot;
+mod questions;
 mod stall;
 mod threads;
 mod traps;

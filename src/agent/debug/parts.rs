@@ -2,9 +2,9 @@
 //!
 //! They are cut from the text that gdb prints, so its pretty printers serve for the containers.
 
+use super::fortran;
 use super::inferior::{Failure, Inferior};
 use super::inspect::{self, Scope};
-use super::layout::fortran_bounds;
 use crate::model::split_outside_brackets;
 use crate::wire::Answer;
 
@@ -38,15 +38,25 @@ pub fn variable(name: String, expression: Option<String>, value: Result<String, 
     Answer::Variable { name, expression: expression.filter(|_| has_parts), value }
 }
 
+fn enclosed(expression: &str) -> String {
+    let is_simple = expression.chars().all(|c| c.is_alphanumeric() || "_.[]".contains(c));
+    if is_simple { expression.to_owned() } else { format!("({expression})") }
+}
+
+/// The comma in `std::vector of length 3, capacity 4 = {...}` separates nothing.
+fn without_capacities(text: &str) -> String {
+    let mut pieces = text.split(", capacity ");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| text + piece.trim_start_matches(|c: char| c.is_ascii_digit()))
+}
+
 /// Each part's name, expression and text. `first` is the subscript of an array's first element.
 fn split(whole: &str, text: &str, first: i64, is_fortran: bool) -> Vec<(String, Option<String>, String)> {
-    let mut subscript = first;
+    let (mut subscript, text) = (first, &without_capacities(text));
     let element = |subscript: i64| match text.split([' ', '<']).find(|word| word.starts_with("std::")) {
         _ if is_fortran => Some(format!("{whole}({subscript})")),
-        _ if text.starts_with(['{', '@']) && !text.contains("std::") || text.starts_with('{') => {
-            Some(format!("({whole})[{subscript}]"))
-        }
-        Some("std::vector") => Some(format!("({whole})._M_impl._M_start[{subscript}]")),
+        _ if text.starts_with('{') || text.contains(": {") => Some(format!("{}[{subscript}]", enclosed(whole))),
+        Some("std::vector") => Some(format!("{}._M_impl._M_start[{subscript}]", enclosed(whole))),
         _ => None,
     };
     let mut parts: Vec<(String, Option<String>, String)> = Vec::new();
@@ -63,7 +73,9 @@ fn split(whole: &str, text: &str, first: i64, is_fortran: bool) -> Vec<(String, 
                 Some(base) => Some(format!("({base}) ({whole})")),
                 None if name.starts_with('[') => None,
                 None if name == "get()" => Some(format!("({whole}).get()")),
-                None => Some(if is_fortran { format!("{whole}%{name}") } else { format!("({whole}).{name}") }),
+                None => {
+                    Some(if is_fortran { format!("{whole}%{name}") } else { format!("{}.{name}", enclosed(whole)) })
+                }
             };
             parts.push((name.to_owned(), expression, value.to_owned()));
             continue;
@@ -96,7 +108,7 @@ pub async fn of(inferior: &mut Inferior, scope: Scope, expression: &str) -> Resu
         }
     }
     let bounds = if is_fortran {
-        fortran_bounds(&inspect::console(inferior, scope, &format!("whatis {whole}")).await?)
+        fortran::bounds(&inspect::console(inferior, scope, &format!("whatis {whole}")).await?)
     } else {
         None
     };
@@ -131,12 +143,13 @@ mod tests {
                 r#"{a = {1, 2}, s = 0x40 "x, }\" = ", c = 44 ','}"#,
                 0,
                 false,
-                r#"a|(v).a|{1, 2}; s|(v).s|0x40 "x, }\" = "; c|(v).c|44 ','"#,
+                r#"a|v.a|{1, 2}; s|v.s|0x40 "x, }\" = "; c|v.c|44 ','"#,
             ),
-            ("{0 <repeats 30 times>, 7}", 0, false, "[0..29]|(v)[0]|0; [30]|(v)[30]|7"),
-            ("std::vector of length 1, capacity 1 = {{x = 1}}", 0, false, "[0]|(v)._M_impl._M_start[0]|{x = 1}"),
+            ("{0 <repeats 30 times>, 7}", 0, false, "[0..29]|v[0]|0; [30]|v[30]|7"),
+            ("std::vector of length 1, capacity 1 = {{x = 1}}", 0, false, "[0]|v._M_impl._M_start[0]|{x = 1}"),
             (r#"std::map with 1 element = {["k"] = 2}"#, 0, false, r#"["k"]||2"#),
-            ("{<Base<int, 2>> = {n = 1}, m = 2}", 0, false, "<Base<int, 2>>|(Base<int, 2>) (v)|{n = 1}; m|(v).m|2"),
+            ("{<Base<int, 2>> = {n = 1}, m = 2}", 0, false, "<Base<int, 2>>|(Base<int, 2>) (v)|{n = 1}; m|v.m|2"),
+            ("{w = std::vector of length 1, capacity 1 = {2}}", 0, false, "w|v.w|std::vector of length 1 = {2}"),
             ("(0, <repeats 30 times>, 2)", 5, true, "(5..34)|v(5)|0; (35)|v(35)|2"),
             ("( a = 0, w = (3, 3) )", 0, true, "a|v%a|0; w|v%w|(3, 3)"),
         ] {

@@ -13,11 +13,10 @@ use super::inferior::{Failure, Inferior, Stop};
 use super::inspect::{self, Scope};
 use super::stall::StallWatch;
 use super::traps::{Trap, Traps};
-use super::{arrays, crash, parts, threads};
+use super::{crash, questions, threads};
 use crate::agent::processes;
-use crate::agent::recorder::{self, Recorder};
 use crate::agent::stack::{Backtrace, LOOK_DEPTH, Module};
-use crate::agent::watch::{Interval, Look, Watch, alone};
+use crate::agent::watch::{Interval, Look, Watch, start};
 use crate::gdbmi::MiCommand;
 use crate::model::{Activity, Cause, Motion, Rank, Sighting, Situation, Standing, State};
 use crate::wire::{Answer, Effect, Hit, Operation, Outcome};
@@ -234,7 +233,8 @@ impl Pilot {
             crash = crash.or(self.traps.spring(&mut self.inferior, trap, thread, &stack).await?);
         }
         if traps.contains(&Trap::Started) || matches!(self.goal, Some(Goal::Start(_))) {
-            self.check_start();
+            let (context, pid) = (self.inferior.context.clone(), self.inferior.pid);
+            start::warn(self.rank, pid, self.inferior.address_space(), &context);
         }
         let crash = crash.filter(|_| !self.dying).map(|cause| Cause::Other(cause.to_owned()));
         // The other threads of a team come by the same breakpoint, and would take the step away.
@@ -262,25 +262,6 @@ impl Pilot {
         self.set_goal(None).await?;
         (self.crash, self.dying, self.thread, self.stack) = (crash, false, thread, stack);
         Ok(())
-    }
-
-    /// Warns of what is amiss at the start of the main program, or of MPI.
-    fn check_start(&mut self) {
-        let (context, pid) = (self.inferior.context.clone(), self.inferior.pid);
-        let space = self.inferior.address_space();
-        let is_linked_in = !space.has_mpi_library()
-            && space.executable(&context.binaries).is_some_and(|binary| binary.offset_of("PMPI_Init").is_some());
-        let obstacle = match space.recorder() {
-            _ if !context.settings.records => None,
-            _ if is_linked_in => Some("MPI is linked into the program".to_owned()),
-            None => Some("the program does not load preloaded libraries".to_owned()),
-            Some(_) => Recorder::find(space, &context.binaries).err().filter(|why| why != recorder::NOT_STARTED),
-        };
-        let unrecorded =
-            obstacle.map(|why| format!("MPI calls are not recorded: {why}. `why` will rely on the source"));
-        for warning in unrecorded.into_iter().chain(alone::warning(pid, space, &context)) {
-            context.board.warn(self.rank, warning);
-        }
     }
 
     async fn stop_in(&mut self, thread: u32, crash: Option<Cause>) -> Result<(), Failure> {
@@ -368,13 +349,6 @@ impl Pilot {
             }
             Operation::Watch => self.look_first().await.map(|()| Answer::Done)?,
             Operation::Sight => Answer::Sighting(Box::new(self.look_again().await?)),
-            Operation::AllStacks => {
-                let mut stacks = Vec::new();
-                for thread in inferior.threads() {
-                    stacks.push(Ok(Answer::Stack(inferior.backtrace(thread, LOOK_DEPTH).await?.whole())));
-                }
-                return Ok(stacks);
-            }
             Operation::Select(choice) => {
                 let frame = self.stack.choose_frame(&mut self.selected, choice).map_err(Failure::Refused)?;
                 Answer::Frame(self.selected, frame)
@@ -386,7 +360,6 @@ impl Pilot {
                 self.breakpoints.ignore(number, count);
                 Answer::Done
             }
-            Operation::Threads => return threads::list(inferior, self.thread).await,
             Operation::Thread(number) => {
                 if !inferior.threads().contains(&number) || self.goal.is_some() {
                     return Err(Failure::Refused(format!(
@@ -395,28 +368,6 @@ impl Pilot {
                 }
                 self.selected = 0;
                 self.read_stack(number).await.map(|()| Answer::Done)?
-            }
-            Operation::Parts(expression) => {
-                return Ok(parts::of(inferior, scope, &expression)
-                    .await?
-                    .into_iter()
-                    .chain([Answer::Done])
-                    .map(Ok)
-                    .collect());
-            }
-            Operation::Show(expressions) => {
-                let mut shown = Vec::new();
-                for expression in expressions {
-                    let value = Failure::tolerate(inspect::print(inferior, scope, &expression, None).await)?.flatten();
-                    shown.push(Ok(parts::variable(expression.clone(), Some(expression), value, scope.is_fortran)));
-                }
-                return Ok(shown);
-            }
-            Operation::Summarise(expression) => {
-                Answer::Summary(Box::new(arrays::summarise(inferior, scope, &expression).await?))
-            }
-            Operation::Sample { expression, origin } => {
-                Answer::Grid(Box::new(arrays::sample(inferior, scope, self.rank, &expression, origin).await?))
             }
             Operation::Call { expression, patience } => {
                 self.breakpoints.suspend(inferior, true).await?;
@@ -428,18 +379,6 @@ impl Pilot {
             Operation::Enable { numbers, enabled } => {
                 self.breakpoints.enable(inferior, &numbers, enabled).await.map(|()| Answer::Done)?
             }
-            Operation::Resolve(location) => {
-                let inserted = breakpoints::insert(inferior, &location).await?;
-                breakpoints::remove(inferior, inserted.gdb_number).await?;
-                Answer::Location(inserted.place)
-            }
-            Operation::Print { expression, format } => {
-                return Ok(vec![inspect::print(inferior, scope, &expression, format).await?.map(Answer::Text)]);
-            }
-            Operation::Locals => {
-                let variables = inspect::locals(inferior, scope).await?;
-                return Ok(variables.into_iter().chain([Answer::Done]).map(Ok).collect());
-            }
             Operation::Gdb(line) => {
                 let text = inspect::console(inferior, scope, &line).await?;
                 if self.inferior.is_running() {
@@ -449,6 +388,7 @@ impl Pilot {
                 }
                 Answer::Text(text)
             }
+            question => return questions::answer(inferior, self.rank, scope, question).await,
         };
         Ok(vec![Ok(answer)])
     }

@@ -3,8 +3,8 @@
 //! Two looks that both find `MPI_Allreduce` prove nothing. A thread is stuck only if the recorder
 //! gives its call the same serial number, or if a watch on the call's return saw none.
 
-pub mod alone;
 mod signs;
+pub mod start;
 
 use std::sync::Arc;
 

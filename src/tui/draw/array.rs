@@ -5,7 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
+use ratatui::widgets::{Paragraph, Wrap};
 
 use crate::model::{Grid, Number};
 use crate::report::{self, Role, values};
@@ -22,7 +22,13 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, view: &ArrayView, theme: &Theme) 
     let heading = report::Line::of(Role::Function, &view.expression)
         .with(Role::Plain, format!("  {shape}  "))
         .with(Role::Ranks, format!("rank {}  ", grid.rank));
-    frame.render_widget(theme.paint(&heading.with(Role::Error, view.failure.as_deref().unwrap_or_default())), title);
+    if let Some(failure) = &view.failure {
+        return frame.render_widget(
+            Paragraph::new(theme.paint(&report::Line::of(Role::Error, failure))).wrap(Wrap { trim: true }),
+            area,
+        );
+    }
+    frame.render_widget(theme.paint(&heading), title);
     let heat_share = if area.width >= BOTH { 1 } else { 2 * u16::from(view.shows_heat) };
     let [table, heat] = Layout::horizontal([Length(body.width * (2 - heat_share) / 2), Fill(1)]).areas(body);
     let rows = values::table(grid, table.width.into());
@@ -55,10 +61,19 @@ fn heat_map(grid: &Grid, width: usize, height: usize, theme: &Theme) -> Vec<Line
     let cell = |mean: &f64| {
         if mean.is_finite() { shade((mean - low) / (high - low)) } else { Span::styled("!", theme.style(Part::Error)) }
     };
+    let extent = |(axis, arrow): (usize, &str)| {
+        Some(format!("{arrow} {}..{}", grid.subscript(axis, 0)?, grid.subscript(axis, grid.axes[axis].2 - 1)?))
+    };
+    let axes = if grid.axes.len() == 1 { &["across"][..] } else { &["down", "across"] }
+        .iter()
+        .copied()
+        .enumerate()
+        .filter_map(extent)
+        .join(", ");
     let ramp = (0..=4).map(|step| shade(f64::from(step) / 4.0));
-    let legend = [Span::raw(format!("means of blocks: {} ", Number(low)))]
+    let legend = [Span::raw(format!("{axes}  {} ", Number(low)))]
         .into_iter()
         .chain(ramp)
-        .chain([Span::raw(format!(" {}   ! NaN or infinite", Number(high)))]);
+        .chain([Span::raw(format!(" {}  ! not finite", Number(high)))]);
     cells.iter().map(|row| row.iter().map(cell).collect()).chain([legend.collect()]).collect()
 }

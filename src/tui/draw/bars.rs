@@ -114,6 +114,9 @@ pub fn hints(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
             return frame
                 .render_widget(Line::raw(report::printable(&candidates[..candidates.len().min(50)].join("  "))), area);
         }
+        Some(Kind::Command(_)) if app.prompt.as_ref().is_some_and(|prompt| prompt.input.value().ends_with('@')) => {
+            fixed(&[("100", "is the number of elements;"), ("10@20", "is 20 rows of 10")])
+        }
         Some(Kind::Command(_)) => fixed(&[("Enter", "run"), ("Tab", "complete"), ("↑", "history"), ("Esc", "cancel")]),
         Some(Kind::Help) => fixed(&[("any key", "close")]),
         Some(Kind::Finder(_)) => fixed(&[("↑ ↓", "choose"), ("Enter", "go"), ("Esc", "cancel")]),

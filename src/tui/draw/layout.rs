@@ -38,7 +38,8 @@ impl Layout {
         let [header, guide, body, message, hints] =
             Split::vertical([Length(1), Length(guide), Fill(1), Length(1), Length(1)]).areas(area);
         let mut layout = Self { header, guide, message, hints, ..Self::default() };
-        let needs_room = matches!(app.pane.tab, Tab::Why | Tab::Queues | Tab::Array);
+        let needs_room = app.pane.tab == Tab::Why
+            || (app.active == Active::Pane && matches!(app.pane.tab, Tab::Queues | Tab::Array | Tab::Breakpoints));
         match app.active {
             Active::Source if app.zoomed => layout.source = body,
             Active::Map if app.zoomed => layout.groups = body,

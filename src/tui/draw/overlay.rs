@@ -92,7 +92,7 @@ fn help(frame: &mut Frame<'_>, app: &App<'_>) {
         "",
         "Ranks at the same place form a group. Keys act on the focus, at first all.",
         "● largest group   ◆ diverged   ✖ crashed   · not in focus   ■ breakpoint",
-        "≠ differs between ranks   * changed in the last move   ▸ can be opened",
+        "≠ differs between ranks   ≈ starts alike   * just changed   ▸ can be opened",
     ];
     let (first, second) = BINDINGS.split_at(BINDINGS.len().div_ceil(2));
     let area = window(frame, app, "Keys", 80, (first.len() + LEGEND.len()) as u16);

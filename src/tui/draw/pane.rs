@@ -22,6 +22,11 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let (first, height) = (if pane.reads_upwards() { 0 } else { pane.scroll }, usize::from(inner.height));
     let below = if pane.reads_upwards() { pane.scroll } else { pane.rows.len().saturating_sub(first + height) };
     let notes = [
+        pane.values
+            .subset
+            .as_ref()
+            .filter(|_| pane.tab == Tab::Values)
+            .map(|ranks| format!(" of [{}] ", ranks.abridged(16))),
         (is_active && !app.search.is_empty()).then(|| format!(" lines with '{}' ", printable(&app.search))),
         (pane.tab == Tab::Output && app.view.focus != app.view.all).then(|| " of the focus ".to_owned()),
         (below > 0).then(|| format!(" {below} more: {} scrolls ", app.looks.keymap.label("scroll-down"))),
@@ -30,7 +35,13 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
         Line::styled(notes.into_iter().flatten().collect::<String>(), theme.style(Part::Faint)).right_aligned(),
     );
     let rows = pane.rows.iter().skip(first).take(height).map(|row| theme.paint(&row.line));
-    frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(block), area);
+    let rows: Vec<Line<'_>> = rows.collect();
+    let cut: Vec<u16> =
+        (inner.y..).zip(&rows).filter(|(_, row)| row.width() > inner.width.into()).map(|(y, _)| y).collect();
+    frame.render_widget(Paragraph::new(rows).block(block), area);
+    for y in cut {
+        frame.render_widget("…", Rect::new(inner.right().saturating_sub(1), y, 1, 1).intersection(inner));
+    }
     if let Some(view) = pane.array.as_ref().filter(|_| pane.tab == Tab::Array) {
         array::draw(frame, inner, view, theme);
     } else if is_active && pane.has_cursor() {
@@ -44,7 +55,7 @@ fn tabs(app: &App<'_>) -> Vec<(Tab, [Span<'static>; 3])> {
     let (pane, theme) = (&app.pane, &app.looks.theme);
     let shown = || Tab::ALL.iter().filter(|&&tab| tab != Tab::Array || pane.array.is_some() || tab == pane.tab);
     let name = |tab: Tab, length: usize| {
-        format!("{:.*}", if tab == pane.tab { usize::from(u8::MAX) } else { length }, format!("{tab:?}"))
+        format!("{:.*}", if tab == pane.tab { length.max(6) } else { length }, format!("{tab:?}"))
     };
     let fits = |&length: &usize| {
         shown().map(|&tab| name(tab, length).len() + 2).sum::<usize>() + 3 <= app.layout.pane.width.into()

@@ -174,7 +174,16 @@ impl Site {
     /// From then on they have a low priority, as they mostly busy-wait.
     pub fn job(&self, options: &str, script: &str, ranks: usize) -> String {
         let id = self.sh(&format!("sbatch --parsable -t 10 -o job-%j.out {options} --wrap '{script}'"));
-        self.await_output(&id, "started", ranks);
+        let has_crashed = |output: &str| output.contains("Segmentation fault") && output.contains("ompi_mpi_init");
+        let output = eventually(|| {
+            let output = self.job_output(&id);
+            if output.matches("started").count() >= ranks || has_crashed(&output) { Ok(output) } else { Err(output) }
+        });
+        // Under load, Open MPI 4.1 crashes inside MPI_Init in about one of 300 launches by srun across nodes, with no pdbg in sight.
+        if has_crashed(&output) && !script.contains("pdbg") {
+            self.sh(&format!("scancel {id}"));
+            return self.job(options, script, ranks);
+        }
         self.admin(&["nice"]);
         id
     }

@@ -1,4 +1,4 @@
-//! Notices ranks that MPI takes for a job of one each, because the launcher does not suit it.
+//! What can be amiss when a rank starts: a launcher that does not suit its MPI, or a recorder that cannot work.
 
 use std::ffi::OsStr;
 
@@ -8,12 +8,32 @@ use procfs::process::Process;
 use crate::agent::arguments::Family;
 use crate::agent::find::Identity;
 use crate::agent::rank::Context;
-use crate::agent::recorder::Recorder;
+use crate::agent::recorder::{self, Recorder};
 use crate::agent::stack::AddressSpace;
+use crate::model::Rank;
 
-/// The recorder knows once `MPI_Init` has returned. Without it, the launcher's variables tell
+/// For an attached rank, and for a launched one at the start of its main program and of MPI.
+pub fn warn(rank: Rank, pid: Pid, space: &AddressSpace, context: &Context) {
+    for warning in unrecorded(space, context).into_iter().chain(alone(pid, space, context)) {
+        context.board.warn(rank, warning);
+    }
+}
+
+fn unrecorded(space: &AddressSpace, context: &Context) -> Option<String> {
+    let has_mpi_inside =
+        || space.executable(&context.binaries).is_some_and(|binary| binary.offset_of("PMPI_Init").is_some());
+    let why = match space.recorder() {
+        _ if !context.settings.records => return None,
+        _ if !space.has_mpi_library() && has_mpi_inside() => "MPI is linked into the program".to_owned(),
+        None => "the program does not load preloaded libraries".to_owned(),
+        Some(_) => Recorder::find(space, &context.binaries).err().filter(|why| why != recorder::NOT_STARTED)?,
+    };
+    Some(format!("MPI calls are not recorded: {why}. `why` will rely on the source"))
+}
+
+/// Whether MPI takes the rank for a job of one. The recorder knows once `MPI_Init` has returned. Without it, the launcher's variables tell
 /// whether it offers anything that this MPI can use.
-pub fn warning(pid: Pid, space: &AddressSpace, context: &Context) -> Option<String> {
+fn alone(pid: Pid, space: &AddressSpace, context: &Context) -> Option<String> {
     let environment = Process::new(pid.as_raw()).ok()?.environ().ok()?;
     let size = Identity::of_shim(&environment).size.filter(|&size| size > 1 && space.has_mpi_library())?;
     let has = |name: &str| environment.contains_key(OsStr::new(name));

@@ -1,7 +1,4 @@
-/* Heat spreads along a rod that the ranks share. One rank takes a path of its own.
- *
- * Press n to step every rank, or move the cursor into the loop, press b, then c.
- * Step past "if (hottest > LIMIT)" and watch the ranks diverge. Press ? for all keys. */
+/* Heat spreads along a rod that the ranks share, and one rank takes a path of its own. For scripts/picture. */
 #include <mpi.h>
 #include <stdio.h>
 
