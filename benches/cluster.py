@@ -145,15 +145,12 @@ def launch() -> None:
 
 
 def recorder() -> None:
-    """the recorder's cost for one call and for a halo exchange, beside the same program without it"""
+    """the recorder's cost for one call and for a halo exchange, beside the same calls without it"""
     for mpi in ["openmpi", "mpich"]:
         sh(f"mpicc.{mpi} -O2 -o calls calls.c")
-        times: dict[str, list[list[float]]] = {"": [], "./pdbg exec": []}
-        for prefix in list(times) * 7:
-            times[prefix].append([float(word) for word in sh(f"timeout 100 mpirun.{mpi} -n 2 {prefix} ./calls").split()])
-        (call, halo), (recorded_call, recorded_halo) = ([min(column) for column in zip(*runs)] for runs in times.values())
-        print(f"{mpi}: a call {recorded_call:.0f} ns recorded, {call:.0f} ns not: {recorded_call - call:.0f} ns more")
-        print(f"{mpi}: a halo step {recorded_halo:.2f} us recorded, {halo:.2f} us not: {recorded_halo / halo - 1:+.1%}")
+        call, more, halo, longer = map(float, sh(f"timeout 100 mpirun.{mpi} -n 2 ./pdbg exec ./calls").split())
+        print(f"{mpi}: a call takes {call:.0f} ns, and {more:.0f} ns more when recorded")
+        print(f"{mpi}: a halo step takes {halo:.1f} us, and {longer / halo:.1%} more when recorded", flush=True)
 
 
 def why() -> None:
