@@ -148,7 +148,8 @@ def recorder() -> None:
     """the recorder's cost for one call and for a halo exchange, beside the same calls without it"""
     for mpi in ["openmpi", "mpich"]:
         sh(f"mpicc.{mpi} -O2 -o calls calls.c")
-        call, more, halo, longer = map(float, sh(f"timeout 100 mpirun.{mpi} -n 2 ./pdbg exec ./calls").split())
+        runs = [map(float, sh(f"timeout 100 mpirun.{mpi} -n 2 ./pdbg exec ./calls").split()) for _ in range(7)]
+        call, more, halo, longer = map(statistics.median, zip(*runs))
         print(f"{mpi}: a call takes {call:.0f} ns, and {more:.0f} ns more when recorded")
         print(f"{mpi}: a halo step takes {halo:.1f} us, and {longer / halo:.1%} more when recorded", flush=True)
 

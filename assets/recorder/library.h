@@ -17,7 +17,7 @@ static struct {
 } mpi;
 
 /* RTLD_NEXT misses an MPI that came in by dlopen, as Python's does, but its caller's handle has it. */
-static void *find(const char *name, void *caller) {
+static APART void *find(const char *name, void *caller) {
   void *found = dlsym(RTLD_NEXT, name), *library;
   Dl_info info;
   if (!found && dladdr(caller, &info) && (library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD))) {

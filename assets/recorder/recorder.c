@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
+#define APART __attribute__((noinline))
 #define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))
 
 #include "ledger.h"
@@ -45,9 +46,9 @@ static void lock(void) {
 static void unlock(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
 
 /* The agent stops here, to compare MPI's size with the launcher's. */
-EXPORTED __attribute__((noinline)) void pdbg_started(void) { __asm__ volatile("" ::: "memory"); }
+EXPORTED APART void pdbg_started(void) { __asm__ volatile("" ::: "memory"); }
 
-static void start_recording(void *site) {
+static APART void start_recording(void *site) {
   enum { THREAD_MULTIPLE = 3 };
   int rank = 0, size = 0, level = 0;
   L.status = UNKNOWN_MPI;
@@ -189,12 +190,11 @@ static int record(const struct spec *spec, function *real, const word *a, void *
 
 struct wrapper {
   const char *symbol;
-  const struct spec *spec; /* null for a Fortran binding, which only notes where it was called */
   function *real;
 };
 
-static __attribute__((noinline)) int pass_on(struct wrapper *wrapper, const word *a, void *caller) {
-  const struct spec *spec = wrapper->spec;
+/* `spec` is null for a Fortran binding, which only notes where it was called. */
+static int pass_on(struct wrapper *wrapper, const struct spec *spec, const word *a, void *caller) {
   if (!wrapper->real) wrapper->real = (function *)find(wrapper->symbol, caller);
   if (!wrapper->real && mpi.caller) wrapper->real = (function *)find(wrapper->symbol, mpi.caller);
   /* Only a program that probes for a call that its MPI lacks gets here. */
@@ -218,10 +218,21 @@ static __attribute__((noinline)) int pass_on(struct wrapper *wrapper, const word
   return result;
 }
 
+static APART int pass_on_shared(struct wrapper *wrapper, const struct spec *spec, const word *a, void *caller) {
+  return pass_on(wrapper, spec, a, caller);
+}
+
+static int is_frequent(const struct spec *spec) {
+  return spec && (spec->shape == AWAITS_ALL || (spec->shape != PREPARES && (spec->kind == SEND || spec->kind == RECEIVE)));
+}
+
+/* The calls of an inner loop get a copy of the code each, cut down to their spec: it costs a third less. */
 #define WRAPPER(symbol, spec) \
-  EXPORTED int symbol(ARGUMENTS(DECLARED)) { \
-    static struct wrapper wrapper = {#symbol, spec, 0}; \
-    return pass_on(&wrapper, (word[]){ARGUMENTS(NAMED)}, __builtin_return_address(0)); \
+  EXPORTED __attribute__((flatten)) int symbol(ARGUMENTS(DECLARED)) { \
+    static struct wrapper wrapper = {#symbol, 0}; \
+    word a[] = {ARGUMENTS(NAMED)}; \
+    if (is_frequent(spec)) return pass_on(&wrapper, spec, a, __builtin_return_address(0)); \
+    return pass_on_shared(&wrapper, spec, a, __builtin_return_address(0)); \
   }
 /* Open MPI's Fortran bindings call the PMPI_ names, and MPICH's call either. */
 #define PLAIN(Name, lower, ...) \
