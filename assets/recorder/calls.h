@@ -62,7 +62,7 @@ COLLECTIVES(Neighbor_alltoall, neighbor_alltoall, 0, 6)
 COLLECTIVES(Neighbor_alltoallv, neighbor_alltoallv, 0, 8)
 COLLECTIVES(Neighbor_alltoallw, neighbor_alltoallw, 0, 8)
 
-/* The parent is the first argument of each. */
+/* The parent is the first argument, unless `comm` says otherwise. */
 #define MAKER(Name, name, kind_, made_) PLAIN(Name, name, .shape = BLOCKS, .kind = kind_, .made = made_)
 PLAIN(Comm_dup, comm_dup, .shape = BLOCKS, .kind = COLLECTIVE, .made = 1, .copies = 1)
 PLAIN(Comm_dup_with_info, comm_dup_with_info, .shape = BLOCKS, .kind = COLLECTIVE, .made = 2, .copies = 1)
@@ -80,6 +80,23 @@ PLAIN(Comm_create_group, comm_create_group, .shape = PASSES, .made = 3)
 PLAIN(Intercomm_create, intercomm_create, .shape = PASSES, .made = 5)
 PLAIN(Comm_free, comm_free, .shape = FREES_COMM)
 PLAIN(Comm_disconnect, comm_disconnect, .shape = FREES_COMM)
+
+/* For the order of their collective calls, windows and files count as communicators. */
+#define TOGETHER(Name, name, ...) COUNTED(Name, name, .kind = COLLECTIVE, __VA_ARGS__)
+#define OPENER(Name, name, comm_, made_) TOGETHER(Name, name, .shape = BLOCKS, .comm = comm_, .made = made_, .copies = 1)
+OPENER(Win_create, win_create, 4, 5)
+OPENER(Win_allocate, win_allocate, 3, 5)
+OPENER(Win_allocate_shared, win_allocate_shared, 3, 5)
+OPENER(Win_create_dynamic, win_create_dynamic, 1, 2)
+OPENER(File_open, file_open, 0, 4)
+TOGETHER(Win_fence, win_fence, .shape = BLOCKS, .comm = 1)
+TOGETHER(File_set_view, file_set_view, .shape = BLOCKS)
+TOGETHER(File_read_all, file_read_all, .shape = BLOCKS)
+TOGETHER(File_read_at_all, file_read_at_all, .shape = BLOCKS)
+TOGETHER(File_write_all, file_write_all, .shape = BLOCKS)
+TOGETHER(File_write_at_all, file_write_at_all, .shape = BLOCKS)
+TOGETHER(Win_free, win_free, .shape = FREES_COMM)
+TOGETHER(File_close, file_close, .shape = FREES_COMM)
 
 PLAIN(Init, init, .shape = INITIALIZES)
 PLAIN(Init_thread, init_thread, .shape = INITIALIZES)

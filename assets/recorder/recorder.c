@@ -95,6 +95,8 @@ static struct operation *before(const struct spec *spec, const word *a, struct c
     break;
   case FREES_COMM: {
     struct comm *comm = a[0] ? find_comm(handle_at(a[0], 0)) : 0;
+    if (comm && spec->kind == COLLECTIVE && (ops = describe(call, COLLECTIVE, comm->handle, ANY, 0)))
+      activate(ops), note_awaited(ops, call);
     if (comm) comm->handle = 0;
     break;
   }
@@ -135,7 +137,7 @@ static int is_complete(const struct spec *spec, const word *a, const struct oper
 static void after(const struct spec *spec, const word *a, struct operation *ops, int failed) {
   int in_vain = !failed && spec->flag && !*(int *)a[+spec->flag];
   L.progress += !in_vain;
-  L.unsure |= failed;
+  L.unsure |= failed && spec->kind != COLLECTIVE;
   for (struct operation *op = ops, *next; op; op = next) {
     next = op->next_awaited;
     if (op->handle) {
@@ -158,7 +160,7 @@ static void note_comm(const struct spec *spec, const word *a, void *site) {
   word handle = handle_at(a[+spec->made], 0);
   if (handle == mpi.comm_null) return;
   lock();
-  struct comm *parent = spec->kind == COLLECTIVE ? find_comm(handle_of(a[0])) : 0;
+  struct comm *parent = spec->kind == COLLECTIVE ? find_comm(handle_of(a[+spec->comm])) : 0;
   unlock();
   /* What MPI_Comm_idup returns may not be asked anything yet. */
   if (spec->copies && !parent) return;

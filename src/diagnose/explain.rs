@@ -50,6 +50,10 @@ pub fn explain(job: &Job<'_>, waits: &Waits<'_>, diagnosis: &mut Diagnosis) {
         Verdict::Stalled => [rows_of(&job.all), told(&ends), unknowns(job)].concat(),
         Verdict::Progressing => [told(&ends), rows_of(&job.all)].concat(),
     };
+    let blind = job.ranks_where(|sighting| sighting.conduct == Conduct::Polling && sighting.ledger.is_err());
+    if !blind.is_empty() && (*verdict == Verdict::Progressing || blind.overlaps(suspects)) {
+        lines.push(format!("It is unknown what the polls are for, and whether any succeeds. {RECORD}"));
+    }
     if *verdict == Verdict::Held {
         lines.push(format!("Nothing is shown to be wrong: continue {}, and ask again.", suspects.named()));
     } else if !suspects.is_empty() && *verdict != Verdict::Lost {
@@ -78,7 +82,7 @@ fn sentence(ranks: &RankSet, predicate: &str) -> String {
 }
 
 fn at(place: Option<&Frame>) -> String {
-    place.map(|place| format!(" ({})", place.location().unwrap_or_else(|| place.function.clone()))).unwrap_or_default()
+    place.map(|place| format!(" ({})", place.label())).unwrap_or_default()
 }
 
 fn doing(sighting: &Sighting) -> String {

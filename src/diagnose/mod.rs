@@ -65,7 +65,9 @@ fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdict, R
     });
     let stragglers = &waits.awaited & &outside;
     if !stragglers.is_empty() {
-        return (Verdict::Straggler, stragglers);
+        // A rank that polls is itself waiting, most likely for one that does not.
+        let busy = &stragglers - &doing(Conduct::Polling);
+        return (Verdict::Straggler, if busy.is_empty() { stragglers } else { busy });
     }
     let moving = &doing(Conduct::Returning) | &doing(Conduct::Entered);
     if doing(Conduct::Stuck).is_empty() || waits.awaited.overlaps(&moving) {

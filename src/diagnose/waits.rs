@@ -85,7 +85,8 @@ impl<'a> Waits<'a> {
         let deadlocked = job.each().filter(|&(rank, sighting)| !released[rank as usize] && !is_finished(sighting));
         // A rank that polls may be at work between its polls. It counts as waiting only if nobody does more.
         let is_idle = |sighting: &Sighting| {
-            is_finished(sighting) || sighting.conduct == Conduct::Stuck || tests_requests(sighting)
+            let sleeps = sighting.detail.as_deref() == Some(Sighting::ASLEEP);
+            is_finished(sighting) || sighting.conduct == Conduct::Stuck || tests_requests(sighting) || sleeps
         };
         let all_idle = job.each().all(|(_, sighting)| is_idle(sighting));
         let waits = |id: NodeId| {

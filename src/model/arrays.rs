@@ -1,5 +1,6 @@
 //! Numbers in bulk: their statistics, and a window on an array.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Rank, RankSet};
@@ -138,11 +139,19 @@ pub struct Grid {
     pub table: Vec<Vec<Number>>,
     /// The whole array in blocks. Each has its mean, so one NaN makes it NaN.
     pub overview: Vec<Vec<Number>>,
+    /// The rows and columns of the first elements that are not finite, up to `ODDITIES`.
+    pub oddities: Vec<(u64, u64)>,
 }
 
 impl Grid {
     pub const TABLE: (u64, u64) = (64, 20);
     pub const OVERVIEW: (u64, u64) = (96, 192);
+    pub const ODDITIES: usize = 1000;
+
+    /// `64 x 20`
+    pub fn shape(&self) -> String {
+        self.axes.iter().map(|(.., count)| count).join(" x ")
+    }
 
     pub fn subscript(&self, axis: usize, position: u64) -> Option<i64> {
         self.axes.get(axis).map(|&(first, step, _)| first + step * position as i64)

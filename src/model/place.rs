@@ -26,6 +26,11 @@ impl Frame {
         Some(format!("{name}:{}", self.line?))
     }
 
+    /// Its location, or without one its function.
+    pub fn label(&self) -> String {
+        self.location().unwrap_or_else(|| self.function.clone())
+    }
+
     /// A line as gdb reads it, whatever the path holds.
     pub fn gdb_location(path: &str, line: u32) -> String {
         let quote = if path.contains('"') { '\'' } else { '"' };

@@ -41,6 +41,8 @@ pub struct Sighting {
 }
 
 impl Sighting {
+    pub const ASLEEP: &str = "is asleep";
+
     pub fn new(situation: Arc<Situation>, conduct: Conduct) -> Self {
         let ledger = Err("pdbg cannot see it".to_owned());
         Self { situation, conduct, calls: Vec::new(), leeway: None, callback_of: None, ledger, detail: None }

@@ -41,7 +41,7 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
         (_, Body::Sets(sets)) => sets.iter().map(|(name, ranks)| named_set(name, ranks)).collect(),
         (_, Body::Statistics(statistics)) => values::statistics(statistics),
         (_, Body::Grid(grid)) => {
-            let shape = grid.axes.iter().map(|(.., count)| count).join(" x ");
+            let shape = grid.shape();
             let heading =
                 Line::of(Role::Faint, format!("rank {}, {shape} elements; `view` of a slice shows others", grid.rank));
             std::iter::once(heading).chain(values::table(grid, 100).into_iter().take(21)).collect()
@@ -86,18 +86,17 @@ fn named_set(name: &str, ranks: &RankSet) -> Line {
 }
 
 pub fn regrouping(regrouping: &Regrouping) -> Line {
-    let name = |frame: &crate::model::Frame| frame.location().unwrap_or_else(|| frame.function.clone());
     match regrouping {
         Regrouping::Split { at, parts } => {
             let parts = parts.iter().sorted_by_key(|(_, ranks)| ranks.len()).take(6).map(|(to, ranks)| match to.line {
                 Some(line) if to.path == at.path => format!("{} to line {line}", ranks.named()),
-                _ => format!("{} to {}", ranks.named(), name(to)),
+                _ => format!("{} to {}", ranks.named(), to.label()),
             });
-            Line::of(Role::Diverged, format!("split at {}: {}", name(at), { parts }.join("; ")))
+            Line::of(Role::Diverged, format!("split at {}: {}", at.label(), { parts }.join("; ")))
         }
         Regrouping::Rejoin { at, parts } => Line::of(
             Role::Location,
-            format!("rejoined at {}: {}", name(at), parts.iter().take(6).map(RankSet::named).join(" and ")),
+            format!("rejoined at {}: {}", at.label(), parts.iter().take(6).map(RankSet::named).join(" and ")),
         ),
     }
 }
@@ -208,8 +207,7 @@ pub fn group_lines(groups: &[Group]) -> Vec<Line> {
             // Groups at one place differ in how they got there.
             let shares_place = groups.iter().filter(|other| other.situation.place() == Some(place)).count() > 1;
             for caller in group.situation.stack.frames.iter().skip(1).take(if shares_place { 3 } else { 0 }) {
-                line = line
-                    .with(Role::Faint, format!(" < {}", caller.location().unwrap_or_else(|| caller.function.clone())));
+                line = line.with(Role::Faint, format!(" < {}", caller.label()));
             }
         }
         if group.diverged { line.with(Role::Diverged, "  diverged") } else { line }

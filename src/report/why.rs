@@ -34,7 +34,7 @@ pub fn explanation(diagnosis: &Diagnosis) -> Vec<Line> {
 }
 
 fn location(frame: Option<&Frame>) -> String {
-    frame.map(|frame| frame.location().unwrap_or_else(|| frame.function.clone())).unwrap_or_default()
+    frame.map(Frame::label).unwrap_or_default()
 }
 
 /// Who waits for whom, from the suspects on. A bracket closes a cycle.

@@ -72,6 +72,10 @@ impl Fleet {
         self.ranks_where(|standing| standing.state() == state)
     }
 
+    pub fn alive(&self) -> RankSet {
+        self.ranks_where(|standing| !matches!(standing.state(), State::Exited | State::Lost))
+    }
+
     pub fn moving(&self) -> RankSet {
         self.ranks_where(|standing| standing.state().is_moving())
     }

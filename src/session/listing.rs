@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::core::Session;
-use crate::model::{Frame, Group, Listing, RankSet, State};
+use crate::model::{Frame, Group, Listing, RankSet};
 use crate::system;
 use crate::transport::Contact;
 use crate::wire::{Answer, Operation, Query, Response};
@@ -97,19 +97,9 @@ pub fn qualified(session: &Session, focus: &RankSet, location: String) -> String
 
 async fn resolve(session: &mut Session, focus: &RankSet, location: String) -> Result<Frame, String> {
     if let Some(snapshot) = &session.saved {
-        let mut frames = snapshot.situations.iter().flat_map(|(situation, _)| &situation.stack.frames);
-        let file = location.strip_suffix(":1").map(Path::new);
-        let is_meant = |frame: &&Frame| {
-            frame.function == location
-                || frame.path.as_ref().zip(file).is_some_and(|(path, file)| Path::new(path).ends_with(file))
-        };
-        return frames
-            .find(is_meant)
-            .cloned()
-            .ok_or_else(|| "a snapshot has only the files and functions of its stacks".to_owned());
+        return super::replay::resolve(snapshot, &location);
     }
-    let alive = session.fleet.ranks_where(|standing| !matches!(standing.state(), State::Exited | State::Lost));
-    let rank = (focus & &alive).first().ok_or("no rank of the focus is left to look that up")?;
+    let rank = (focus & &session.fleet.alive()).first().ok_or("no rank of the focus is left to look that up")?;
     match session.ask_ranks(&RankSet::one(rank), Operation::Resolve(location)).await.into_iter().next() {
         Some((Ok(Answer::Location(Some(frame))), _)) => Ok(frame),
         Some((Err(why), _)) => Err(why),

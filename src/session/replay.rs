@@ -1,5 +1,6 @@
 //! `pdbg open`: a session whose ranks are those of a snapshot, and that has no agents.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -7,7 +8,8 @@ use itertools::Itertools;
 use super::core::Session;
 use crate::job::Host;
 use crate::model::{
-    Activity, Body, ByRank, Command, Event, FrameChoice, JobSummary, Names, RankSet, Snapshot, Standing, Variable,
+    Activity, Body, ByRank, Command, Event, Frame, FrameChoice, JobSummary, Names, RankSet, Snapshot, Standing,
+    Variable,
 };
 
 pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
@@ -33,6 +35,21 @@ pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
     (session.focus, session.job, session.saved) = (session.fleet.all.clone(), Some(job.clone()), Some(snapshot));
     session.hosts = session.fleet.hosts().into();
     session.notices.event(Event::Ready(job));
+}
+
+fn frames(snapshot: &Snapshot) -> impl Iterator<Item = &Frame> + Clone {
+    snapshot.situations.iter().flat_map(|(situation, _)| &situation.stack.frames)
+}
+
+/// `location` is a function, or `FILE:1`.
+pub fn resolve(snapshot: &Snapshot, location: &str) -> Result<Frame, String> {
+    let file = location.strip_suffix(":1");
+    let is_meant = |frame: &&Frame| {
+        frame.function == location
+            || frame.path.as_ref().zip(file).is_some_and(|(path, file)| Path::new(path).ends_with(file))
+    };
+    let found = frames(snapshot).find(is_meant).cloned();
+    found.ok_or_else(|| "a snapshot has only the files and functions of its stacks".to_owned())
 }
 
 fn within<T: Clone>(entries: &[(T, RankSet)], focus: &RankSet) -> Vec<(T, RankSet)> {
@@ -68,7 +85,7 @@ pub fn answer(session: &mut Session, command: &Command, focus: &RankSet) -> Opti
                 .ok_or_else(|| "a snapshot has only the variables that `locals` lists".to_owned())
         }
         Command::Names => {
-            let frames = snapshot.situations.iter().flat_map(|(situation, _)| &situation.stack.frames);
+            let frames = frames(&snapshot);
             let files =
                 frames.clone().filter(|frame| frame.path.is_some()).unique_by(|frame| &frame.path).cloned().collect();
             Ok(Body::Names(Names { files, functions: frames.map(|frame| frame.function.clone()).unique().collect() }))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::core::Session;
-use super::values::variables;
+use super::values;
 use super::{listing, motion, why};
 use crate::model::{Excerpt, Frame, RankSet, Situation, Snapshot, Stack, State};
 use crate::wire::Operation;
@@ -39,8 +39,7 @@ pub async fn take(session: &mut Session, threads: Vec<(Stack, RankSet)>) -> Resu
         let readable =
             &sample | &session.fleet.ranks_where(|standing| standing.has_gdb && standing.state() != State::Exited);
         situations = groups.into_iter().map(|group| (Situation::clone(&group.situation), group.ranks)).collect();
-        let outcomes = session.ask_ranks(&readable, Operation::Locals).await.by_lowest_rank();
-        locals = variables(outcomes.into_iter().filter_map(|(outcome, ranks)| Some((outcome.ok()?, ranks))));
+        locals = values::readable(session, &readable, Operation::Locals).await;
     }
     let mut frames: Vec<Frame> = situations.iter().flat_map(|(situation, _)| situation.stack.frames.clone()).collect();
     frames.extend(queues.iter().flatten().filter_map(|operation| operation.site.clone()));

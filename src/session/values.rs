@@ -12,7 +12,7 @@ use crate::wire::{Answer, Operation};
 /// How long `call` waits for its function, unless `--timeout` says otherwise.
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
 
-pub fn variables(answers: impl IntoIterator<Item = (Answer, RankSet)>) -> Vec<Variable> {
+fn variables(answers: impl IntoIterator<Item = (Answer, RankSet)>) -> Vec<Variable> {
     let mut variables: IndexMap<String, Variable> = IndexMap::new();
     for (answer, ranks) in answers {
         if let Answer::Variable { name, expression, value } = answer {
@@ -23,6 +23,12 @@ pub fn variables(answers: impl IntoIterator<Item = (Answer, RankSet)>) -> Vec<Va
         }
     }
     variables.into_values().collect()
+}
+
+/// The variables that `ranks` give. Ranks that fail are left out without a word.
+pub async fn readable(session: &mut Session, ranks: &RankSet, operation: Operation) -> Vec<Variable> {
+    let outcomes = session.ask_ranks(ranks, operation).await.by_lowest_rank();
+    variables(outcomes.into_iter().filter_map(|(outcome, ranks)| Some((outcome.ok()?, ranks))))
 }
 
 pub async fn listed(execution: &mut Execution<'_>, operation: Operation) -> Result<Body, String> {
@@ -38,9 +44,7 @@ pub async fn displays(execution: &mut Execution<'_>) -> Vec<Variable> {
     let still = session
         .fleet
         .ranks_where(|standing| matches!(standing.state(), State::Stopped | State::Crashed | State::Waiting));
-    let outcomes = session.ask_ranks(&(&still & &execution.focus), Operation::Show(session.displays.clone())).await;
-    let mut shown =
-        variables(outcomes.by_lowest_rank().into_iter().filter_map(|(outcome, ranks)| Some((outcome.ok()?, ranks))));
+    let mut shown = readable(session, &(&still & &execution.focus), Operation::Show(session.displays.clone())).await;
     shown.sort_by_key(|variable| session.displays.iter().position(|expression| *expression == variable.name));
     shown
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::core::Session;
 use super::startup;
-use super::values::variables;
+use super::values;
 use crate::diagnose::{self, Job};
 use crate::model::{
     ByRank, Cause, Conduct, Diagnosis, Motion, Pending, RankSet, Sighting, Situation, Standing, State, Verdict,
@@ -19,10 +19,6 @@ const CONFIRMATION: Duration = Duration::from_millis(250);
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 pub type Sightings = Vec<(Sighting, RankSet)>;
-
-fn alive(session: &Session) -> RankSet {
-    session.fleet.ranks_where(|standing| !matches!(standing.state(), State::Exited | State::Lost))
-}
 
 /// Every first look is over before any second one begins, so ranks that are stuck were so at one time.
 async fn sight(session: &mut Session, ranks: &RankSet, window: Option<Duration>) -> Sightings {
@@ -76,7 +72,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     if session.observes {
         startup::take(session, &session.fleet.all.clone(), true).await.map_err(|error| format!("{error:#}"))?;
     }
-    let ranks = alive(session);
+    let ranks = session.fleet.alive();
     let is_over =
         session.fleet.standings.iter().any(|(standing, _)| matches!(standing.state(), State::Crashed | State::Lost));
     let may_enter = session.fleet.ranks_where(|standing| {
@@ -92,7 +88,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     let mut sightings = sight(session, &ranks, (!is_over).then_some(window)).await;
     let mut diagnosis = judge(session, &sightings);
     if !is_over && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&sightings) {
-        sightings = sight(session, &alive(session), Some(window)).await;
+        sightings = sight(session, &session.fleet.alive(), Some(window)).await;
         diagnosis = judge(session, &sightings);
     }
     session.notices.progress(String::new());
@@ -109,9 +105,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         ));
     }
     if let Some(rank) = diagnosis.suspects.first().filter(|_| diagnosis.verdict == Verdict::Crash) {
-        let outcomes = session.ask_ranks(&RankSet::one(rank), Operation::Locals).await;
-        diagnosis.variables =
-            variables(outcomes.into_iter().filter_map(|(outcome, ranks)| Some((outcome.ok()?, ranks))));
+        diagnosis.variables = values::readable(session, &RankSet::one(rank), Operation::Locals).await;
     }
     if session.observes {
         let places = sightings.iter().map(|(sighting, ranks)| (Situation::clone(&sighting.situation), ranks.clone()));
@@ -129,7 +123,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
 /// While a command waits. With `stalled_only`, ranks that are at work are not disturbed.
 pub async fn check(session: &mut Session, stalled_only: bool) -> Option<Diagnosis> {
     let stalled = session.fleet.ranks_where(Standing::is_stalled);
-    let ranks = if stalled_only { stalled.clone() } else { alive(session) };
+    let ranks = if stalled_only { stalled.clone() } else { session.fleet.alive() };
     let sightings = sight(session, &ranks, Some(CONFIRMATION)).await;
     // So short a watch says nothing of a rank that has not waited for long.
     let has_waited =
@@ -140,7 +134,7 @@ pub async fn check(session: &mut Session, stalled_only: bool) -> Option<Diagnosi
 
 /// The pending operations of `focus`, and the ranks whose operations cannot be known, with the reason.
 pub async fn queues(session: &mut Session, focus: &RankSet) -> Result<(Vec<Pending>, Vec<(String, RankSet)>), String> {
-    let sightings = sight(session, &alive(session), None).await;
+    let sightings = sight(session, &session.fleet.alive(), None).await;
     let excuse = |sighting: &Sighting| match (&sighting.situation.cause, sighting.situation.state) {
         (_, State::Exited) => Some("it has exited".to_owned()),
         (Some(Cause::Other(why)), State::Lost) => Some(why.clone()),

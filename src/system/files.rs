@@ -10,11 +10,10 @@ use crate::model::limits;
 
 /// Debug information names the path, so it may be anything: a device, or a file of any size.
 pub fn read_source_now(path: &Path) -> io::Result<String> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() || metadata.len() > limits::SOURCE_BYTES {
-        return Err(io::Error::other(format!("not a file of at most {} MB", limits::SOURCE_BYTES >> 20)));
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is no ordinary file"));
     }
-    Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
+    read_text(path, limits::SOURCE_BYTES)
 }
 
 pub async fn read_source(path: &Path) -> io::Result<String> {

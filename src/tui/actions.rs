@@ -68,6 +68,10 @@ pub fn act(app: &mut App<'_>, action: Action) {
             }
             app.prompt = Some(Prompt::new(Kind::Search));
         }
+        Action::NextMatch(step) if app.active == Active::Pane && app.pane.tab == Tab::Array => {
+            let said = app.pane.array.as_mut().map(|array| array.go_to_oddity(step));
+            app.message = Line::of(Role::Plain, said.unwrap_or_default());
+        }
         Action::NextMatch(_) if app.active == Active::Pane => app.pane.scroll = 0,
         Action::NextMatch(step) if app.source.search(&app.search, step) => app.message = Line::default(),
         Action::NextMatch(_) => app.message = Line::of(Role::Warning, format!("'{}' is not in this file", app.search)),

@@ -38,6 +38,19 @@ pub struct ArrayView {
     pub failure: Option<String>,
 }
 
+impl ArrayView {
+    /// Puts the next or the previous NaN or infinity into the table's corner, and says which it is.
+    pub fn go_to_oddity(&mut self, step: i32) -> String {
+        let all = &self.grid.oddities;
+        let here = all.iter().position(|&at| at == self.origin && !self.shows_heat);
+        let index = here.map_or(0, |here| (here as i32 + step).rem_euclid(all.len() as i32) as usize);
+        let Some(&at) = all.get(index) else { return "every element is finite".to_owned() };
+        (self.origin, self.shows_heat) = (at, false);
+        let more = if all.len() == Grid::ODDITIES { " or more" } else { "" };
+        format!("at the top left: number {} of {}{more} that are not finite", index + 1, all.len())
+    }
+}
+
 pub struct Pane {
     pub tab: Tab,
     /// The tab's rows as of the last frame.

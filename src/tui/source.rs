@@ -102,7 +102,7 @@ impl SourceView {
 
     pub fn note_text(&mut self, path: String, text: Result<Arc<str>, String>) {
         let file = text.map_or_else(File::Missing, |text| {
-            let lines: Arc<[String]> = text.trim_start_matches('\u{feff}').lines().map(printable).collect();
+            let lines: Arc<[String]> = text.lines().map(printable).collect();
             let (path, copy, highlighter) = (path.clone(), lines.clone(), self.highlighter.clone());
             std::thread::spawn(move || highlighter.send((path.clone(), highlight(&path, &copy))));
             File::Loaded { lines, pieces: Vec::new() }

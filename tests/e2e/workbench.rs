@@ -30,6 +30,8 @@ fn the_odd_value_is_found_by_opening_stats_and_the_heat_map() {
     screen.press(":on 2 view field\r").shows(&["1000 x 1000  rank 2", "not finite", "█"]);
     screen.matches("heat-120x36");
     screen.press("\rjjl").shows(&["       2     3     4     5"]);
+    screen.press("]").shows(&["number 1 of 2 that are not finite", "600   NaN   641"]);
+    screen.press("]").shows(&["number 2 of 2", "900   NaN   902"]);
     screen.press("ml").shows(&["1000 x 1000  rank 3"]);
     screen.press("\r").shows(&["focus: 3"]);
 }

@@ -5,6 +5,7 @@ mod expression;
 mod family;
 mod location;
 mod macros;
+mod polling;
 mod reader;
 mod signatures;
 mod site;

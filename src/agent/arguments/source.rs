@@ -6,6 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::macros::Macros;
+use super::polling;
 use super::tokens::{Language, Token, bracketed, tokens};
 use crate::agent::stack::mpi_call;
 
@@ -54,23 +55,14 @@ impl SourceFile {
             .or(arguments.get(position).copied().filter(|argument| !has_keyword(argument)))
     }
 
-    /// Whether the loop around a polling call does nothing else but sleep, and ends only when the
-    /// call's flag is set. Such a loop is a wait.
+    /// Whether the loop around a polling call is as good as a wait.
     pub fn only_polls(&self, call: &WrittenCall, flag_position: usize) -> bool {
-        const IDLE: &[&str] =
-            &["(", ")", "{", "}", ";", "do", "for", "call", "end", "enddo", "usleep", "sleep", "sched_yield"];
         let flag = self.argument(call, flag_position, "flag").unwrap_or_default();
-        let ([flag] | [_, flag]) = flag else { return false };
-        let Some(whole) = self.loop_around(call) else { return false };
-        let rest = self.code[whole.start..call.tokens.start].iter().chain(&self.code[call.tokens.end..whole.end]);
-        let text = format!(" {} ", rest.map(|token| if token.text == flag.text { "@" } else { &token.text }).join(" "));
-        let exits = ["while ( ! @ )", "while ( .not. @ )", "while ( @ == 0 )", "if ( @ ) break", "if ( @ ) exit"];
-        let rest = exits
-            .iter()
-            .chain(&["while ( 1 )", "while ( true )"])
-            .fold(text.clone(), |text, form| text.replace(form, ""));
-        let is_idle = |word: &str| IDLE.contains(&word) || word.parse::<u64>().is_ok();
-        exits.iter().any(|exit| text.contains(exit)) && rest.split_whitespace().all(is_idle)
+        let ([flag] | [_, flag], Some(whole)) = (flag, self.loop_around(call)) else { return false };
+        let start = call.tokens.start - usize::from(self.code[call.tokens.start - 1].is("call"));
+        let rest: Vec<&Token> =
+            self.code[whole.start..start].iter().chain(&self.code[call.tokens.end..whole.end]).collect();
+        polling::is_wait(&rest, &self.code[call.tokens.clone()], flag, self.language)
     }
 
     fn loop_around(&self, call: &WrittenCall) -> Option<Range<usize>> {
@@ -84,7 +76,9 @@ impl SourceFile {
             let end = if code[body].is("{") { body + bracketed(&code[body..])?.1 } else { next(body, &[";"])? + 1 };
             if code[start].is("do") { next(end, &[";"])? } else { end }
         } else {
-            next(start + 1, &["end", "enddo"])?
+            let ends =
+                |&at: &usize| code[at].is("enddo") || (code[at].is("do") && code[at.saturating_sub(1)].is("end"));
+            (start..code.len()).find(ends)?
         };
         (end >= call.tokens.end).then_some(start..end)
     }
@@ -123,6 +117,19 @@ mod tests {
             ("a.c", "do { TEST; usleep(100); } while (done == 0);", true),
             ("a.c", "for (;;) { TEST; if (done) break; }", true),
             ("a.f90", "do while (.not. done)\n call TEST\n end do", true),
+            ("a.c", "for (done = 0; !done; polls++) TEST;", true),
+            ("a.c", "while (1) { TEST; if (done) { break; } if (++n % 99 == 0) puts(\"still\"); }", true),
+            ("a.cpp", "while (!done) { TEST; std::this_thread::sleep_for(std::chrono::milliseconds(1)); }", true),
+            ("a.f90", "do\n call TEST\n if (done) then\n exit\n end if\n n = n + 1\n end do", true),
+            ("a.f90", "do n = 1, 99\n call TEST\n if (done) exit\n end do", false),
+            ("a.f90", "do n = 1, 99\n do\n end do\n call TEST\n if (done) exit\n end do", false),
+            ("a.f90", "do while (.not. done)\n call TEST\n call work\n end do", false),
+            ("a.f90", "do while (.not. done)\n call TEST\n if (a) then\n end if\n if (n > 9) exit\n enddo", false),
+            ("a.c", "for (n = 0; n < 99; n++) { TEST; if (done) break; }", false),
+            ("a.c", "while (!done) { TEST; if (++n > 99) break; }", false),
+            ("a.c", "while (!done) { TEST; if (++n > 99) done = 1; }", false),
+            ("a.c", "while (!done) { TEST; r = other; }", false),
+            ("a.c", "while (!done) { TEST; GIVE_UP_IF_LATE; }", false),
             ("a.c", "while (!done && MPI_Wtime() < end) TEST;", false),
             ("a.c", "while (!done) { TEST; work(); }", false),
             ("a.c", "for (;;) { TEST; if (!done) break; }", false),

@@ -57,7 +57,7 @@ const FORTRAN_OPERATORS: &[(&str, &str)] = &[
 pub fn tokens(source: &str, language: Language) -> Tokens {
     let is_c = language == Language::C;
     let source = if is_c { source.to_owned() } else { source.to_lowercase() };
-    let (mut rest, mut tokens) = (source.trim_start_matches('\u{feff}'), Tokens::default());
+    let (mut rest, mut tokens) = (source.as_str(), Tokens::default());
     let (mut line, mut column, mut is_apart, mut in_directive) = (1, 0, true, false);
     while let Some(first) = rest.chars().next() {
         let until = |end: &str| rest.find(end).unwrap_or(rest.len());

@@ -110,6 +110,7 @@ pub async fn sample(
     let mut table = blank((rows - origin.0).min(Grid::TABLE.0), (columns - origin.1).min(Grid::TABLE.1));
     let (height, width) = (rows.min(Grid::OVERVIEW.0), columns.min(Grid::OVERVIEW.1));
     let (mut overview, mut counts) = (blank(height, width), blank(height, width));
+    let mut oddities = Vec::new();
     let visit = |first: u64, numbers: &[f64]| {
         for (position, &number) in (first..).zip(numbers) {
             let (row, column) = if layout.is_fortran {
@@ -121,6 +122,7 @@ pub async fn sample(
                 .get_mut(row.wrapping_sub(origin.0) as usize)
                 .and_then(|cells| cells.get_mut(column.wrapping_sub(origin.1) as usize));
             cell.into_iter().for_each(|cell| cell.0 = number);
+            oddities.extend((!number.is_finite() && oddities.len() < Grid::ODDITIES).then_some((row, column)));
             let (down, across) = ((row * height / rows) as usize, (column * width / columns) as usize);
             overview[down][across].0 += number;
             counts[down][across].0 += 1.0;
@@ -129,5 +131,5 @@ pub async fn sample(
     scan(&Memory::of(inferior.pid), &layout, visit).await?;
     overview.iter_mut().flatten().zip(counts.iter().flatten()).for_each(|(sum, count)| sum.0 /= count.0);
     let axes = layout.axes.iter().map(|&Axis { first, step, count, .. }| (first, step, count)).collect();
-    Ok(Grid { rank, axes, origin, table, overview })
+    Ok(Grid { rank, axes, origin, table, overview, oddities })
 }

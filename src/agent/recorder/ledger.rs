@@ -138,10 +138,16 @@ impl Recorded<'_> {
             Some(ranks) if size as i64 != self.recorder.head.size => Members::These(ranks.iter().copied().collect()),
             _ => Members::World,
         };
-        let name = match (self.recorder.text(raw.name), self.site(raw.site).and_then(|site| site.location())) {
-            (name, _) if raw.site == 0 => name.to_owned(),
-            (maker, Some(location)) => format!("the communicator of {maker} ({location})"),
-            (maker, None) => format!("a communicator of {maker}"),
+        let maker = self.recorder.text(raw.name);
+        let noun = match maker.split('_').nth(1) {
+            Some("Win") => "window",
+            Some("File") => "file",
+            _ => "communicator",
+        };
+        let name = match self.site(raw.site).and_then(|site| site.location()) {
+            _ if raw.site == 0 => maker.to_owned(),
+            Some(location) => format!("the {noun} of {maker} ({location})"),
+            None => format!("a {noun} of {maker}"),
         };
         Some(Comm { raw: *raw, known: Arc::new(Communicator { id: Some(raw.id), name: Some(name), members }), peers })
     }

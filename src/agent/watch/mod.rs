@@ -123,7 +123,7 @@ impl Watch {
         self.instances.iter().any(|first| {
             let is_counted = first.serial.is_some() && first.serial == look.serial(thread, name);
             // No proof, but such calls are never part of a deadlock.
-            let is_alike = does_io(name) || interval.suspension.is_some();
+            let is_alike = (does_io(name) && first.serial.is_none()) || interval.suspension.is_some();
             (first.thread, first.name.as_str()) == (thread.id, name)
                 && (interval.stayed.contains(&thread.id) || (!interval.is_held && (is_counted || is_alike)))
         })

@@ -5,7 +5,7 @@ use procfs::process::Process;
 
 use crate::agent::glimpse::Thread;
 use crate::agent::processes;
-use crate::model::Frame;
+use crate::model::{Frame, Sighting};
 
 /// What a rank that only spins hardly adds to.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ pub fn is_parked(pid: Pid, thread: &Thread) -> bool {
 /// What a thread outside MPI is doing.
 pub fn occupation(pid: Pid, thread: &Thread) -> &'static str {
     match processes::system_call(pid, thread.id).first().copied() {
-        Some(libc::SYS_nanosleep | libc::SYS_clock_nanosleep | libc::SYS_restart_syscall) => "is asleep",
+        Some(libc::SYS_nanosleep | libc::SYS_clock_nanosleep | libc::SYS_restart_syscall) => Sighting::ASLEEP,
         Some(libc::SYS_futex) => "waits for a lock or a thread",
         Some(
             libc::SYS_read

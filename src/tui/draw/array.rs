@@ -18,7 +18,7 @@ const BOTH: u16 = 120;
 pub fn draw(frame: &mut Frame<'_>, area: Rect, view: &ArrayView, theme: &Theme) {
     let grid = &view.grid;
     let [title, body] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-    let shape = grid.axes.iter().map(|(.., count)| count).join(" x ");
+    let shape = grid.shape();
     let heading = report::Line::of(Role::Function, &view.expression)
         .with(Role::Plain, format!("  {shape}  "))
         .with(Role::Ranks, format!("rank {}  ", grid.rank));

@@ -89,6 +89,8 @@ fn offers(app: &App<'_>) -> Hints {
         (Active::Pane, Tab::Stacks) => &[("down up", "move"), ("choose", "focus branch"), ("back", "source"), ("zoom", "zoom"), ("why", "why")],
         (Active::Pane, Tab::Breakpoints) => &[("down up", "move"), ("choose", "show"), ("remove", "delete"), ("back", "source"), ("zoom", "zoom")],
         (Active::Pane, Tab::Output | Tab::Log) => &[("down up", "scroll"), ("search", "search"), ("back", "source"), ("zoom", "zoom"), ("values", "values")],
+        (Active::Pane, Tab::Array) if app.pane.array.as_ref().is_some_and(|array| !array.grid.oddities.is_empty()) =>
+            &[("choose", "table/heat map"), ("next-match", "next NaN"), ("left down up right", "scroll"), ("back", "source"), ("map", "other rank"), ("zoom", "zoom")],
         (Active::Pane, Tab::Array) => &[("choose", "table/heat map"), ("left down up right", "scroll"), ("map", "other rank"), ("back", "source"), ("stats", "stats"), ("zoom", "zoom")],
         (Active::Pane, _) => &[("down up", "scroll"), ("back", "source"), ("zoom", "zoom"), ("why", "ask again"), ("next-group", "group")],
         _ if !is_live => &[("why", "why"), ("next-group", "group"), ("values", "values"), ("caller callee", "frame"), ("find", "find"), ("search", "search")],

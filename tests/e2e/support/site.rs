@@ -161,7 +161,7 @@ impl Site {
         let (stem, extension) = source.split_once('.').unwrap();
         let compiler = match extension {
             "cpp" => "mpicxx",
-            "f90" => "mpif90",
+            "f" | "f90" => "mpif90",
             _ => "mpicc",
         };
         let variant = if flags == "-g -O0" { String::new() } else { flags.replace([' ', '=', '/'], "") };
