@@ -68,7 +68,10 @@ impl RankSet {
     }
 
     pub fn first(&self) -> Option<Rank> {
-        self.iter().next()
+        match &self.0 {
+            Form::Few(ranks) => ranks.first().copied(),
+            Form::Many(bitmap) => bitmap.find(0, true),
+        }
     }
 
     pub fn last(&self) -> Option<Rank> {

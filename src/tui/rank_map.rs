@@ -56,12 +56,12 @@ impl RankMap {
         Self { rows, label_width, scale }
     }
 
-    /// How many rows it would like.
-    pub fn height(view: &View, width: usize) -> usize {
-        view.hosts
-            .iter()
-            .map(|(name, ranks)| (ranks.len() as usize).div_ceil(width.saturating_sub(short(name).len() + 1).max(1)))
-            .sum()
+    /// How many rows it would like, up to `most`.
+    pub fn height(view: &View, width: usize, most: usize) -> usize {
+        let rows = |(name, ranks): &(String, RankSet)| {
+            (ranks.len() as usize).div_ceil(width.saturating_sub(short(name).len() + 1).max(1))
+        };
+        view.hosts.iter().take(most).map(rows).sum::<usize>().min(most)
     }
 
     pub fn ranks(&self, view: &View, row: usize, column: usize) -> Option<RankSet> {

@@ -61,7 +61,7 @@ impl Layout {
 
         let inner = layout.groups.inner(Margin::new(1, 1));
         let most = if app.active == Active::Map { inner.height * 2 / 3 } else { inner.height / 3 };
-        let height = RankMap::height(&app.view, inner.width.into()).min(most.into()) as u16;
+        let height = RankMap::height(&app.view, inner.width.into(), most.into()) as u16;
         layout.map = Rect { y: inner.bottom() - height, height, ..inner };
 
         let has_room = layout.source.width >= TWO_SOURCES;
