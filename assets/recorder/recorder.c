@@ -10,6 +10,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Before glibc 2.34 these are in libdl, which MPI loads, and a wrapper script's tools may not. */
+#pragma weak dladdr
+#pragma weak dlclose
+#pragma weak dlopen
+#pragma weak dlsym
+
 #define EXPORTED __attribute__((visibility("default")))
 #define APART __attribute__((noinline))
 #define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))

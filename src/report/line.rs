@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use crate::model::State;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Plain,
     Faint,
@@ -19,7 +19,7 @@ pub enum Role {
 }
 
 /// Holds no control character, so it is safe to show on a terminal.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Line(Vec<(Role, String)>);
 
 impl Line {

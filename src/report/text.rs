@@ -216,7 +216,7 @@ pub fn group_lines(groups: &[Group]) -> Vec<Line> {
 }
 
 /// Each entry's lines beside its rank set.
-fn by_rank<T>(entries: &[(T, RankSet)], lines: impl Fn(&T) -> Vec<Line>) -> Vec<Line> {
+pub(super) fn by_rank<T>(entries: &[(T, RankSet)], lines: impl Fn(&T) -> Vec<Line>) -> Vec<Line> {
     let width = column_width(entries.iter().map(|(_, ranks)| ranks)) + 2;
     let entry = |(value, ranks): &(T, RankSet)| {
         let labels =

@@ -1,7 +1,13 @@
 //! A diagnosis and the queues as text.
 
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
 use super::{Line, Role, values};
-use crate::model::{Diagnosis, Frame, Given, Pending, RankSet, State, TransferKind, Variable, Verdict, WaitFor};
+use crate::model::{
+    ByRank, Diagnosis, Frame, Given, Pending, Rank, RankSet, State, TransferKind, Variable, Verdict, WaitFor,
+};
 
 const VALUE_WIDTH: usize = 56;
 const RANKS_WIDTH: usize = 24;
@@ -87,6 +93,7 @@ pub fn diagram(diagnosis: &Diagnosis) -> Vec<Line> {
     lines
 }
 
+/// Equal operations of many ranks are one row, and the unmatched come first.
 pub fn queues(operations: &[Pending]) -> Vec<Line> {
     if operations.is_empty() {
         return vec![Line::of(Role::Faint, "nothing is pending")];
@@ -104,12 +111,18 @@ pub fn queues(operations: &[Pending]) -> Vec<Line> {
             }
         };
         let comm = operation.comm.as_deref().filter(|comm| *comm != crate::model::Communicator::WORLD);
-        Line::of(Role::Ranks, format!("{:>5}  ", operation.rank))
-            .with(Role::Function, format!("{:<15}", operation.mpi_call.as_deref().unwrap_or("(sent)")))
+        Line::of(Role::Function, format!("{:<15}", operation.mpi_call.as_deref().unwrap_or("(sent)")))
             .with(Role::Plain, format!("{peer:<18} "))
             .with(Role::Warning, format!("{:<10}", if operation.matched == Some(false) { "unmatched" } else { "" }))
             .with(Role::Location, location(operation.site.as_ref()))
             .with(Role::Faint, comm.map(|comm| format!("  on {comm}")).unwrap_or_default())
     };
-    operations.iter().map(line).collect()
+    let ordered = operations.iter().sorted_by_key(|operation| operation.matched != Some(false));
+    // A rank may have the same operation several times, and each is a row.
+    let mut seen: HashMap<(Line, Rank), usize> = HashMap::new();
+    let rows = ByRank::of_each(ordered.map(|operation| {
+        let earlier = seen.entry((line(operation), operation.rank)).and_modify(|count| *count += 1).or_default();
+        ((line(operation), *earlier), operation.rank)
+    }));
+    super::text::by_rank(&rows.into_iter().collect_vec(), |(line, _)| vec![line.clone()])
 }

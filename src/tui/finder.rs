@@ -49,7 +49,7 @@ pub fn find(vocabulary: &Vocabulary, pattern: &str) -> Vec<Item> {
     for (name, summary) in command::summaries() {
         // What would act on everything, or end the job, is offered on the command line first.
         let is_whole = command::parse(name).is_some_and(|parsed| parsed.is_ok())
-            && !["delete", "display", "expect", "focus", "undisplay"].contains(&name);
+            && !["delete", "detach", "display", "expect", "focus", "quit", "restart", "undisplay"].contains(&name);
         offer("command", name, summary, &|| {
             if is_whole { Choice::Run(name.to_owned()) } else { Choice::Type(format!("{name} ")) }
         });

@@ -113,6 +113,11 @@ impl Theme {
         self.styles.get(&part).map_or_else(Style::new, |look| look.0)
     }
 
+    /// In one colour, or a reversed row would be a patchwork.
+    pub fn chosen_row(&self) -> Style {
+        Style::new().fg(Color::Reset).remove_modifier(Modifier::DIM).patch(self.style(Part::Chosen))
+    }
+
     /// The first is kept for the crowd.
     pub fn group(&self, number: usize) -> Style {
         let others = self.groups.len().saturating_sub(1).max(1);

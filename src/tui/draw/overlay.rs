@@ -71,7 +71,7 @@ pub fn prompt(frame: &mut Frame<'_>, line: Rect, app: &App<'_>) {
 fn list<'a>(frame: &mut Frame<'_>, app: &App<'_>, area: Rect, rows: impl Iterator<Item = Line<'a>>, chosen: usize) {
     let row = |(index, mut row): (usize, Line<'a>)| {
         row.spans.insert(0, Span::raw(if index == chosen { "▶ " } else { "  " }));
-        if index == chosen { row.patch_style(app.looks.theme.style(Part::Chosen)) } else { row }
+        if index == chosen { Line::styled(row.to_string(), app.looks.theme.chosen_row()) } else { row }
     };
     let hidden = (chosen + 1).saturating_sub(area.height.into());
     frame.render_widget(Paragraph::new(rows.enumerate().skip(hidden).map(row).collect::<Vec<_>>()), area);

@@ -46,7 +46,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
         array::draw(frame, inner, view, theme);
     } else if is_active && pane.has_cursor() {
         let row = Rect { y: inner.y + (pane.cursor - first) as u16, height: 1, ..inner };
-        frame.buffer_mut().set_style(row.intersection(inner), theme.style(Part::Chosen));
+        frame.buffer_mut().set_style(row.intersection(inner), theme.chosen_row());
     }
 }
 
