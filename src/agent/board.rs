@@ -35,8 +35,13 @@ impl Board {
 
     pub fn post(&self, rank: Rank, standing: Standing) {
         if self.standing(rank).as_ref() != Some(&standing) {
+            let is_killed = standing.situation.is_killed();
             self.standings.borrow_mut().insert(rank, standing);
             self.touch();
+            // The launcher is about to kill the others, and the session must learn who was first.
+            if is_killed {
+                self.flush();
+            }
         }
     }
 

@@ -40,12 +40,16 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     let Cli { subcommand, options } = cli;
+    // Nothing may keep this program from running, so it comes before every check.
+    if let Subcommand::Exec { words } = &subcommand {
+        return Err(agent::exec(&words[0], &words[1..], !options.no_record).into());
+    }
     if let Some(path) = &options.log {
         let file = std::fs::File::create(path).with_context(|| format!("--log: cannot write {}", path.display()))?;
         tracing_subscriber::fmt().with_writer(file).with_max_level(tracing::Level::DEBUG).init();
     }
     options.check_for(&subcommand)?;
-    // What runs on the nodes, or in place of a program, must not fail for a slip in the settings.
+    // What runs on the nodes must not fail for a slip in the settings.
     let set_up = || -> Result<(session::Options, tui::Looks)> {
         let settings = Settings::load(options.config.as_deref()).map_err(Usage::error)?;
         Ok((options.session(&settings)?, settings.looks(options.theme.as_deref()).map_err(Usage::error)?))
@@ -77,7 +81,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         }
         Subcommand::Why(job) => (Target::Observe(job.choice(&options)?), one_answer("why")),
         Subcommand::Open { file } => (Target::Open(read_snapshot(&file)?.into()), settings),
-        Subcommand::Exec { words } => return Err(agent::exec(&words[0], &words[1..], !options.no_record).into()),
+        Subcommand::Exec { .. } => unreachable!(),
         Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Learn { lesson: None, .. } => return learn::list().map(|()| ExitCode::SUCCESS),
         Subcommand::Learn { lesson: Some(lesson), check, reset } => {

@@ -28,7 +28,7 @@ pub struct Settings {
     pub hang_after: Option<Duration>,
     #[serde(alias = "user_code", deserialize_with = "globs")]
     pub user_code: Vec<String>,
-    #[serde(alias = "source_map")]
+    #[serde(alias = "source_map", deserialize_with = "folders")]
     pub source_map: BTreeMap<PathBuf, PathBuf>,
     keys: BTreeMap<Key, Bound>,
 }
@@ -56,6 +56,17 @@ fn duration<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Duration>, D:
 
 fn globs<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<String>, D::Error> {
     Vec::<String>::deserialize(reader)?.iter().map(|pattern| glob(pattern).map_err(D::Error::custom)).collect()
+}
+
+/// In TOML, a setting that is added at the end of the file lands in the last table.
+fn folders<'de, D: Deserializer<'de>>(reader: D) -> Result<BTreeMap<PathBuf, PathBuf>, D::Error> {
+    let folders = BTreeMap::<String, PathBuf>::deserialize(reader)?;
+    match folders.keys().find(|old| !old.contains(['/', '.'])) {
+        Some(name) => {
+            Err(D::Error::custom(format!("'{name}' is no folder's path; settings must stand above [source-map]")))
+        }
+        None => Ok(folders.into_iter().map(|(old, new)| (old.into(), new)).collect()),
+    }
 }
 
 fn load_theme(name: &str) -> Result<Theme, String> {

@@ -14,6 +14,16 @@ pub struct Arguments<'a> {
     pub depth: usize,
 }
 
+/// A slip of `=` for `==` would change every rank's data.
+fn comparison(condition: String) -> Parsed<String> {
+    let unquoted: String = condition.split(['"', '\'']).step_by(2).collect();
+    let rest = ["==", "!=", "<=", ">=", "/="].iter().fold(unquoted, |text, operator| text.replace(operator, ""));
+    match rest.contains('=') && !rest.contains('$') {
+        true => Err(format!("'{condition:.60}' would assign; write == to compare")),
+        false => Ok(condition),
+    }
+}
+
 impl Arguments<'_> {
     pub fn none(self, command: Command) -> Parsed {
         if self.text.is_empty() { Ok(command) } else { Err(String::new()) }
@@ -64,7 +74,7 @@ impl Arguments<'_> {
             ));
         }
         match (Self { text: rest.trim(), ..self }).after("if") {
-            Some(condition) => Ok(Command::DefineSetIf(name.to_owned(), condition.required()?)),
+            Some(condition) => Ok(Command::DefineSetIf(name.to_owned(), comparison(condition.required()?)?)),
             None => Ok(Command::DefineSet(name.to_owned(), rest.parse()?)),
         }
     }
@@ -118,7 +128,7 @@ impl Arguments<'_> {
                 && !text[at + 2..].starts_with(|c: char| !c.is_whitespace() && c != '(')
         };
         let (location, condition) = match text.to_ascii_lowercase().match_indices("if").find(is_keyword) {
-            Some((at, _)) => (text[..at].trim(), Some(text[at + 2..].trim().to_owned())),
+            Some((at, _)) => (text[..at].trim(), Some(comparison(text[at + 2..].trim().to_owned())?)),
             None => (text.as_str(), None),
         };
         if condition.as_deref() == Some("") {

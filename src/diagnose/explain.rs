@@ -98,12 +98,19 @@ fn doing(sighting: &Sighting) -> String {
     match (situation.state, &situation.cause, sighting.conduct, &sighting.leeway) {
         (State::Lost, Some(Cause::Other(why)), ..) if whereabouts.is_empty() => format!("is lost: {why}"),
         (State::Lost, Some(Cause::Other(why)), ..) => format!("is lost, last seen{whereabouts}: {why}"),
+        (State::Crashed, Some(Cause::Signal(signal)), ..) if situation.is_killed() && !whereabouts.is_empty() => {
+            format!("got {signal}, last seen{whereabouts}")
+        }
+        (State::Exited, Some(Cause::Signal(signal)), ..) => format!("has died of {signal}"),
         (State::Crashed, Some(Cause::Signal(signal)), ..) => format!("got {signal}{whereabouts}{particulars}"),
         (State::Crashed, Some(Cause::Other(call)), ..) if call.starts_with("MPI_") => {
             format!("called {call}{}{particulars}", place.unwrap_or_default())
         }
         (State::Crashed, Some(Cause::Other(cause)), ..) => format!("met {cause}{whereabouts}{particulars}"),
-        (State::Exited, Some(Cause::Code(code)), ..) => format!("has exited with code {code}"),
+        (State::Exited, Some(Cause::Code(0)), ..) if !whereabouts.is_empty() => {
+            format!("has exited{whereabouts} without MPI_Finalize")
+        }
+        (State::Exited, Some(Cause::Code(code)), ..) => format!("has exited with code {code}{whereabouts}"),
         (State::Exited, ..) => "has exited".to_owned(),
         (.., Conduct::Finished, _) => "has left MPI_Finalize".to_owned(),
         (.., Some(Leeway::Thread(place))) => {

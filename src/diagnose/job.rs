@@ -50,7 +50,11 @@ impl<'a> Job<'a> {
 
     pub fn place_of(&self, rank: Rank) -> Option<&'a Frame> {
         let sighting = self.rank(rank);
-        sighting.calls.iter().find_map(|call| call.place.as_ref()).or(sighting.situation.place())
+        sighting
+            .calls
+            .iter()
+            .find_map(|call| call.place.as_ref())
+            .or(sighting.situation.place().filter(|_| !sighting.situation.is_killed()))
     }
 }
 

@@ -49,6 +49,12 @@ fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdict, R
     if !lost.is_empty() {
         return (Verdict::Lost, lost);
     }
+    let failed = job.ranks_where(|sighting| sighting.situation.has_failed());
+    let killed = job.ranks_where(|sighting| sighting.situation.is_killed());
+    let is_over = !crashed.is_empty() || in_state(State::Exited) == job.all;
+    if !failed.is_empty() && is_over && (&crashed - &killed).is_empty() {
+        return (Verdict::Crash, failed);
+    }
     if !crashed.is_empty() {
         return (Verdict::Crash, if crashed.overlaps(first_crash) { &crashed & first_crash } else { crashed });
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::lesson::line_of;
 use crate::command;
-use crate::model::{Body, Frame, Reason, Reply, Selector, State, Verdict, View};
+use crate::model::{Body, Frame, RankSet, Reason, Reply, Selector, State, Verdict, View};
 use crate::report::text;
 
 #[derive(Default, Deserialize, PartialEq)]
@@ -26,8 +26,12 @@ fn is(wanted: &Option<String>, actual: Option<&str>) -> bool {
     wanted.as_ref().is_none_or(|wanted| actual.is_some_and(|actual| wanted.trim().eq_ignore_ascii_case(actual)))
 }
 
+fn ranks(set: &str, all: &RankSet) -> Result<RankSet, String> {
+    set.parse::<Selector>()?.evaluate(all, |_| Err("focus takes only numbers, ranges and all".to_owned()))
+}
+
 impl Goal {
-    pub fn check(&self, source: &str) -> Result<(), String> {
+    pub fn check(&self, source: &str, all: &RankSet) -> Result<(), String> {
         let one_of = |key: &str, wanted: &Option<String>, names: &[&str]| match names
             .iter()
             .any(|name| is(wanted, Some(name)))
@@ -41,11 +45,19 @@ impl Goal {
         if let Some(text) = self.at.iter().chain(&self.breakpoint).find(|text| line_of(source, text).is_none()) {
             return Err(format!("no line of the source has '{text}'"));
         }
-        self.focus.iter().try_for_each(|set| set.parse::<Selector>().map(drop))?;
+        self.focus.iter().try_for_each(|set| ranks(set, all).map(drop))?;
         one_of("state", &self.state, &State::ALL.map(State::name))?;
         one_of("reason", &self.reason, &Reason::ALL.map(Reason::name))?;
         one_of("verdict", &self.verdict, &Verdict::ALL.map(Verdict::name))?;
         one_of("command", &self.command, &command::summaries().map(|(name, _)| name).collect::<Vec<_>>())
+    }
+
+    pub fn needs_place(&self) -> bool {
+        self.at.is_some()
+    }
+
+    pub fn needs_restart(&self) -> bool {
+        self.command.is_some() && is(&self.command, Some("restart"))
     }
 
     pub fn needs_reply(&self) -> bool {
@@ -74,10 +86,7 @@ impl Goal {
             frame.is_some_and(|frame| frame.line.is_some() && frame.line == find(text))
         };
         let states = || view.all_groups().map(|group| group.situation.state);
-        let is_focus = |set: &String| {
-            set.parse::<Selector>().and_then(|set| set.evaluate(&view.all, |_| Err(String::new()))).as_ref()
-                == Ok(&view.focus)
-        };
+        let is_focus = |set: &String| ranks(set, &view.all).as_ref() == Ok(&view.focus);
         view.job.is_some()
             && self.at.as_ref().is_none_or(|text| view.groups.iter().all(|group| is_on(group.situation.place(), text)))
             && self

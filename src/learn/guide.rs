@@ -1,6 +1,7 @@
 //! The guide beside the debugger: one task at a time, hints on request, and at last the fix.
 
 use super::lesson::{Lesson, fill_in, line_of};
+use crate::command;
 use crate::model::{Reply, State, View};
 use crate::report::{Line, Role};
 use crate::tui::{Guide, Keymap, Wish};
@@ -15,7 +16,10 @@ pub struct Tutor<'a> {
     /// How often the student has asked for a hint in this task.
     asked: usize,
     is_answered: bool,
-    has_ended: bool,
+    /// Why the task cannot be done any more.
+    dead_end: Option<&'static str>,
+    /// The student knows that leaving now skips the remaining tasks.
+    is_warned: bool,
     /// What came of the last task, or of the last check.
     news: Vec<Line>,
     /// Why the student has left the debugger, if not to quit.
@@ -31,7 +35,8 @@ impl<'a> Tutor<'a> {
             task: 0,
             asked: 0,
             is_answered: false,
-            has_ended: false,
+            dead_end: None,
+            is_warned: false,
             news: Vec::new(),
             wish: None,
         }
@@ -51,11 +56,12 @@ impl<'a> Tutor<'a> {
     }
 
     fn go_to(&mut self, task: usize, news: Vec<Line>) {
-        (self.task, self.asked, self.is_answered, self.news) = (task, 0, false, news);
+        (self.task, self.asked, self.is_answered, self.is_warned, self.news) = (task, 0, false, false, news);
+        self.dead_end = None;
     }
 
-    pub fn note_failed_check(&mut self, why: &str) {
-        let lines = Line::all(Role::Warning, &format!("Not right yet. {why}"));
+    pub fn skip_to_fix(&mut self, why: &str) {
+        let lines = Line::all(Role::Warning, why);
         self.go_to(self.lesson.tasks.len(), lines.into_iter().take(3).collect());
     }
 
@@ -90,17 +96,22 @@ impl Guide for Tutor<'_> {
             ),
         };
         let hint = self.asked.checked_sub(1).and_then(|last| self.hints().into_iter().take(last + 1).next_back());
-        let is_stranded = self.has_ended && self.task < self.lesson.tasks.len() && !self.lesson.attach;
+        let dead_end = self.dead_end.filter(|_| !self.lesson.attach && !self.is_warned);
         let help = hint
             .map(|hint| format!("Hint: {hint}"))
-            .or(is_stranded.then(|| "The program has ended. Type :restart and Enter to run it again.".to_owned()));
+            .or(dead_end.map(|why| format!("{why} Type :restart and Enter to run it again.")));
         let news = self.news.iter().filter(|_| help.is_none()).cloned();
         news.chain([Line::of(Role::Function, say)]).chain(help.iter().map(|help| Line::of(Role::Ranks, help))).collect()
     }
 
     fn on_view(&mut self, view: &View) {
-        self.has_ended = view.all_groups().all(|group| group.situation.state == State::Exited);
         let Some(task) = self.lesson.tasks.get(self.task) else { return };
+        let all_are =
+            |state: State| view.job.is_some() && view.all_groups().all(|group| group.situation.state == state);
+        self.dead_end = all_are(State::Exited)
+            .then_some("The program has ended.")
+            .or((all_are(State::Waiting) && task.done.needs_place())
+                .then_some("The ranks have gone too far, and are stuck."));
         if (self.is_answered || !task.done.needs_reply()) && task.done.holds_in(view, |text| self.find(text)) {
             let praise = if task.then.is_empty() { "Done.".to_owned() } else { self.filled(&task.then) };
             self.go_to(self.task + 1, vec![Line::of(Role::Location, format!("✓ {praise}"))]);
@@ -108,7 +119,15 @@ impl Guide for Tutor<'_> {
     }
 
     fn on_reply(&mut self, reply: &Reply) {
-        self.is_answered |= self.lesson.tasks.get(self.task).is_some_and(|task| task.done.is_met_by(reply));
+        let Some(task) = self.lesson.tasks.get(self.task) else { return };
+        self.is_answered |= task.done.is_met_by(reply);
+        if command::verb(&reply.command) == Some("restart") && reply.error.is_none() && !task.done.needs_restart() {
+            let start = self.lesson.tasks[..self.task].iter().rposition(|task| task.done.needs_restart());
+            self.go_to(
+                start.map_or(0, |task| task + 1),
+                Line::all(Role::Location, "The program is back at its start, and so is the guide."),
+            );
+        }
     }
 
     fn hint(&mut self) {
@@ -118,7 +137,15 @@ impl Guide for Tutor<'_> {
         }
     }
 
-    fn leave_for(&mut self, wish: Wish) {
+    fn may_leave_for(&mut self, wish: Wish) -> bool {
+        if self.task < self.lesson.tasks.len() && !std::mem::replace(&mut self.is_warned, true) {
+            (self.asked, self.news) = (
+                0,
+                Line::all(Role::Warning, "That skips to the last task, the fix. Press the key again if you mean to."),
+            );
+            return false;
+        }
         self.wish = Some(wish);
+        true
     }
 }

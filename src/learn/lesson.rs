@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::goal::Goal;
-use crate::model::limits;
+use crate::model::{RankSet, limits};
 use crate::{command, system};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/lessons");
@@ -112,7 +112,11 @@ impl Lesson {
         let path = folder.join(&lesson.source);
         let original = system::read_text(&path, limits::SOURCE_BYTES)
             .map_err(|error| format!("cannot read the lesson's source {}: {error}", path.display()))?;
-        lesson.completed(&folder.canonicalize().map_err(|error| error.to_string())?, original)
+        let mut lesson = lesson.completed(&folder.canonicalize().map_err(|error| error.to_string())?, original)?;
+        if Self::built_in()?.iter().any(|other| other.name == lesson.name) {
+            lesson.name.insert_str(0, "own-");
+        }
+        Ok(lesson)
     }
 
     fn completed(self, folder: &Path, original: String) -> Result<Self, String> {
@@ -142,7 +146,7 @@ impl Lesson {
         let check = |task: &Task| {
             task.hints.iter().chain([&task.say, &task.then]).try_for_each(|text| filled(text).map(drop))?;
             task.answer.iter().try_for_each(|line| command::parse(&filled(line)?).transpose().map(drop))?;
-            task.done.check(&self.original)
+            task.done.check(&self.original, &RankSet::below(self.ranks.get().into()))
         };
         (1..)
             .zip(&self.tasks)

@@ -7,7 +7,7 @@ mod progress;
 mod trial;
 mod workshop;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, bail};
@@ -19,7 +19,7 @@ use self::progress::{Progress, Stage};
 use self::workshop::Workshop;
 use crate::job::{LaunchLine, Launcher, Spoken};
 use crate::model::Stream;
-use crate::report::printable;
+use crate::report::{Line, Role};
 use crate::session::{self, JobChoice, LaunchRequest, Options, Target};
 use crate::tui::{self, Looks, Wish};
 use crate::wire::Token;
@@ -32,7 +32,12 @@ pub struct Request {
 }
 
 fn say(text: &str) {
-    let _ = text.lines().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+    let columns = crossterm::terminal::size().ok().filter(|&(columns, _)| columns > 0 && io::stdout().is_terminal());
+    let width = columns.map_or(usize::MAX, |(columns, _)| columns.into());
+    let _ = Line::all(Role::Plain, text)
+        .iter()
+        .flat_map(|line| line.wrapped(width))
+        .try_for_each(|row| writeln!(io::stdout(), "{row}"));
 }
 
 pub fn list() -> Result<()> {
@@ -58,6 +63,8 @@ fn what_next(lessons: &[Lesson], progress: &Progress) -> String {
 /// Returns false if a check that was asked for has failed.
 pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bool> {
     let lesson = Lesson::find(&request.lesson).map_err(Error::msg)?;
+    let options = Options { user_code: Vec::new(), ranks: None, ..options };
+    let again = format!("pdbg learn {}", shlex::try_quote(&request.lesson)?);
     let workshop = Workshop::open(&lesson, request.reset)?;
     Progress::note(&lesson.name, Stage::Started).map_err(Error::msg)?;
     let (mut tutor, place) = (Tutor::new(&lesson, &looks.keymap), workshop.source.display());
@@ -66,15 +73,19 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
         return Ok(verdict.inspect_err(|why| say(&format!("Not right yet. {why}"))).is_ok());
     }
     if let Err(words) = workshop.build()? {
-        bail!("{place} does not compile:\n{words}Mend it, or start afresh: pdbg learn {} --reset", request.lesson);
+        bail!("{place} does not compile:\n{words}Mend it, or start afresh: {again} --reset");
     }
     tutor.source = workshop.text()?;
     if !request.at_terminal {
         let tasks = lesson.tasks.iter().map(|task| &task.say).chain([&lesson.fix.say]);
         say(&format!("{}\nThe guide needs a terminal. These are its tasks, for {place}:", lesson.title));
         (1..).zip(tasks).for_each(|(number, task)| say(&format!("{number}. {}", tutor.filled(task))));
-        say(&format!("Check your fix: pdbg learn {} --check", request.lesson));
+        say(&format!("Check your fix: {again} --check"));
         return Ok(true);
+    }
+    // The tasks speak of the original program.
+    if tutor.source != lesson.original {
+        tutor.skip_to_fix(&format!("You have edited your copy. For the earlier tasks, quit and run: {again} --reset"));
     }
     loop {
         debug(&lesson, &workshop, &options, looks, &mut tutor).await?;
@@ -85,10 +96,10 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
         };
         match if edited.is_ok() { check(&lesson, &workshop, &options, &mut tutor).await? } else { edited } {
             Ok(()) => return Ok(true),
-            Err(why) => tutor.note_failed_check(&why),
+            Err(why) => tutor.skip_to_fix(&format!("Not right yet. {why}")),
         }
     }
-    say(&format!("Your copy is {place}.\nTo go on: pdbg learn {}", request.lesson));
+    say(&format!("Your copy is {place}.\nTo take it up again: {again}"));
     Ok(true)
 }
 
@@ -102,7 +113,11 @@ async fn check(
     options: &Options,
     tutor: &mut Tutor<'_>,
 ) -> Result<Result<(), String>> {
-    say(&format!("Building and running {} ...", workshop.source.display()));
+    say(&format!(
+        "Building and running {}\n(for up to {} seconds; Ctrl-C gives up)",
+        workshop.source.display(),
+        trial::PATIENCE.as_secs()
+    ));
     if let Err(words) = workshop.build()? {
         say(&words);
         let errors = words.lines().filter(|line| {
@@ -128,7 +143,7 @@ async fn debug(
     tutor: &mut Tutor<'_>,
 ) -> Result<()> {
     // Once the student has edited it, the program may end before anyone can attach.
-    let attaches = lesson.attach && tutor.task == 0 && tutor.source == lesson.original;
+    let attaches = lesson.attach && tutor.task == 0;
     let (target, job) = if attaches {
         let name = Some(workshop.program.to_string_lossy().into_owned());
         (Target::Attach(JobChoice { name, ..JobChoice::default() }), Some(start_job(launch(lesson, workshop)).await?))

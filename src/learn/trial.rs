@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use itertools::Itertools;
+use tokio::signal::unix::{SignalKind, signal};
+
 use super::lesson::Lesson;
 use crate::model::{Body, Command, Event, Motion, Reason};
+use crate::report::text;
 use crate::session::{self, LaunchRequest, Notice, Options, Target};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The inner error says what is wrong with the program.
 pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -> Result<Result<(), String>> {
@@ -16,8 +20,10 @@ pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -
     drop(session.take_view());
     session.submit(String::new(), Command::Move { motion: Motion::Continue, times: 1, background: false });
     let (mut output, mut trouble) = (std::collections::BTreeMap::new(), None);
+    let mut interrupts = signal(SignalKind::interrupt())?;
     let ending = loop {
-        match session.notice().await {
+        let notice = tokio::select! { notice = session.notice() => notice, _ = interrupts.recv() => { session.interrupt(); continue; } };
+        match notice {
             Notice::Event(Event::Output(piece)) => {
                 let text: &mut String = output.entry(piece.rank).or_default();
                 text.extend(Some(piece.text).filter(|_| text.len() < 1 << 20));
@@ -30,11 +36,11 @@ pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -
                     trouble = match body {
                         Body::Groups { reason: Some(Reason::Stopped), .. } => None,
                         Body::Diagnosis(diagnosis) => Some(diagnosis.explanation),
-                        _ => Some(
-                            reply
-                                .error
-                                .unwrap_or_else(|| format!("It has not ended within {} seconds.", PATIENCE.as_secs())),
-                        ),
+                        Body::Groups { groups, .. } => Some(format!(
+                            "It has not ended. The ranks were here:\n{}",
+                            text::group_lines(&groups).iter().join("\n")
+                        )),
+                        _ => reply.error,
                     };
                     session.quit();
                 }
@@ -43,8 +49,10 @@ pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -
             _ => {}
         }
     };
-    if let Some(error) = ending.error {
-        bail!(error);
+    match ending.error {
+        Some(error) if error.contains("interrupted") => return Ok(Err("The check was interrupted.".to_owned())),
+        Some(error) => bail!(error),
+        None => {}
     }
     // Fortran pads its numbers, and a student may print with other spacing.
     let tidy = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");

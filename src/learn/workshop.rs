@@ -25,7 +25,7 @@ fn tool(variables: &[&str], usual: &[&str]) -> Option<Command> {
 }
 
 impl Workshop {
-    /// An earlier copy is kept: in use, or with `reset` under another name.
+    /// A copy that the student has edited is kept: in use, or with `reset` under another name.
     pub fn open(lesson: &Lesson, reset: bool) -> Result<Self> {
         let folder =
             std::env::home_dir().context("there is no home folder; set HOME")?.join("pdbg-lessons").join(&lesson.name);
@@ -35,9 +35,12 @@ impl Workshop {
             let mut names = (1..).map(|number| folder.join(format!("old{number}-{}", lesson.source)));
             std::fs::rename(&source, names.find(|path| !path.exists()).unwrap_or_default())?;
         }
-        if !source.exists() {
-            system::replace_file(&source, lesson.original.as_bytes())
-                .with_context(|| format!("cannot write {}", source.display()))?;
+        let pristine = folder.join(format!(".{}", lesson.source));
+        let is_untouched = !source.exists()
+            || std::fs::read(&source).is_ok_and(|text| std::fs::read(&pristine).is_ok_and(|original| original == text));
+        for path in [&source, &pristine].into_iter().filter(|_| is_untouched) {
+            system::replace_file(path, lesson.original.as_bytes())
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(Self { program: source.with_extension(""), source })
     }
@@ -51,8 +54,8 @@ impl Workshop {
     pub fn build(&self) -> Result<Result<(), String>> {
         let ending = self.source.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let (variable, usual): (&str, &[&str]) = match ending.as_str() {
-            "c" => ("MPICC", &["mpicc"]),
-            "cpp" | "cc" | "cxx" => ("MPICXX", &["mpicxx", "mpic++"]),
+            "c" if self.source.extension() == Some("c".as_ref()) => ("MPICC", &["mpicc"]),
+            "c" | "cpp" | "cc" | "cxx" => ("MPICXX", &["mpicxx", "mpic++"]),
             "f" | "f90" | "f95" | "f03" | "f08" => ("MPIFC", &["mpif90", "mpifort"]),
             _ => bail!("{} does not end in .c, .cpp or .f90", self.source.display()),
         };

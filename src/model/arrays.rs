@@ -24,6 +24,27 @@ impl std::hash::Hash for Number {
 }
 
 impl Number {
+    const DIGITS: usize = 5;
+
+    /// To so many significant digits, and a whole number in full.
+    pub fn rounded(self, digits: usize) -> String {
+        let (value, size) = (self.0, self.0.abs());
+        let trimmed = |text: &str| text.trim_end_matches('0').trim_end_matches('.').to_owned();
+        match format!("{value:.*e}", digits - 1).split_once('e') {
+            _ if !value.is_finite() || (value.fract() == 0.0 && size < 1e10) => value.to_string(),
+            _ if (1e-3..1e4).contains(&size) => {
+                trimmed(&format!("{value:.*}", ((digits - 1) as f64 - size.log10().floor()) as usize))
+            }
+            Some((digits, power)) => format!("{}e{power}", trimmed(digits)),
+            None => value.to_string(),
+        }
+    }
+
+    /// How many digits tell the two apart; the usual few if they are equal.
+    pub fn digits_against(self, other: Self) -> usize {
+        (Self::DIGITS..=17).find(|&digits| self.rounded(digits) != other.rounded(digits)).unwrap_or(Self::DIGITS)
+    }
+
     /// As gdb prints one: `7`, `1e+30`, `-nan(0x8000000000000)`, `65 'A'`.
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.split_once(" '").map_or(text, |(digits, _)| digits);
@@ -41,18 +62,9 @@ pub fn truth(text: &str) -> Option<bool> {
     }
 }
 
-/// About five significant digits, and whole numbers in full.
 impl std::fmt::Display for Number {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (value, size) = (self.0, self.0.abs());
-        let trimmed = |text: &str| text.trim_end_matches('0').trim_end_matches('.').to_owned();
-        let text = match format!("{value:.4e}").split_once('e') {
-            _ if !value.is_finite() || (value.fract() == 0.0 && size < 1e10) => value.to_string(),
-            _ if (1e-3..1e4).contains(&size) => trimmed(&format!("{value:.*}", (4.0 - size.log10().floor()) as usize)),
-            Some((digits, power)) => format!("{}e{power}", trimmed(digits)),
-            None => value.to_string(),
-        };
-        f.pad(&text)
+        f.pad(&self.rounded(Self::DIGITS))
     }
 }
 
@@ -176,5 +188,7 @@ mod tests {
             assert_eq!(Number::parse(text).unwrap().to_string(), shown);
         }
         assert_eq!(Number::parse("{1, 2}"), None);
+        let (low, high) = (Number(1.000001), Number(1.000002));
+        assert_eq!(low.rounded(low.digits_against(high)), "1.000001");
     }
 }

@@ -107,6 +107,21 @@ impl Situation {
         Self { state, cause: None, mpi_call: None, stack: Stack::default() }
     }
 
+    /// By a signal that comes from outside. Its place is only where it was last seen.
+    pub fn is_killed(&self) -> bool {
+        matches!(&self.cause, Some(Cause::Signal(signal)) if signal == "SIGTERM" || signal == "SIGKILL")
+    }
+
+    /// It has exited in a way that makes launchers kill the other ranks.
+    pub fn has_failed(&self) -> bool {
+        self.state == State::Exited
+            && match self.cause {
+                Some(Cause::Code(code)) => code != 0 || self.place().is_some(),
+                Some(Cause::Signal(_)) => !self.is_killed(),
+                _ => false,
+            }
+    }
+
     /// The innermost frame of the user's code.
     pub fn place(&self) -> Option<&Frame> {
         self.stack.frames.first()

@@ -59,8 +59,8 @@ impl Selector {
                     let highest = all.last().unwrap_or(0);
                     let known = &RankSet::strided(first..=last.min(highest), stride) & all;
                     if !removes && (known.is_empty() || last - (last - first) % stride > highest) {
-                        let unknown = (&RankSet::strided(first..=last, stride) - all).named();
-                        return Err(format!("there is no {unknown}: pdbg has {}", all.named()));
+                        let unknown = &RankSet::strided(first..=last, stride) - all;
+                        return Err(format!("there is no rank {}: pdbg has {}", unknown.abridged(200), all.named()));
                     }
                     known
                 }

@@ -70,6 +70,9 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
             by_rank(frames, line)
         }
         (_, Body::Listing(source)) => listing(source),
+        (_, Body::Values(all)) if values::only_start_alike(all) => {
+            [by_rank(all, value), Line::all(Role::Faint, "≈ only the start was compared; `stats` reads all")].concat()
+        }
         (_, Body::Values(all) | Body::GdbOutput(all)) => by_rank(all, value),
         (_, Body::Variables(all)) => variables(all),
         (_, Body::Processes(rows)) => processes(rows),
@@ -243,7 +246,11 @@ pub fn variables(variables: &[Variable]) -> Vec<Line> {
     }
     let width = variables.iter().map(|variable| variable.name.chars().count()).max().unwrap_or(0).min(24);
     let lines = |Variable { name, values, .. }: &Variable| {
-        let (role, mark) = if values.len() > 1 { (Role::Diverged, '≠') } else { (Role::Function, ' ') };
+        let (role, mark) = if values.len() > 1 {
+            (Role::Diverged, '≠')
+        } else {
+            (Role::Function, if values::only_start_alike(values) { '≈' } else { ' ' })
+        };
         let labels = std::iter::once(format!("{name:width$} {mark} ")).chain(std::iter::repeat(" ".repeat(width + 3)));
         let is_short = |(value, _): &(Value, RankSet)| {
             value.as_ref().is_ok_and(|text| text.len() <= SHORT_VALUE && !text.contains('\n'))

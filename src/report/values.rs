@@ -25,6 +25,11 @@ pub fn side_by_side(values: &[(Value, RankSet)]) -> Line {
     each.reduce(|line, next| line.with(Role::Plain, "  ").join(next)).unwrap_or_default()
 }
 
+/// gdb prints only the start of a long value, so the ranks that share it may differ in the rest.
+pub fn only_start_alike(values: &[(Value, RankSet)]) -> bool {
+    values.iter().any(|(value, ranks)| ranks.len() > 1 && value.as_ref().is_ok_and(|text| text.contains("...")))
+}
+
 /// Each process has its own addresses, so they alone make no difference. A null pointer does.
 pub fn without_addresses(values: &[(Value, RankSet)]) -> Vec<(Value, RankSet)> {
     const SHORTEST: usize = 6;
@@ -125,7 +130,11 @@ pub fn spread(values: &[(Value, RankSet)]) -> Option<Line> {
         line = line.with(Role::Error, format!(" {word} on {},", odd.abridged(RANKS_WIDTH)));
     }
     let [one, other] = named.map(|(word, extreme, ranks)| {
-        Line::of(Role::Plain, format!(" {word} {} on ", Number(extreme))).with(Role::Ranks, ranks.abridged(RANKS_WIDTH))
+        Line::of(
+            Role::Plain,
+            format!(" {word} {} on ", Number(extreme).rounded(Number(low).digits_against(Number(high)))),
+        )
+        .with(Role::Ranks, ranks.abridged(RANKS_WIDTH))
     });
     Some(line.join(one).with(Role::Plain, ",").join(other))
 }
@@ -150,15 +159,17 @@ pub fn statistics(statistics: &Statistics) -> Vec<Line> {
         }
     }
     let Statistics { count, min, max, mean, nan, inf } = statistics;
+    let [low, high] = [min, max].map(|extreme| extreme.as_ref().map(|holders| holders.value).unwrap_or_default());
+    let digits = low.digits_against(high);
     let extreme = |name: &str, holders: &Option<Holders<Number>>| {
-        holders.as_ref().map(|holders| held(row(name, Role::Plain, holders.value.to_string()), holders))
+        holders.as_ref().map(|holders| held(row(name, Role::Plain, holders.value.rounded(digits)), holders))
     };
     let oddity = |name: &str, holders: &Option<Holders<u64>>| {
         holders.as_ref().map(|holders| held(row(name, Role::Error, holders.value.to_string()), holders))
     };
     let head = row("count", Role::Plain, count.to_string())
         .with(Role::Faint, if nan.is_none() && inf.is_none() { " all finite" } else { "" });
-    let mean = mean.map(|mean| row("mean", Role::Plain, mean.to_string()));
+    let mean = mean.map(|mean| row("mean", Role::Plain, mean.rounded(digits)));
     [Some(head), extreme("min", min), extreme("max", max), mean, oddity("NaN", nan), oddity("inf", inf)]
         .into_iter()
         .flatten()

@@ -286,14 +286,7 @@ impl Session {
         if self.leaving.is_none() && !(&crashed - &self.crashed).is_empty() {
             (self.untold_crash, self.ending.trouble) = (true, true);
             self.stop_ranks(&self.fleet.moving());
-            let from_outside = |signal: &String| signal == "SIGTERM" || signal == "SIGKILL";
-            if !self
-                .fleet
-                .ranks_where(
-                    |standing| matches!(&standing.situation.cause, Some(Cause::Signal(signal)) if from_outside(signal)),
-                )
-                .is_empty()
-            {
+            if !self.fleet.ranks_where(|standing| standing.situation.is_killed()).is_empty() {
                 self.check_allocation();
             }
         }

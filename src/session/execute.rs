@@ -31,6 +31,10 @@ fn failure_of_all(body: &Body) -> Option<String> {
 }
 
 async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body, String> {
+    if execution.session.fleet.all.is_empty() && !matches!(command, Command::Restart | Command::Quit | Command::Help(_))
+    {
+        return Err("there is no job, since the last launch failed; `restart` tries again".to_owned());
+    }
     while let Command::On(selector, inner) = command {
         execution.focus = sets::evaluate(execution, &selector)?;
         command = *inner;
@@ -251,9 +255,10 @@ async fn restart(execution: &mut Execution<'_>) -> Result<Body, String> {
     let session = &mut *execution.session;
     let request =
         session.request.clone().ok_or("pdbg did not launch this job, so it cannot launch it again; use `pdbg run`")?;
+    let plan = launch::plan(request).await.map_err(|error| format!("{error:#}; the job is left as it was"))?;
     session.leave(Leaving::Kill).await;
     session.forget_job();
-    if let Err(error) = launch::launch(session, request).await {
+    if let Err(error) = launch::launch(session, plan).await {
         session.leave(Leaving::Kill).await;
         return Err(format!("{error:#}"));
     }

@@ -22,16 +22,26 @@ use crate::wire::Token;
 const STALL: Duration = Duration::from_secs(60);
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
-pub async fn launch(session: &mut Session, request: LaunchRequest) -> Result<()> {
+/// A launch of which all that can be checked beforehand is in order.
+pub struct Plan {
+    request: LaunchRequest,
+    line: LaunchLine,
+    input: Option<File>,
+}
+
+pub async fn plan(request: LaunchRequest) -> Result<Plan> {
+    let words = request.words.clone();
+    let line = match LaunchLine::launcher_index(&words) {
+        Some(_) => LaunchLine::parse(words)?,
+        None => LaunchLine::for_program(request.ranks, words).await?,
+    };
+    let open =
+        |path: &std::path::Path| File::open(path).with_context(|| format!("--stdin: cannot read {}", path.display()));
+    Ok(Plan { input: request.input.as_deref().map(open).transpose()?, request, line })
+}
+
+pub async fn launch(session: &mut Session, Plan { request, line, input }: Plan) -> Result<()> {
     session.request = Some(request.clone());
-    let line = match LaunchLine::launcher_index(&request.words) {
-        Some(_) => LaunchLine::parse(request.words)?,
-        None => LaunchLine::for_program(request.ranks, request.words).await?,
-    };
-    let open = |path: std::path::PathBuf| {
-        File::open(&path).with_context(|| format!("--stdin: cannot read {}", path.display()))
-    };
-    let input = request.input.map(open).transpose()?;
     let token = Token::random();
     let shim = session.connector.build.shim_words(token, !line.redirects_output(), session.options.records);
     let (launcher, output) = Launcher::spawn(&line, &shim, token, input)?;

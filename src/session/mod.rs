@@ -93,7 +93,7 @@ pub fn start(target: Target, mut options: Options) -> std::io::Result<Handle> {
 async fn run(session: &mut Session, target: Target) -> Result<()> {
     session.observes = matches!(target, Target::Observe(_));
     let started = match target {
-        Target::Launch(request) => launch::launch(session, request).await,
+        Target::Launch(request) => launch::launch(session, launch::plan(request).await?).await,
         Target::Attach(choice) | Target::Observe(choice) => attach::attach(session, choice).await,
         Target::Open(snapshot) => {
             replay::open(session, snapshot);

@@ -164,7 +164,7 @@ impl Wait {
         if held.is_empty() && self.lost_before.is_empty() {
             let someone_runs =
                 !fleet.ranks_where(|standing| standing.state().is_moving() && !standing.is_stalled()).is_empty();
-            if !someone_runs && !std::mem::replace(&mut self.said_all_wait, true) {
+            if !someone_runs && !session.options.unattended && !std::mem::replace(&mut self.said_all_wait, true) {
                 session.notices.progress("every rank is inside an MPI call; Ctrl-C stops them".to_owned());
             }
             return None;

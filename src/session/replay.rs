@@ -81,7 +81,13 @@ pub fn answer(session: &mut Session, command: &Command, focus: &RankSet) -> Opti
         Command::Print { expression, .. } => {
             let variable = variables().find(|variable| variable.name == *expression);
             variable
-                .map(|variable| Body::Values(variable.values))
+                .map(|mut variable| {
+                    let others = focus - &variable.values.iter().map(|(_, ranks)| ranks).sum();
+                    variable
+                        .values
+                        .extend((!others.is_empty()).then(|| (Err("not in the snapshot".to_owned()), others)));
+                    Body::Values(variable.values)
+                })
                 .ok_or_else(|| "a snapshot has only the variables that `locals` lists".to_owned())
         }
         Command::Names => {

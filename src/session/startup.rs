@@ -175,10 +175,16 @@ pub fn announce(session: &mut Session, program: &Program) {
         standing.state() == State::Stopped && frames.iter().all(|frame| frame.line.is_none())
     });
     if !blind.is_empty() {
-        let text = format!(
-            "{} has no debug information here, so there are no lines or variables; compile it with -g",
-            program.name
-        );
+        let text = match &session.options.user_code[..] {
+            [] => format!(
+                "{} has no debug information here, so there are no lines or variables; compile it with -g",
+                program.name
+            ),
+            globs => format!(
+                "no source file on the stack matches --user-code {}, or it was compiled without -g",
+                globs.join(" ")
+            ),
+        };
         session.notices.warn_of(blind, text);
     }
 }

@@ -95,9 +95,8 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     if session.is_cancelled() {
         return Err("interrupted".to_owned());
     }
-    if let Some((blind, _)) =
-        sightings.iter().find(|(sighting, unseen)| sighting.conduct == Conduct::Unseen && *unseen == ranks)
-    {
+    let is_blind = |(sighting, unseen): &&(Sighting, RankSet)| sighting.conduct == Conduct::Unseen && *unseen == ranks;
+    if let Some((blind, _)) = sightings.iter().find(is_blind).filter(|_| !is_over) {
         return Err(format!(
             "cannot look at {}: {}",
             ranks.named(),
@@ -137,15 +136,19 @@ pub async fn queues(session: &mut Session, focus: &RankSet) -> Result<(Vec<Pendi
     let sightings = sight(session, &session.fleet.alive(), None).await;
     let excuse = |sighting: &Sighting| match (&sighting.situation.cause, sighting.situation.state) {
         (_, State::Exited) => Some("it has exited".to_owned()),
+        _ if sighting.situation.is_killed() => Some("it was killed".to_owned()),
         (Some(Cause::Other(why)), State::Lost) => Some(why.clone()),
         _ => sighting.ledger.as_ref().err().cloned(),
     };
     let unknown = sightings.iter().filter_map(|(sighting, ranks)| Some((excuse(sighting)?, ranks & focus)));
     let unknown = unknown.collect::<ByRank<String>>();
     if let Some((why, _)) = unknown.iter().next().filter(|_| unknown.ranks() == *focus) {
-        return Err(format!(
-            "the queues cannot be known: {why}. `pdbg run` and `pdbg exec` record MPI calls from MPI_Init on"
-        ));
+        let cure = if why.contains("recorder") {
+            ". `pdbg run` and `pdbg exec` record MPI calls from MPI_Init on"
+        } else {
+            ""
+        };
+        return Err(format!("the queues cannot be known: {why}{cure}"));
     }
     Ok((diagnose::queues(&Job::new(&sightings, size(session)), focus), unknown.by_lowest_rank()))
 }

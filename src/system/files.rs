@@ -46,6 +46,8 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     let permissions = earlier.map_or_else(|| Permissions::from_mode(0o666), |earlier| earlier.permissions());
     let folder = path.parent().unwrap_or(&path);
+    folder.metadata()?;
+    // Its own error would name the temporary file.
     let mut file =
         tempfile::Builder::new().permissions(permissions).tempfile_in(folder).map_err(|error| error.kind())?;
     file.write_all(bytes)?;

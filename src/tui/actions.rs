@@ -131,8 +131,7 @@ pub fn act(app: &mut App<'_>, action: Action) {
         Action::SideBySide => app.side_by_side = Some(app.layout.beside.is_empty()),
         Action::Hint => app.guide.iter_mut().for_each(|guide| guide.hint()),
         Action::LeaveFor(wish) => {
-            if let Some(guide) = &mut app.guide {
-                guide.leave_for(wish);
+            if app.guide.as_mut().is_some_and(|guide| guide.may_leave_for(wish)) {
                 app.quit();
             }
         }

@@ -221,6 +221,10 @@ impl<'a> App<'a> {
             prompt.refresh(&self.vocabulary);
         }
         if self.readings.on_reply(&mut self.session, &mut self.pane, ticket, reply) {
+            // Opening that pane is as good as typing the command.
+            if let (Body::Queues(_), Some(guide)) = (&reply.body, &mut self.guide) {
+                guide.on_reply(&Reply { command: "queues".to_owned(), ..reply.clone() });
+            }
             return;
         }
         let command = self.unanswered.extract_if(.., |(open, ..)| *open == ticket).next().map(|(.., command)| command);

@@ -59,8 +59,8 @@ pub(crate) trait Guide {
     fn on_view(&mut self, view: &View);
     fn on_reply(&mut self, reply: &Reply);
     fn hint(&mut self);
-    /// The screen is about to close for this.
-    fn leave_for(&mut self, wish: Wish);
+    /// Whether the screen is to close for this.
+    fn may_leave_for(&mut self, wish: Wish) -> bool;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

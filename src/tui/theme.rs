@@ -74,7 +74,7 @@ impl Theme {
 
     /// A file that is open already is passed over, so the user's `dark` can inherit the built-in one.
     fn inherit(name: &str, folder: Option<&Path>, open: &mut Vec<PathBuf>) -> Result<Self, String> {
-        let own = if name.ends_with(".toml") {
+        let own = if name.to_lowercase().ends_with(".toml") {
             Some(name.into())
         } else {
             folder.map(|folder| folder.join(format!("{name}.toml"))).filter(|path| path.exists())
@@ -91,8 +91,9 @@ impl Theme {
             (None, Some((known, text))) => (toml::from_str(text).map_err(|error| error.to_string())?, *known == BASE),
             (None, None) => {
                 let known = BUILT_IN.iter().map(|(name, _)| name).join(", ");
+                let heir = open.last().map(|path| format!("{}: inherits: ", path.display())).unwrap_or_default();
                 return Err(format!(
-                    "there is no theme '{name}', or it inherits from itself; choose {known}, or a .toml file"
+                    "{heir}there is no theme '{name}', or it inherits from itself; choose {known}, or a .toml file"
                 ));
             }
         };

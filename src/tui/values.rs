@@ -103,10 +103,7 @@ impl ValueTree {
                 true => '▾',
                 false => '▸',
             };
-            // gdb prints only the start of a long value, and the rest may differ.
-            let is_cut = shown
-                .iter()
-                .any(|(value, ranks)| ranks.len() > 1 && value.as_ref().is_ok_and(|text| text.contains("...")));
+            let is_cut = values::only_start_alike(&shown);
             let (role, mark) =
                 if differs { (Role::Diverged, '≠') } else { (Role::Function, if is_cut { '≈' } else { '=' }) };
             let line = Line::of(Role::Changed, if self.has_changed(&key, &variable.values) { "*" } else { " " })

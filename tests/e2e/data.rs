@@ -75,6 +75,52 @@ fn fortran_arrays_keep_their_bounds() {
 }
 
 #[test]
+fn references_stand_for_their_values_and_stats_take_other_kinds_of_numbers() {
+    let site = Site::any();
+    let mut pdbg = ready(&site, "kinds.cpp", "");
+    assert_eq!(values(&pdbg.ok("print sum")), ["0-2=1"]);
+    assert_eq!(values(&pdbg.ok("set var sum += 1")), ["0-2=2"]);
+    assert!(variables(&pdbg.ok("locals")["variables"]).contains(&"step 0-2=2".to_owned()));
+    assert_eq!(fields(&pdbg.ok("stats wave"), "count max nan nan_index"), json!([6, 5.0, 3, 1]));
+    assert_eq!(fields(&pdbg.ok("stats flags"), "count min_index"), json!([9, 1]));
+    assert_eq!(fields(&pdbg.ok("stats close"), "count max_index"), json!([6, 1]));
+    assert_has(&pdbg.error("defset odd if sum = 0"), &["write =="]);
+
+    pdbg.ok(&format!("break {} if *(int *) 0", line("kinds.cpp", "added")));
+    pdbg.ok("watch sum");
+    pdbg.moves("continue", "stopped");
+    assert_eq!(fields(&pdbg.event_with("stopped", "old"), "old new"), json!(["2", "4"]));
+    assert_has(&pdbg.event_with("warning", "text").to_string(), &["condition cannot be evaluated"]);
+}
+
+#[test]
+fn members_of_a_fortran_class_are_read_and_watched() {
+    let site = Site::any();
+    let mut pdbg = ready(&site, "kinds.f90", "");
+    assert_eq!(values(&pdbg.ok("print self%u(2) + self%dt")), ["0-2=3"]);
+    assert_eq!(fields(&pdbg.ok("stats self%u"), "count max_index"), json!([9, 3]));
+    assert_eq!(fields(&pdbg.ok("stats loc"), "count max"), json!([6, 4.0]));
+    assert_eq!(pdbg.ok("stats none")["count"], 0);
+    assert_has(&pdbg.error("stats backwards"), &["negative stride"]);
+    for (offset, watched) in [(1, "self%dt"), (2, "self%u(2)")] {
+        pdbg.ok(&format!("watch {watched}"));
+        let place = format!("0-2 stopped solvers::advance:{}", line("kinds.f90", "ready") + offset);
+        assert_eq!(pdbg.moves("continue", "stopped"), [place]);
+    }
+}
+
+#[test]
+fn user_code_takes_files_and_folders_and_says_when_nothing_matches() {
+    let site = Site::any();
+    site.sh("mkdir -p code/mine && cp steps.c code/mine && mpicc.mpich -g -o in-folder code/mine/steps.c");
+    let status = |glob: &str| site.run(&format!("pdbg run --batch -e status --user-code '{glob}' -n 1 ./in-folder"));
+    for glob in ["./code/mine/*", "code/", "*.c"] {
+        assert_has(&status(glob).stdout, &["main  steps.c:"]);
+    }
+    assert_has(&status("theirs").stderr, &["matches --user-code theirs"]);
+}
+
+#[test]
 fn an_empty_array_with_a_huge_extent_does_not_hang_gdb() {
     let site = Site::any();
     let mut pdbg = ready(&site, "data.f90", "");
@@ -139,6 +185,12 @@ fn splits_and_rejoins_are_told_and_restart_keeps_breakpoints_and_sets() {
         json!(["rejoin", at("barrier")])
     );
 
+    let (program, before) = (site.build("steps.c", "mpich"), groups(&pdbg.ok("status")));
+    site.sh(&format!("mv {program} moved"));
+    let refusal = pdbg.error("restart");
+    site.sh(&format!("mv moved {program}"));
+    assert_has(&refusal, &["no program", "left as it was"]);
+    assert_eq!(groups(&pdbg.ok("status")), before);
     assert_eq!(groups(&pdbg.ok("restart")), [format!("0-3 stopped main:{}", at("start"))]);
     assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-3 stopped main:{}", at("branch"))]);
     assert_eq!(values(&pdbg.ok("on odd print mine")), ["2=4"]);

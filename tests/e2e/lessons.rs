@@ -63,6 +63,18 @@ fn the_third_lesson_and_every_third_are_played() {
 }
 
 #[test]
+fn a_student_who_has_gone_too_far_is_led_back() {
+    let site = Site::any();
+    site.sh("rm -rf student; mkdir student");
+    let mut screen =
+        Terminal::open(&site, 80, 24, &format!("{HOME} MPICC=mpicc.mpich; pdbg learn small-send --hang-after 0.5"));
+    screen.shows(&["task 1 of"]);
+    screen.press(":advance 24\r").shows(&["task 2 of"]);
+    screen.press("c").shows(&["gone too far"]);
+    screen.press(":restart\r").shows(&["task 1 of", "back at its start"]);
+}
+
+#[test]
 fn a_teachers_own_lesson_gives_hints_and_keeps_the_students_work() {
     let site = Site::any();
     let guide = "title = 'Mine'\r\nsource = 'steps.c'\r\nranks = 2\r\n[[task]]\r\nsay = 'Break on line {@branch}.'\r\n\
@@ -72,12 +84,22 @@ fn a_teachers_own_lesson_gives_hints_and_keeps_the_students_work() {
     let learn = |arguments: &str| format!("{HOME} MPICC=mpicc.mpich; pdbg learn {arguments}");
     let mut screen = Terminal::open(&site, 80, 24, &learn("./own"));
     screen.shows(&[&format!("Break on line {}.", line("steps.c", "branch"))]);
+    screen.press("E").shows(&["That skips to the last task", "task 1 of 2"]);
     screen.press("H").shows(&["Hint: Press b."]);
     screen.press("HH").shows(&["Make it 7."]);
-    screen.press("q").shows(&["To go on"]);
+    screen.press("q").shows(&["To take it up again"]);
 
     let ran = site.run(&learn("./own --check"));
     assert!(ran.status == 1 && ran.stdout.contains("should print 'sum 7', but prints 'sum 1'"), "{ran:?}");
+    site.sh("echo '/* new */' >>own/steps.c");
+    assert_has(&site.sh(&format!("{} && cat student/pdbg-lessons/own/steps.c", learn("./own"))), &["/* new */"]);
+    site.sh(r"sed -i 's/MPI_Finalize();/for (;;);/' student/pdbg-lessons/own/steps.c");
+    let mut screen = Terminal::open(&site, 80, 24, &learn("./own"));
+    screen.shows(&["You have edited your copy", "2 stopped"]);
+    screen.press("C").shows(&["Ctrl-C gives up"]);
+    eventually(|| if site.run("pgrep -f '^/.*/own/steps$'").status == 0 { Ok(()) } else { Err(String::new()) });
+    screen.press("\x03").shows(&["Not right yet", "2 stopped"]);
+    screen.press("q").shows(&["To take it up again"]);
     site.sh("echo oops >>student/pdbg-lessons/own/steps.c");
     site.run(&learn("./own")).fails(1, &["does not compile", "--reset"]);
     assert_has(

@@ -150,7 +150,7 @@ fn ranks_that_are_each_rank_0_of_1_and_a_recorder_that_cannot_load_are_warned_of
     }
     site.sh("echo 'int main() {}' | gcc -g -static -xc -o static -");
     site.run("pdbg run --unattended -n 1 ./static").fails(0, &["MPI calls are not recorded"]);
-    assert_eq!(site.run("pdbg exec sh -c 'exit 7'").status, 7);
+    assert_eq!(site.run("pdbg exec --log /nowhere/log sh -c 'exit 7'").status, 7);
 }
 
 #[test]
@@ -173,6 +173,26 @@ fn an_unattended_run_explains_a_crash_or_a_deadlock_and_ends_the_job() {
     let ran = site.run(&format!("pdbg run --unattended -e 'break square' -n 2 {}", site.build("steps.c", "mpich")));
     assert!(ran.status == 0 && ran.stdout.contains("sum 1"), "{ran:?}");
     assert_eq!(site.run(&format!("pdbg run --unattended -n 2 {} status", site.build("faults.c", "mpich"))).status, 4);
+}
+
+#[test]
+fn a_rank_that_ends_early_is_blamed_and_not_those_that_the_launcher_kills() {
+    let site = Site::any();
+    let checked = site.build_with("bounds.f90", "openmpi", "-g -O0 -fcheck=bounds");
+    for (program, words) in [
+        (
+            format!("{} exit", site.build("faults.c", "mpich")),
+            format!("code 2 in main (faults.c:{})", line("faults.c", "exit")),
+        ),
+        (format!("{} return", site.build("faults.c", "openmpi")), "in main without MPI_Finalize".to_owned()),
+        (checked, format!("Fortran runtime error in bounds (bounds.f90:{})", line("bounds.f90", "past"))),
+    ] {
+        let ran = site.run(&format!("rm -f early.pdbg; pdbg run --unattended --json --save early.pdbg -n 2 {program}"));
+        let reply = ran.json().into_iter().find(|reply| reply["command"] == "why").unwrap();
+        assert_eq!((ran.status, &reply["verdict"], &reply["suspects"]), (3, &json!("crash"), &json!("1")), "{ran:?}");
+        assert_has(explanation(&reply), &[&words]);
+        assert_has(&site.sh("pdbg open early.pdbg --batch -e why"), &[&words]);
+    }
 }
 
 #[test]

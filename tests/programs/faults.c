@@ -14,6 +14,8 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (rank == 1) {
     if (!strcmp(fault, "segv")) *nowhere = 1; /* @segv */
+    if (!strcmp(fault, "exit")) exit(2); /* @exit */
+    if (!strcmp(fault, "return")) return 0;
     if (!strcmp(fault, "abort")) abort(); /* @abort */
     if (!strcmp(fault, "mpi_abort")) MPI_Abort(MPI_COMM_WORLD, 9); /* @mpi_abort */
     if (!strcmp(fault, "handled")) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

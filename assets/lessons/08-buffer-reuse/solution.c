@@ -1,6 +1,7 @@
 /* Rank 0 sends rank 1 a page of 1s, then a page of 2s. */
 #include <mpi.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define N 1000000
 static int page[N];
@@ -26,6 +27,7 @@ int main(int argc, char **argv) {
     MPI_Send(page, N, MPI_INT, 1, 0, world);
   } else {
     MPI_Barrier(world);
+    sleep(1); /* rank 1 has other work first */
     for (int n = 1; n <= 2; n++) {
       MPI_Recv(page, N, MPI_INT, 0, 0, world, &status);
       printf("page %d ends in %d\n", n, page[N - 1]);

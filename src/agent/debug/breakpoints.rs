@@ -9,7 +9,7 @@ use super::inferior::{Failure, Inferior, frame};
 use super::inspect::{self, Scope};
 use crate::agent::stack::Module;
 use crate::gdbmi::{Fields, MiCommand};
-use crate::model::{BreakKind, BreakRequest, Frame, truth};
+use crate::model::{BreakKind, BreakRequest, Frame, Rank, truth};
 use crate::wire::Effect;
 
 /// The debug registers of x86-64, each of which watches up to 8 bytes.
@@ -22,12 +22,20 @@ pub struct Breakpoints(HashMap<u32, Entry>);
 struct Entry {
     number: u32,
     kind: BreakKind,
-    /// One that gdb cannot read as it stands.
+    /// Evaluated again at a hit, since gdb stops without a word where it cannot.
     condition: Option<String>,
     is_enabled: bool,
     /// How many hits are still to be passed over.
     ignored: u64,
-    watch_registers: u64,
+    watched: Option<Watched>,
+}
+
+struct Watched {
+    registers: u64,
+    /// It has its meaning in any frame.
+    expression: String,
+    /// Where a breakpoint shares the stop, gdb may tell of no change.
+    last: String,
 }
 
 /// A breakpoint that gdb has set.
@@ -93,35 +101,44 @@ impl Breakpoints {
         let BreakRequest { location, mut condition, kind, .. } = request;
         let traced = if let BreakKind::Trace(expressions) = &kind { &expressions[..] } else { &[] };
         condition.iter().chain(traced).try_for_each(|expression| inspect::refuse_calls(inferior, expression))?;
-        let (inserted, watch_registers) = match kind {
-            BreakKind::Watch => self.watch(inferior, scope, &location).await?,
-            BreakKind::Throw => (insert_or_defer(inferior, "__cxa_throw").await?, 0),
-            _ => (insert_or_defer(inferior, &location).await?, 0),
+        let (inserted, watched) = match kind {
+            BreakKind::Watch => {
+                self.watch(inferior, scope, number, &location).await.map(|(set, watched)| (set, Some(watched)))?
+            }
+            BreakKind::Throw => (insert_or_defer(inferior, "__cxa_throw").await?, None),
+            _ => (insert_or_defer(inferior, &location).await?, None),
         };
-        let own_condition = condition.take_if(|condition| scope.is_fortran && !fortran::clashes(condition).is_empty());
-        if let Some(condition) = condition {
-            let command = MiCommand::console(&format!("condition {} {condition}", inserted.gdb_number));
+        if let Some(text) = condition.clone().filter(|text| !scope.is_fortran || fortran::clashes(text).is_empty()) {
+            let command = MiCommand::console(&format!("condition {} {text}", inserted.gdb_number));
             if let Err(failure) = inferior.run(&command.in_frame(scope.thread, scope.level)).await {
                 return remove(inferior, inserted.gdb_number).await.and(Err(failure));
             }
+            // These may count their evaluations, or need the frame that they were given in.
+            condition.take_if(|text| watched.is_some() || ["$", "++", "--"].iter().any(|sign| text.contains(sign)));
         }
-        self.0.insert(
-            inserted.gdb_number,
-            Entry { number, kind, condition: own_condition, is_enabled: true, ignored: 0, watch_registers },
-        );
+        self.0.insert(inserted.gdb_number, Entry { number, kind, condition, is_enabled: true, ignored: 0, watched });
         Ok(inserted.place)
     }
 
     /// gdb would watch anything else by single steps, thousands of times slower than the program runs.
-    async fn watch(&self, inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<(Inserted, u64), Failure> {
+    async fn watch(
+        &self,
+        inferior: &mut Inferior,
+        scope: Scope,
+        number: u32,
+        expression: &str,
+    ) -> Result<(Inserted, Watched), Failure> {
         inspect::refuse_calls(inferior, expression)?;
         // A path through a pointer that is not set yet would be watched at the wrong address.
-        inspect::print(inferior, scope, expression, None).await?.map_err(Failure::Refused)?;
-        let size: u64 = inspect::evaluate(inferior, scope, &format!("sizeof({expression})"), None)
-            .await?
-            .parse()
-            .unwrap_or(u64::MAX);
-        let free = WATCH_REGISTERS - self.0.values().map(|entry| entry.watch_registers).sum::<u64>();
+        let last = inspect::print(inferior, scope, expression, None).await?.map_err(Failure::Refused)?;
+        // A reference, or a path through a pointer or an index, is watched where it leads now, in any frame.
+        let bind = format!("$pdbg_watched{number} = &({expression})");
+        let has_address = Failure::tolerate(inspect::evaluate(inferior, scope, &bind, None).await)?.is_ok();
+        let target = if has_address { format!("*$pdbg_watched{number}") } else { expression.to_owned() };
+        let size: u64 =
+            inspect::evaluate(inferior, scope, &format!("sizeof({target})"), None).await?.parse().unwrap_or(u64::MAX);
+        let free = WATCH_REGISTERS
+            - self.0.values().flat_map(|entry| &entry.watched).map(|watched| watched.registers).sum::<u64>();
         if size.div_ceil(8) > free {
             let cure = "watch one element, or delete a watchpoint";
             return Err(Failure::Refused(format!(
@@ -129,10 +146,15 @@ impl Breakpoints {
                 8 * free
             )));
         }
-        // A path through a pointer or an index is watched where it leads now, in one place and in any frame.
-        let spelled = &fortran::respell(inferior, scope, expression).await?;
-        let is_name = spelled.chars().all(|c| c.is_alphanumeric() || c == '_');
-        let command = MiCommand::console(&format!("watch {}{spelled}", if is_name { "" } else { "-location " }));
+        let is_name =
+            fortran::respell(inferior, scope, expression).await?.chars().all(|c| c.is_alphanumeric() || c == '_')
+                && !inspect::console(inferior, scope, &format!("whatis {expression}")).await?.ends_with('&');
+        let command = MiCommand::console(&match has_address {
+            _ if is_name => format!("watch {expression}"),
+            true => format!("watch {target}"),
+            // A bit field. In Fortran, gdb fails on this form.
+            false => format!("watch -location {target}"),
+        });
         inferior.run(&command.in_frame(scope.thread, scope.level)).await?;
         let table = inferior.run(&MiCommand::new("-break-list")).await?.fields;
         let newest = table.child("BreakpointTable").into_iter().flat_map(|table| table.list("body")).last();
@@ -145,7 +167,7 @@ impl Breakpoints {
                 "the hardware cannot watch {expression}: it must lie in memory; compile with -O0"
             )));
         }
-        Ok((Inserted { gdb_number, place: None }, size.div_ceil(8)))
+        Ok((Inserted { gdb_number, place: None }, Watched { registers: size.div_ceil(8), expression: target, last }))
     }
 
     fn chosen<'a>(&'a mut self, numbers: &'a [u32]) -> impl Iterator<Item = (&'a u32, &'a mut Entry)> {
@@ -188,17 +210,28 @@ impl Breakpoints {
     pub async fn on_hit(
         &mut self,
         inferior: &mut Inferior,
-        scope: Scope,
+        (rank, scope): (Rank, Scope),
         gdb_number: u32,
-        change: Option<(String, String)>,
+        mut change: Option<(String, String)>,
     ) -> Result<Option<(u32, Option<Effect>)>, Failure> {
         let Some(entry) = self.0.get_mut(&gdb_number) else { return Ok(None) };
         let number = entry.number;
-        // As in gdb, a condition that cannot be evaluated stops the rank.
-        if let Some(condition) = &entry.condition
-            && inspect::print(inferior, scope, condition, None).await?.is_ok_and(|text| truth(&text) == Some(false))
+        if let Some(watched) = &mut entry.watched
+            && let Ok(now) = inspect::print(inferior, scope, &watched.expression, None).await?
         {
-            return Ok(Some((number, None)));
+            let before = std::mem::replace(&mut watched.last, now.clone());
+            change.get_or_insert((before, now));
+        }
+        if let Some(condition) = &entry.condition {
+            match inspect::print(inferior, scope, condition, None).await? {
+                // In C, gdb has found it true, and another thread may have changed that since.
+                Ok(text) if scope.is_fortran && truth(&text) == Some(false) => return Ok(Some((number, None))),
+                Ok(_) => {}
+                Err(why) => inferior
+                    .context
+                    .board
+                    .warn(rank, format!("breakpoint {number} stops because its condition cannot be evaluated: {why}")),
+            }
         }
         let effect = match &entry.kind {
             _ if entry.ignored > 0 => {

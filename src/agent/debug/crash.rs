@@ -2,6 +2,7 @@
 
 use super::inferior::{Failure, Inferior};
 use crate::agent::arguments::Family;
+use crate::agent::stack::Backtrace;
 use crate::gdbmi::MiCommand;
 
 /// The registers of a function's second and third argument, at its first instruction.
@@ -19,6 +20,9 @@ async fn number(inferior: &mut Inferior, thread: u32, expression: &str) -> Resul
 pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Result<Option<String>, Failure> {
     /// An access this low is one through a null pointer, perhaps to a member.
     const FIRST_PAGE: i64 = 4096;
+    /// The stack grows by itself, so an access this near its end fails only when it is full.
+    const STACK_EDGE: u64 = 1 << 16;
+    let stack_end = number(inferior, thread, "(long) $sp").await?;
     // A signal that a process has sent has a code of 0 or less, and no address.
     let address =
         number(inferior, thread, "$_siginfo.si_code > 0 ? (long) $_siginfo._sifields._sigfault.si_addr : -1").await?;
@@ -27,10 +31,24 @@ pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Re
             Some(format!("an access to address {address:#x}, likely through a null pointer"))
         }
         "SIGSEGV" if address == 0 => Some("an access through a null or wild pointer".to_owned()),
+        "SIGSEGV" if stack_end.is_some_and(|end| end.abs_diff(address) < STACK_EDGE) => {
+            Some("a stack overflow, from deep recursion or large local arrays (ulimit -s)".to_owned())
+        }
         "SIGSEGV" | "SIGBUS" => Some(format!("an access to address {address:#x}")),
         "SIGFPE" => Some("a division by zero, or a floating-point trap".to_owned()),
         _ => None,
     }))
+}
+
+/// At the start of `exit`: the cause, if gfortran's runtime calls it for any reason but `stop`.
+pub fn of_fortran(stack: &Backtrace) -> Option<&'static str> {
+    let callee = &stack.frames.get(stack.user_levels.first()?.checked_sub(1)?)?.frame;
+    callee.library.as_ref().filter(|library| library.starts_with("libgfortran"))?;
+    match callee.function.trim_start_matches("_gfortran_") {
+        name if name.starts_with("stop") || name.starts_with("exit") => None,
+        name if name.starts_with("error_stop") => Some("an error stop"),
+        _ => Some("a Fortran runtime error"),
+    }
 }
 
 /// At the start of `MPI_Abort`.

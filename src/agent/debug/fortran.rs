@@ -27,10 +27,35 @@ pub fn clashes(expression: &str) -> Vec<Range<usize>> {
     pieces.filter(clashes).collect()
 }
 
+/// gfortran keeps the members of a polymorphic object behind its `_data`.
+async fn through_classes(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<String, Failure> {
+    let mut pieces = expression.split('%');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let mut depth = 0;
+        let object = text
+            .trim_end()
+            .rsplit(|c: char| {
+                depth += i32::from(c == ')') - i32::from(c == '(');
+                depth < 0 || (depth == 0 && !c.is_alphanumeric() && !"_%(".contains(c))
+            })
+            .next()
+            .unwrap_or_default();
+        let kind = Failure::tolerate(inspect::console(inferior, scope, &format!("whatis {object}")).await)?;
+        let is_class = kind.is_ok_and(|kind| kind.contains("__class_")) && !piece.starts_with('_');
+        text = format!("{text}{}%{piece}", if is_class { "%_data" } else { "" });
+    }
+    Ok(text)
+}
+
 /// `expression` as gdb can read it, in this frame and for now.
 pub async fn respell(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<String, Failure> {
+    if !scope.is_fortran {
+        return Ok(expression.to_owned());
+    }
+    let expression = &through_classes(inferior, scope, expression).await?;
     let mut text = expression.to_owned();
-    for (number, range) in clashes(expression).into_iter().enumerate().rev().filter(|_| scope.is_fortran) {
+    for (number, range) in clashes(expression).into_iter().enumerate().rev() {
         let path = expression[range.clone()].to_lowercase().replace('%', ".");
         // By its address it can be assigned to and watched. One in a register has only its value.
         for (take, give) in [("&", "*"), ("", "")] {

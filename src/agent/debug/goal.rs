@@ -33,7 +33,7 @@ pub struct Step {
     into_calls: bool,
     instructions: u32,
     /// It began inside an OpenMP parallel region, whose other threads run the same lines.
-    pub in_team: bool,
+    in_team: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -98,6 +98,15 @@ impl Step {
         let level = *stack.user_levels.iter().find(|&&level| Some(level) > region)?;
         let (height, root) = (stack.frames.len() - level, stack.frames.last()?.address);
         Some(Self { thread, height, root, line: None, into_calls: false, instructions: 0, in_team: false })
+    }
+
+    /// The other threads of a team come by the same breakpoint, and would take the step away. If one
+    /// does so before this thread has moved, gdb then tells of this thread's hit once more.
+    pub fn passes_hit(&self, thread: u32, stack: &Backtrace) -> bool {
+        let has_stayed = self.line.is_some()
+            && stack.frames.len() == self.height
+            && stack.frames.first().is_some_and(|raw| raw.frame.line == self.line);
+        self.in_team && (thread != self.thread || has_stayed)
     }
 
     /// `line_done` says that gdb has just completed a `Next` or a `Step`.

@@ -68,7 +68,21 @@ pub async fn evaluate(
         None => MiCommand::new("-data-evaluate-expression").text(expression),
     };
     let response = inferior.run(&command.in_frame(scope.thread, scope.level)).await?;
-    Ok(response.fields.text("value").map_or(response.console.clone(), str::to_owned))
+    let text = response.fields.text("value").unwrap_or(&response.console);
+    dereferenced(inferior, scope, expression, text).await
+}
+
+/// For a C++ reference gdb gives `@ADDRESS: VALUE`, or the address alone. `expression` is not evaluated again.
+async fn dereferenced(inferior: &mut Inferior, scope: Scope, expression: &str, text: &str) -> Result<String, Failure> {
+    let Some(address) = text.strip_prefix('@').filter(|rest| rest.starts_with("0x")) else {
+        return Ok(text.to_owned());
+    };
+    if let Some((_, value)) = address.split_once(": ") {
+        return Ok(value.to_owned());
+    }
+    let command = MiCommand::new("-data-evaluate-expression").text(&format!("*(typeof(&({expression}))) {address}"));
+    let response = inferior.try_run(&command.in_frame(scope.thread, scope.level)).await?;
+    Ok(response.as_ref().and_then(|response| response.fields.text("value")).unwrap_or(text).to_owned())
 }
 
 fn is_too_large(message: &str) -> bool {
@@ -127,7 +141,7 @@ pub async fn locals(inferior: &mut Inferior, scope: Scope) -> Result<Vec<Answer>
             _ if variable.text("value").is_none() => print(inferior, scope, name, None).await?,
             Some(why) if is_too_large(why) => first_elements(inferior, scope, name, None).await?,
             Some(_) => Err(text.trim_matches(['<', '>']).to_owned()),
-            None => Ok(bounded(text.to_owned())),
+            None => Ok(bounded(dereferenced(inferior, scope, name, text).await?)),
         };
         answers.push(parts::variable(name.to_owned(), Some(name.to_owned()), value, scope.is_fortran));
     }
@@ -147,7 +161,9 @@ pub async fn call(
     let result = Failure::tolerate(inferior.run_call(&command, patience).await)?;
     inferior.try_run(&MiCommand::console("set may-call-functions off")).await?;
     Ok(match result {
-        Ok(response) => Ok(bounded(response.fields.text("value").unwrap_or("void").to_owned())),
+        Ok(response) => Ok(bounded(
+            dereferenced(inferior, scope, expression, response.fields.text("value").unwrap_or("void")).await?,
+        )),
         Err(why) if why.contains("signal") => Err(format!(
             "the call was given up, and its frames dropped: it crashed, or took more than {} seconds (--timeout)",
             patience.as_secs_f64()

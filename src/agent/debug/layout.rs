@@ -20,22 +20,34 @@ pub struct Axis {
 #[derive(Clone, Copy)]
 pub struct Element {
     pub size: usize,
-    is_real: bool,
-    is_unsigned: bool,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Signed,
+    Unsigned,
+    Real,
+    /// It counts as its magnitude.
+    Complex,
 }
 
 impl Element {
+    /// `name` is the first line of gdb's `ptype`.
     fn named(name: &str, size: i64) -> Option<Self> {
         let has = |words: &[&str]| name.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
-        let is_real = has(&["float", "double", "real"]);
-        let is_number = (is_real || has(&["int", "integer", "long", "short", "char"]))
-            && !has(&["complex", "Complex", "struct", "class", "Type"]);
-        let fits = if is_real { [4, 8].contains(&size) } else { [1, 2, 4, 8].contains(&size) };
-        (is_number && fits && !name.ends_with('*')).then_some(Self {
-            size: size as usize,
-            is_real,
-            is_unsigned: has(&["unsigned"]),
-        })
+        let is_record = has(&["struct", "class", "union", "Type"]) && !has(&["enum"]);
+        let (form, sizes): (Form, &[i64]) = match () {
+            () if name.ends_with('*') || (is_record && !name.split(' ').nth(1)?.starts_with("std::complex<")) => {
+                return None;
+            }
+            () if has(&["complex", "Complex"]) => (Form::Complex, &[8, 16]),
+            () if has(&["float", "double", "real"]) && !has(&["enum"]) => (Form::Real, &[4, 8]),
+            () if has(&["unsigned", "bool", "Bool", "logical"]) => (Form::Unsigned, &[1, 2, 4, 8]),
+            () if has(&["int", "integer", "long", "short", "char", "enum"]) => (Form::Signed, &[1, 2, 4, 8]),
+            () => return None,
+        };
+        sizes.contains(&size).then_some(Self { size: size as usize, form })
     }
 
     /// `bytes` reach from the lowest element to the end of the highest.
@@ -44,17 +56,23 @@ impl Element {
             let elements = bytes.chunks((stride.unsigned_abs() as usize).max(N));
             numbers.extend(elements.filter_map(|element| element.first_chunk().copied()).map(number));
         }
-        match (self.is_real, self.size, self.is_unsigned) {
-            (true, 8, _) => each(bytes, stride, numbers, f64::from_ne_bytes),
-            (true, ..) => each(bytes, stride, numbers, |bytes| f32::from_ne_bytes(bytes).into()),
-            (_, 8, false) => each(bytes, stride, numbers, |bytes| i64::from_ne_bytes(bytes) as f64),
-            (_, 8, true) => each(bytes, stride, numbers, |bytes| u64::from_ne_bytes(bytes) as f64),
-            (_, 4, false) => each(bytes, stride, numbers, |bytes| i32::from_ne_bytes(bytes).into()),
-            (_, 4, true) => each(bytes, stride, numbers, |bytes| u32::from_ne_bytes(bytes).into()),
-            (_, 2, false) => each(bytes, stride, numbers, |bytes| i16::from_ne_bytes(bytes).into()),
-            (_, 2, true) => each(bytes, stride, numbers, |bytes| u16::from_ne_bytes(bytes).into()),
-            (_, _, false) => each(bytes, stride, numbers, |bytes| i8::from_ne_bytes(bytes).into()),
-            (_, _, true) => each(bytes, stride, numbers, |bytes| u8::from_ne_bytes(bytes).into()),
+        // `hypot` would let an infinity hide a NaN.
+        let magnitude = |[re, im]: [f64; 2]| if re.is_nan() || im.is_nan() { f64::NAN } else { re.hypot(im) };
+        match (self.form, self.size) {
+            (Form::Complex, 16) => each::<16>(bytes, stride, numbers, |bytes| magnitude(bytemuck::cast(bytes))),
+            (Form::Complex, _) => each::<8>(bytes, stride, numbers, |bytes| {
+                magnitude(bytemuck::cast::<_, [f32; 2]>(bytes).map(f64::from))
+            }),
+            (Form::Real, 8) => each(bytes, stride, numbers, f64::from_ne_bytes),
+            (Form::Real, _) => each(bytes, stride, numbers, |bytes| f32::from_ne_bytes(bytes).into()),
+            (Form::Signed, 8) => each(bytes, stride, numbers, |bytes| i64::from_ne_bytes(bytes) as f64),
+            (Form::Signed, 4) => each(bytes, stride, numbers, |bytes| i32::from_ne_bytes(bytes).into()),
+            (Form::Signed, 2) => each(bytes, stride, numbers, |bytes| i16::from_ne_bytes(bytes).into()),
+            (Form::Signed, _) => each(bytes, stride, numbers, |bytes| i8::from_ne_bytes(bytes).into()),
+            (Form::Unsigned, 8) => each(bytes, stride, numbers, |bytes| u64::from_ne_bytes(bytes) as f64),
+            (Form::Unsigned, 4) => each(bytes, stride, numbers, |bytes| u32::from_ne_bytes(bytes).into()),
+            (Form::Unsigned, 2) => each(bytes, stride, numbers, |bytes| u16::from_ne_bytes(bytes).into()),
+            (Form::Unsigned, _) => each(bytes, stride, numbers, |bytes| u8::from_ne_bytes(bytes).into()),
         }
         if stride < 0 {
             numbers.reverse();
@@ -70,6 +88,13 @@ pub struct Layout {
     pub is_fortran: bool,
 }
 
+/// libstdc++'s: the name, the way to the first element, and the length of the container `@`.
+const CONTAINERS: &[(&str, &str, &str)] = &[
+    ("vector", "._M_impl._M_start[0]", "@._M_impl._M_finish - @._M_impl._M_start"),
+    ("valarray", "._M_data[0]", "@._M_size"),
+    ("span", "._M_ptr[0]", "@._M_extent._M_extent_value"),
+];
+
 struct Asker<'a>(&'a mut Inferior, Scope);
 
 impl Asker<'_> {
@@ -81,10 +106,18 @@ impl Asker<'_> {
     async fn address(&mut self, element: &str) -> Result<i64, Failure> {
         let text = inspect::evaluate(self.0, self.1, &format!("&({element})"), Some('x')).await?;
         let digits = text.rsplit_once("0x").and_then(|(_, digits)| u64::from_str_radix(digits.trim(), 16).ok());
-        digits.map(u64::cast_signed).ok_or_else(|| Failure::Refused(format!("{element} does not lie in memory")))
+        match digits {
+            // gdb 13 takes a negative stride for a huge one, and is wrong about every element.
+            Some(address) if address >> 60 != 0 => Err(Failure::Refused(
+                "gdb cannot index an array with a negative stride; give the array that it points into".to_owned(),
+            )),
+            Some(address) => Ok(address.cast_signed()),
+            None => Err(Failure::Refused(format!("{element} does not lie in memory"))),
+        }
     }
 
     async fn kind(&mut self, command: &str, expression: &str) -> Result<String, Failure> {
+        let expression = fortran::respell(self.0, self.1, expression).await?;
         let text = inspect::console(self.0, self.1, &format!("{command} {expression}")).await?;
         Ok(text.trim_start_matches("type = ").trim_start_matches("const ").trim_end_matches([' ', '&']).to_owned())
     }
@@ -109,18 +142,23 @@ impl Asker<'_> {
             let is = |name: &str| {
                 head.trim_start_matches("class ").trim_start_matches("struct ").starts_with(&format!("std::{name}<"))
             };
-            if kind.ends_with(']') && !kind.contains("(*)") {
+            if kind.ends_with(']') && !kind.contains("(*") {
                 counts.push(self.number(&format!("sizeof({first}) / sizeof({first}[0])")).await?);
                 first += "[0]";
             } else if is("array") {
                 first += "._M_elems";
-            } else if is("vector") && counts.is_empty() {
-                counts.push(self.number(&format!("{first}._M_impl._M_finish - {first}._M_impl._M_start")).await?);
-                first += "._M_impl._M_start[0]";
-            } else if counts.is_empty() && (kind.ends_with('*') || kind.contains("(*)")) {
-                return Err(Failure::Refused(format!(
-                    "{expression} is a pointer; give its length, as in {expression}[0]@100"
-                )));
+            } else if let Some((_, start, length)) = CONTAINERS.iter().find(|(name, ..)| is(name)) {
+                if !counts.is_empty() || head.contains("vector<bool") {
+                    return Err(Failure::Refused(format!(
+                        "the elements of {expression} are no one block of numbers; of nested containers, give one row: {expression}[0]"
+                    )));
+                }
+                counts.push(self.number(&length.replace('@', &first)).await?);
+                first += start;
+            } else if counts.is_empty() && (kind.ends_with('*') || kind.contains("(*")) {
+                let example =
+                    if kind.contains("(*") { format!("*{expression}@100") } else { format!("{expression}[0]@100") };
+                return Err(Failure::Refused(format!("{expression} is a pointer; give its length, as in {example}")));
             } else {
                 break;
             }
@@ -185,6 +223,10 @@ impl Asker<'_> {
             firsts.push(first);
             ranges.extend(is_range.then_some((position, Axis { first, step, count, stride: 0 })));
         }
+        if ranges.iter().any(|(_, axis)| axis.count == 0) {
+            return Ok((String::new(), ranges.into_iter().map(|(_, axis)| axis).collect()));
+        }
+        let array = fortran::respell(self.0, self.1, array).await?;
         let element = |subscripts: &[i64]| format!("{array}({})", subscripts.iter().join(","));
         let start = self.address(&element(&firsts)).await?;
         for (position, axis) in ranges.iter_mut().filter(|(_, axis)| axis.count > 1) {
@@ -213,11 +255,22 @@ impl Layout {
         {
             return Err(Failure::Refused(format!("{expression} is past the limit of {} elements", limits::ELEMENTS)));
         }
+        if axes.iter().any(|axis| axis.count == 0) {
+            return Ok(Some(Self {
+                address: 0,
+                axes,
+                element: Element { size: 1, form: Form::Signed },
+                is_fortran: scope.is_fortran,
+            }));
+        }
         let kind = asker.kind("ptype", &first).await?;
         let kind = kind.lines().next().unwrap_or_default();
         let element = Element::named(kind, asker.number(&format!("sizeof({first})")).await?);
         let element = element.ok_or_else(|| {
-            Failure::Refused(format!("the elements of {expression} are no integers or reals of up to 8 bytes: {kind}"))
+            Failure::Refused(format!(
+                "the elements of {expression} are no numbers of up to double precision, but {:.60}",
+                kind.trim_end_matches([' ', '{'])
+            ))
         })?;
         Ok(Some(Self {
             address: asker.address(&first).await?.cast_unsigned(),

@@ -18,7 +18,7 @@ use crate::agent::processes;
 use crate::agent::stack::{Backtrace, LOOK_DEPTH, Module};
 use crate::agent::watch::{Interval, Look, Watch, start};
 use crate::gdbmi::MiCommand;
-use crate::model::{Activity, Cause, Motion, Rank, Sighting, Situation, Standing, State};
+use crate::model::{Activity, Cause, Motion, Rank, Sighting, Situation, Stack, Standing, State};
 use crate::wire::{Answer, Effect, Hit, Operation, Outcome};
 
 /// A step knows its frame by the distance from the outermost, so it needs the whole stack.
@@ -93,7 +93,14 @@ impl Pilot {
         };
         let polling = self.goal.is_some() && self.watch.is_polling();
         let situation = match state {
-            State::Exited => Situation { cause: self.ending.clone(), ..Situation::bare(state) },
+            State::Exited => {
+                let stack = if let Some(Cause::Code(code)) = self.ending {
+                    self.traps.early_exit(code)
+                } else {
+                    Stack::default()
+                };
+                Situation { cause: self.ending.clone(), stack, ..Situation::bare(state) }
+            }
             State::Running if !self.looked_at && !polling => Situation::bare(state),
             _ => self.stack.situation(state, self.ending.clone().or(self.crash.clone())),
         };
@@ -237,18 +244,17 @@ impl Pilot {
             start::warn(self.rank, pid, self.inferior.address_space(), &context);
         }
         let crash = crash.filter(|_| !self.dying).map(|cause| Cause::Other(cause.to_owned()));
-        // The other threads of a team come by the same breakpoint, and would take the step away.
-        let is_teammate = matches!(&self.goal, Some(Goal::Step(step)) if step.in_team && step.thread != thread);
+        let is_passed = matches!(&self.goal, Some(Goal::Step(step)) if step.passes_hit(thread, &stack));
         // The recorder has MPI's names too, and one call must not stop twice.
         let is_twin = stack
             .frames
             .first()
             .is_some_and(|raw| self.inferior.address_space().module_at(raw.address).is_some_and(Module::is_recorder));
         let mut stops = crash.is_some();
-        for number in others.into_iter().filter(|_| !(is_teammate || is_twin) || change.is_some()) {
+        for number in others.into_iter().filter(|_| !(is_passed || is_twin) || change.is_some()) {
             let hit = self
                 .breakpoints
-                .on_hit(&mut self.inferior, Scope::of(thread, &stack, 0), number, change.clone())
+                .on_hit(&mut self.inferior, (self.rank, Scope::of(thread, &stack, 0)), number, change.clone())
                 .await?;
             stops |= matches!(hit, None | Some((_, Some(Effect::Stopped(_)))));
             if let Some((breakpoint, Some(effect))) = hit {

@@ -1,4 +1,4 @@
-//! pdbg's own breakpoints inside MPI: for aborts, fatal errors and polling calls.
+//! pdbg's own breakpoints: for aborts, fatal errors, early exits and polling calls.
 //!
 //! They are set by address. gdb would look a name up again in every library, at every `dlopen`.
 
@@ -6,9 +6,10 @@ use std::collections::HashMap;
 
 use super::crash;
 use super::inferior::{Failure, Inferior};
-use crate::agent::recorder;
+use crate::agent::recorder::{self, Recorder};
 use crate::agent::stack::{Backtrace, POLLING_CALLS};
 use crate::gdbmi::MiCommand;
+use crate::model::{Frame, Stack, State};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trap {
@@ -21,6 +22,7 @@ pub enum Trap {
     Poll,
     /// The recorder has seen `MPI_Init` return.
     Started,
+    Exit,
 }
 
 const ERROR_HANDLERS: &[&str] = &["MPIR_Err_return_comm", "MPIR_Err_return_win"];
@@ -30,11 +32,24 @@ pub struct Traps {
     set: HashMap<u32, Trap>,
     /// Of the last abort or MPI error.
     pub particulars: Option<String>,
+    /// Where `exit` was called, and whether that was after `MPI_Finalize`, if the recorder knows.
+    exit: Option<(Stack, Option<bool>)>,
 }
 
 impl Traps {
     pub fn get(&self, number: u32) -> Option<Trap> {
         self.set.get(&number).copied()
+    }
+
+    /// Where the rank left with this code, if it should not have. Else empty.
+    pub fn early_exit(&self, code: i32) -> Stack {
+        match &self.exit {
+            Some((stack, Some(false))) if stack.frames.is_empty() => {
+                Stack { frames: vec![Frame { function: "main".to_owned(), ..Frame::default() }], cut: false }
+            }
+            Some((stack, is_finalized)) if !is_finalized.unwrap_or(code == 0) => stack.clone(),
+            _ => Stack::default(),
+        }
     }
 
     fn has(&self, trap: Trap) -> bool {
@@ -81,6 +96,7 @@ impl Traps {
             return Ok(());
         }
         self.set(inferior, Trap::Abort, &["PMPI_Abort"], None).await?;
+        self.set(inferior, Trap::Exit, &["exit"], None).await?;
         self.set(inferior, Trap::Started, &[recorder::STARTED], None).await?;
         let handlers = ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler"));
         self.set(inferior, Trap::FatalError, &handlers.each_ref().map(String::as_str), None).await?;
@@ -110,6 +126,15 @@ impl Traps {
             Trap::Abort => return Ok(Some("MPI_Abort")),
             Trap::FatalError => return Ok(Some(MPI_ERROR)),
             Trap::ErrorHandler => self.set(inferior, Trap::Write, &["write"], Some(thread)).await?,
+            Trap::Exit => {
+                let context = inferior.context.clone();
+                let recorder = Recorder::find(inferior.address_space(), &context.binaries);
+                self.exit = Some((
+                    stack.situation(State::Exited, None).stack,
+                    recorder.ok().map(|recorder| recorder.is_finalized()),
+                ));
+                return Ok(crash::of_fortran(stack));
+            }
             Trap::Poll | Trap::Started => self.clear(inferior, trap).await?,
             Trap::Write => {
                 self.clear(inferior, trap).await?;

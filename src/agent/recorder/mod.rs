@@ -23,7 +23,7 @@ pub const STARTED: &str = "pdbg_started";
 pub const NOT_STARTED: &str = "the recorder has not seen MPI_Init return";
 
 /// Out of the way of the descriptors that scripts and launchers number themselves.
-const DESCRIPTOR: i32 = 200;
+const DESCRIPTOR: i32 = 237;
 
 /// Has `command`, which must replace this process, load the recorder. No file is written.
 pub fn preload(command: &mut Command) -> io::Result<()> {

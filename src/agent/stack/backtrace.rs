@@ -24,7 +24,11 @@ pub struct UserCode(GlobSet);
 impl UserCode {
     /// The front end has refused malformed patterns.
     pub fn new(patterns: &[String]) -> Self {
-        let globs = patterns.iter().flat_map(|pattern| [Glob::new(pattern), Glob::new(&format!("**/{pattern}"))]);
+        let globs = patterns.iter().flat_map(|pattern| {
+            let pattern = pattern.trim_start_matches("../").trim_start_matches("./").trim_matches('/');
+            // It may name a folder.
+            [format!("**/{pattern}"), format!("**/{pattern}/**")].map(|pattern| Glob::new(&pattern))
+        });
         Self(GlobSet::new(globs.flatten()).unwrap_or_default())
     }
 

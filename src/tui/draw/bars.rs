@@ -70,7 +70,12 @@ fn clock(left: Duration) -> String {
 pub fn message(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let busy = app.busy().map(|command| format!("{command}… ")).unwrap_or_default();
     let line = report::Line::of(Role::State(State::Running), format!(" {busy}")).join(app.message.clone());
-    frame.render_widget(app.looks.theme.paint(&line), area);
+    let line = app.looks.theme.paint(&line);
+    let is_cut = line.width() > area.width.into();
+    frame.render_widget(line, area);
+    if is_cut {
+        frame.render_widget(Line::raw(format!("… {} shows all", app.looks.keymap.label("log"))).right_aligned(), area);
+    }
 }
 
 type Hints = &'static [(&'static str, &'static str)];
