@@ -171,7 +171,7 @@ fn splits_and_rejoins_are_told_and_restart_keeps_breakpoints_and_sets() {
     let at = |mark| line("steps.c", mark);
     let mut pdbg = Session::start(&site, &format!("run -n 4 {}", site.build("steps.c", "mpich")));
     pdbg.ok(&format!("break {}", at("branch")));
-    pdbg.ok("continue");
+    pdbg.moves("continue", "stopped");
     let split = &pdbg.ok("next")["regroupings"][0];
     assert_eq!(
         (fields(split, "kind line"), fields(&split["groups"][1], "ranks line")),
@@ -195,6 +195,19 @@ fn splits_and_rejoins_are_told_and_restart_keeps_breakpoints_and_sets() {
     assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-3 stopped main:{}", at("branch"))]);
     assert_eq!(values(&pdbg.ok("on odd print mine")), ["2=4"]);
     assert_eq!(pdbg.finish(), 0);
+}
+
+#[test]
+fn a_step_from_a_breakpoint_moves_although_other_threads_stop_first() {
+    let site = Site::any();
+    let at = |mark| line("team.c", mark);
+    let program = site.build_with("team.c", "mpich", "-g -O0 -fopenmp");
+    let mut pdbg = Session::start(&site, &format!("run -n 1 {program} again"));
+    pdbg.ok(&format!("break {}", at("first")));
+    for _ in 0..40 {
+        pdbg.moves("continue", "stopped");
+        assert_eq!(pdbg.moves("next", "stopped"), [format!("0 stopped main._omp_fn.0:{}", at("second"))]);
+    }
 }
 
 #[test]

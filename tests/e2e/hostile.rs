@@ -57,7 +57,7 @@ fn a_flood_of_output_takes_bounded_memory_and_leaves_the_keys_working() {
     let script =
         format!("sh -c 'echo $$ >pid; exec pdbg run -e continue -n 1 {} flood'", site.build("hostile.c", "mpich"));
     let mut screen = Terminal::open(&site, 80, 24, &script);
-    screen.shows(&["4*Output"]);
+    screen.shows(&["*4Out"]);
     screen.press("?").shows(&["Keys"]);
     screen.press(" 4").shows(&["[0] the end", "1 exited"]);
     assert!(peak_megabytes(&site) < 120, "100 MB went through");

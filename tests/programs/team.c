@@ -8,8 +8,10 @@ int main(int argc, char **argv) {
 #pragma omp parallel num_threads(3)
   {
     int me = omp_get_thread_num();
-    parts[me] = me; /* @first */
-    parts[me] *= 2; /* @second */
+    do {
+      parts[me] = me; /* @first */
+      parts[me] *= 2; /* @second */
+    } while (argc > 1);
   }
   MPI_Barrier(MPI_COMM_WORLD); /* @after */
   return MPI_Finalize();

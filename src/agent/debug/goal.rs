@@ -32,6 +32,9 @@ pub struct Step {
     line: Option<u32>,
     into_calls: bool,
     instructions: u32,
+    /// The address at which it began, and how often it has set out from there.
+    start: u64,
+    starts: u32,
     /// It began inside an OpenMP parallel region, whose other threads run the same lines.
     in_team: bool,
 }
@@ -89,7 +92,17 @@ impl Step {
         let root = stack.frames.last().map_or(0, |raw| raw.address);
         let height = stack.frames.len() - level;
         let in_team = stack.frames.iter().any(|raw| raw.frame.is_parallel_region());
-        Ok(Self { thread, height, root, line, into_calls: *motion == Motion::Step, instructions: 0, in_team })
+        Ok(Self {
+            thread,
+            height,
+            root,
+            line,
+            into_calls: *motion == Motion::Step,
+            instructions: 0,
+            start: innermost(stack),
+            starts: 0,
+            in_team,
+        })
     }
 
     /// To the frame of the main thread that opened the parallel region.
@@ -97,20 +110,29 @@ impl Step {
         let region = stack.frames.iter().rposition(|raw| raw.frame.is_parallel_region());
         let level = *stack.user_levels.iter().find(|&&level| Some(level) > region)?;
         let (height, root) = (stack.frames.len() - level, stack.frames.last()?.address);
-        Some(Self { thread, height, root, line: None, into_calls: false, instructions: 0, in_team: false })
+        Some(Self {
+            thread,
+            height,
+            root,
+            line: None,
+            into_calls: false,
+            instructions: 0,
+            start: innermost(stack),
+            starts: 0,
+            in_team: false,
+        })
     }
 
-    /// The other threads of a team come by the same breakpoint, and would take the step away. If one
-    /// does so before this thread has moved, gdb then tells of this thread's hit once more.
+    /// Whether a breakpoint's hit is none of the user's business. The other threads of a team come by
+    /// the same one, and would take the step away. And if another thread's stop comes before this one has
+    /// moved, gdb forgets that it has told of this one's hit.
     pub fn passes_hit(&self, thread: u32, stack: &Backtrace) -> bool {
-        let has_stayed = self.line.is_some()
-            && stack.frames.len() == self.height
-            && stack.frames.first().is_some_and(|raw| raw.frame.line == self.line);
-        self.in_team && (thread != self.thread || has_stayed)
+        if thread == self.thread { self.starts > 1 && innermost(stack) == self.start } else { self.in_team }
     }
 
     /// `line_done` says that gdb has just completed a `Next` or a `Step`.
     pub fn next_action(&mut self, stack: &Backtrace, line_done: bool) -> Action {
+        self.starts += u32::from(innermost(stack) == self.start);
         if line_done && stack.is_user(0) {
             return Action::Arrived;
         }
@@ -138,6 +160,10 @@ impl Step {
             None => Action::Arrived,
         }
     }
+}
+
+fn innermost(stack: &Backtrace) -> u64 {
+    stack.frames.first().map_or(0, |raw| raw.address)
 }
 
 /// gdb leaves an inlined frame by single steps, so real calls inside one are finished first.
