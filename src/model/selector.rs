@@ -60,7 +60,7 @@ impl Selector {
                     let known = &RankSet::strided(first..=last.min(highest), stride) & all;
                     if !removes && (known.is_empty() || last - (last - first) % stride > highest) {
                         let unknown = &RankSet::strided(first..=last, stride) - all;
-                        return Err(format!("there is no rank {}: pdbg has {}", unknown.abridged(200), all.named()));
+                        return Err(format!("no {} here: pdbg has {}", unknown.named(), all.named()));
                     }
                     known
                 }

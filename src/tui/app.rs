@@ -400,7 +400,10 @@ impl<'a> App<'a> {
         }
         self.message = Line::default();
         self.unanswered.push((self.session.submit(text.clone(), command.clone()), text, command));
-        self.busy_since.get_or_insert_with(Instant::now);
+        if self.busy_since.is_none() {
+            self.busy_since = Some(Instant::now());
+            self.colours.keep();
+        }
     }
 
     pub fn quit(&mut self) {

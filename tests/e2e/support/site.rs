@@ -44,15 +44,25 @@ struct Place {
 }
 
 impl Place {
-    /// Makes a fresh folder with the binary in bin/ and the programs' sources.
+    /// Makes a fresh folder with the binary in bin/.
     fn prepare(cluster: Option<&'static str>) -> Self {
         let home = |root| String::from_utf8(cluster_command(root).arg("home").output().unwrap().stdout).unwrap();
         let folder = Path::new(cluster.map_or(env!("CARGO_TARGET_TMPDIR").to_owned(), home).trim()).join("e2e");
         let binary = std::env::var("PDBG").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pdbg").to_owned());
-        let script = r#"rm -rf "$0" && mkdir -p "$0/bin" && strip -o "$0/bin/pdbg" "$1" && cp "$2"/* "$0" && chown -R --reference="$0/.." "$0""#;
-        let status = Command::new("sh").args(["-c", script]).arg(&folder).args([&binary, PROGRAMS]).status().unwrap();
-        assert!(status.success());
-        Self { cluster, folder }
+        let place = Self { cluster, folder };
+        place.write(r#"rm -rf "$0" && mkdir -p "$0/bin" && strip -o "$0/bin/pdbg" "$1""#, &binary);
+        place
+    }
+
+    /// Leaves only the binary and the programs' sources, so that no test meets the files of another.
+    fn clear(&self) {
+        self.write(r#"find "$0" -mindepth 1 -maxdepth 1 ! -name bin -exec rm -rf {} + && cp "$1"/* "$0""#, PROGRAMS);
+    }
+
+    /// Runs `script` with the folder as `$0`, and gives what it made to the user.
+    fn write(&self, script: &str, argument: &str) {
+        let script = format!(r#"{script} && chown -R --reference="$0/.." "$0""#);
+        assert!(Command::new("sh").args(["-c", &script]).arg(&self.folder).arg(argument).status().unwrap().success());
     }
 }
 
@@ -88,8 +98,10 @@ impl Ran {
 
 impl Site {
     pub fn any() -> Self {
-        let mut free = FREED.wait_while(FREE.lock().unwrap(), |free| free.is_empty()).unwrap();
-        Self { place: free.pop().unwrap() }
+        let place = FREED.wait_while(FREE.lock().unwrap(), |free| free.is_empty()).unwrap().pop().unwrap();
+        let site = Self { place };
+        site.place.clear();
+        site
     }
 
     pub fn cluster() -> Option<Self> {
@@ -115,8 +127,8 @@ impl Site {
 
     /// The words that run `script` as the user, in the tests' folder, for a limited time.
     pub fn words(&self, script: &str) -> Vec<String> {
-        let script =
-            format!("cd '{}' && export PATH=$PWD/bin:$PATH {OPEN_MPI} && {{ {script}\n}}", self.place.folder.display());
+        let own = "PATH=$PWD/bin:$PATH XDG_CONFIG_HOME=$PWD/config XDG_STATE_HOME=$PWD/state";
+        let script = format!("cd '{}' && export {own} {OPEN_MPI} && {{ {script}\n}}", self.place.folder.display());
         let root = self.place.cluster.map(|root| format!("CLUSTER_ROOT={root}"));
         let prefix = root.as_deref().map_or(Vec::new(), |root| vec!["env", root, CLUSTER, "run"]);
         let words = ["timeout", "--foreground", "-k", "5", "240", "bash", "-c", &script];
@@ -174,16 +186,7 @@ impl Site {
     /// From then on they have a low priority, as they mostly busy-wait.
     pub fn job(&self, options: &str, script: &str, ranks: usize) -> String {
         let id = self.sh(&format!("sbatch --parsable -t 10 -o job-%j.out {options} --wrap '{script}'"));
-        let has_crashed = |output: &str| output.contains("Segmentation fault") && output.contains("ompi_mpi_init");
-        let output = eventually(|| {
-            let output = self.job_output(&id);
-            if output.matches("started").count() >= ranks || has_crashed(&output) { Ok(output) } else { Err(output) }
-        });
-        // Under load, Open MPI 4.1 crashes inside MPI_Init in about one of 300 launches by srun across nodes, with no pdbg in sight.
-        if has_crashed(&output) && !script.contains("pdbg") {
-            self.sh(&format!("scancel {id}"));
-            return self.job(options, script, ranks);
-        }
+        self.await_output(&id, "started", ranks);
         self.admin(&["nice"]);
         id
     }
