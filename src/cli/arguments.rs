@@ -269,6 +269,7 @@ impl Options {
                 "--save goes with stacks, why or --unattended; in a session, use the command `save FILE`",
             ));
         }
+        session::check_replaceable(path).map_err(anyhow::Error::msg)?;
         if self.unattended {
             let folder = std::path::absolute(path)?.with_file_name("");
             tempfile::tempfile_in(&folder).with_context(|| format!("--save: cannot write in {}", folder.display()))?;

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use crate::model::{BreakKind, BreakRequest, Command, FrameChoice, Motion, Selector, split_outside_brackets};
 
 /// An empty error stands for the command's usage line.
@@ -133,6 +135,14 @@ impl Arguments<'_> {
         };
         if condition.as_deref() == Some("") {
             return Err("a condition must follow `if`, as in: break 40 if i == 3".to_owned());
+        }
+        if let Some((file, line)) = location.split_whitespace().collect_tuple()
+            && kind != BreakKind::Watch
+            && file.contains('.')
+            && !file.contains(':')
+            && line.parse::<u32>().is_ok()
+        {
+            return Err(format!("a colon goes between the file and the line: {file}:{line}"));
         }
         if location.starts_with("--") {
             return Err(String::new());

@@ -88,7 +88,7 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
             typed = mode.input.next() => mode.on_typed(typed),
             _ = interrupts.recv() => if !mode.report_first() { mode.session.interrupt() },
             () = end_signals.recv() => if !mode.report_first() { mode.give_up() },
-            _ = suspensions.recv() => mode.printer.event(&Event::Warning { ranks: RankSet::default(), text: NO_SUSPENSION.to_owned() }),
+            _ = suspensions.recv() => mode.warn(NO_SUSPENSION),
         }
     }
 }
@@ -218,6 +218,10 @@ impl LineMode {
                 {
                     self.lookups.push(self.session.submit(String::new(), Command::Locals));
                 }
+                if self.errands.is_running() && matches!(reply.body, Body::Groups { reason: Some(Reason::Timeout), .. })
+                {
+                    self.warn("the time of --timeout is up, so the job is ended after this report");
+                }
                 self.errands.note(&reply);
                 if self.own.is_some() { self.on_errand_done(ticket, &reply) } else { self.on_reply(&reply) }
             }
@@ -252,6 +256,10 @@ impl LineMode {
             }
             Typed::End => {}
         }
+    }
+
+    fn warn(&mut self, text: &str) {
+        self.printer.event(&Event::Warning { ranks: RankSet::default(), text: text.to_owned() });
     }
 
     fn leave(&mut self) {

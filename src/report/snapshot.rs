@@ -12,6 +12,10 @@ pub fn encode(snapshot: &Snapshot) -> String {
     json!({"format": FORMAT, "version": VERSION, "snapshot": snapshot}).to_string() + "\n"
 }
 
+pub fn is_begun_by(start: &[u8]) -> bool {
+    start.starts_with(format!(r#"{{"format":"{FORMAT}""#).as_bytes())
+}
+
 /// The error completes a sentence about the file.
 pub fn decode(text: &str) -> Result<Snapshot, String> {
     #[derive(Deserialize)]

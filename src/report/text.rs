@@ -28,7 +28,11 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
         (_, Body::Diagnosis(diagnosis)) => why::explanation(diagnosis),
         (_, Body::Queues(operations)) => why::queues(operations),
         (_, Body::Groups { reason, groups, aftermath }) => [
-            reason.and_then(headline).into_iter().filter(|_| aftermath.deadlock.is_none()).collect(),
+            reason
+                .and_then(|reason| headline(reason, groups))
+                .into_iter()
+                .filter(|_| aftermath.deadlock.is_none())
+                .collect(),
             aftermath.regroupings.iter().map(regrouping).collect(),
             group_lines(groups),
             if aftermath.displays.is_empty() { Vec::new() } else { variables(&aftermath.displays) },
@@ -41,10 +45,14 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
         (_, Body::Sets(sets)) => sets.iter().map(|(name, ranks)| named_set(name, ranks)).collect(),
         (_, Body::Statistics(statistics)) => values::statistics(statistics),
         (_, Body::Grid(grid)) => {
-            let shape = grid.shape();
-            let heading =
-                Line::of(Role::Faint, format!("rank {}, {shape} elements; `view` of a slice shows others", grid.rank));
-            std::iter::once(heading).chain(values::table(grid, 100).into_iter().take(21)).collect()
+            const ROWS: usize = 20;
+            const WIDTH: usize = 100;
+            let columns = grid.axes.get(1).map_or(1, |&(.., count)| count);
+            let is_cut = grid.table.len() > ROWS || columns > values::columns_within(grid, WIDTH).1 as u64;
+            let cut = if is_cut { "; these are the first, and `view` of a slice shows others" } else { "" };
+            let heading = Line::of(Role::Faint, format!("rank {}, {} elements{cut}", grid.rank, grid.shape()));
+            let table = values::table(grid, WIDTH).into_iter().take(ROWS + grid.axes.len() - 1);
+            std::iter::once(heading).chain(table).collect()
         }
         (_, Body::Threads(rows)) => by_rank(rows, |row| {
             let call = row.mpi_call.as_ref().map(|call| format!("  in {call}")).unwrap_or_default();
@@ -147,13 +155,17 @@ pub fn ready(job: &JobSummary) -> String {
     format!("{id}{}, {} on {}{via}", job.program, count(job.size.into(), "rank"), job.hosts)
 }
 
-pub fn headline(reason: Reason) -> Option<Line> {
+pub fn headline(reason: Reason, groups: &[Group]) -> Option<Line> {
+    let is_gone = |group: &Group| group.situation.state == State::Exited || group.situation.is_killed();
     let (role, text) = match reason {
         Reason::Stopped => return None,
         Reason::Blocked => {
             (Role::Warning, "blocked: some ranks wait in MPI; they go on when you move the stopped ones")
         }
         Reason::Deadlock => (Role::Error, "deadlock: these ranks will never move again"),
+        Reason::Crash if groups.iter().all(is_gone) => {
+            (Role::Error, "crash: these ranks have ended; why says which came first")
+        }
         Reason::Crash => (Role::Error, "crash: all ranks are stopped; look with why, where, locals and print"),
         Reason::Lost => (Role::Error, "lost: pdbg has no contact with some ranks"),
         Reason::Interrupted => (Role::Plain, "interrupted"),
@@ -287,8 +299,13 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
 
 fn new_breakpoint(breakpoint: &Breakpoint) -> Vec<Line> {
     let noun = if breakpoint.request.kind == BreakKind::Watch { "watchpoint" } else { "breakpoint" };
-    let mut lines =
-        vec![Line::of(Role::Plain, format!("{noun} {} at ", breakpoint.number)).join(breakpoint_line(breakpoint))];
+    let mut head = Line::of(Role::Plain, format!("{noun} {} at ", breakpoint.number)).join(breakpoint_line(breakpoint));
+    let asked = breakpoint.request.location.rsplit(':').next().and_then(|line| line.parse::<u32>().ok());
+    let got = breakpoint.resolved.as_ref().and_then(|place| place.line);
+    if let Some((asked, _)) = asked.zip(got).filter(|(asked, got)| asked != got) {
+        head = head.with(Role::Warning, format!("  line {asked} has no code"));
+    }
+    let mut lines = vec![head];
     if breakpoint.is_pending() {
         let hint = format!(
             "no loaded code has it, so it waits for a library; if it is a slip, or lacks -g: delete {}",

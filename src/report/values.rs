@@ -10,6 +10,8 @@ const SPARKS: usize = 12;
 const RANKS_WIDTH: usize = 24;
 /// Up to this many different values are written out.
 const FEW: usize = 4;
+/// The width of a table's column of subscripts.
+const LABEL: usize = 8;
 
 fn value(value: &Value) -> Line {
     match value {
@@ -176,17 +178,22 @@ pub fn statistics(statistics: &Statistics) -> Vec<Line> {
         .collect()
 }
 
+/// The width of a cell, and how many of them fit in `width`.
+pub fn columns_within(grid: &Grid, width: usize) -> (usize, usize) {
+    let cell = grid.table.iter().flatten().map(|number| number.to_string().len()).max().unwrap_or(0).max(4) + 2;
+    (cell, (width.saturating_sub(LABEL) / cell).max(1))
+}
+
 /// As many columns as fit in `width`, under and beside their subscripts.
 pub fn table(grid: &Grid, width: usize) -> Vec<Line> {
-    let cell = grid.table.iter().flatten().map(|number| number.to_string().len()).max().unwrap_or(0).max(4) + 2;
-    let (label, columns) = (8, (width.saturating_sub(8) / cell).max(1));
+    let (cell, columns) = columns_within(grid, width);
     let heads = (grid.origin.1..)
         .take(grid.table.first().map_or(0, Vec::len).min(columns))
         .filter_map(|column| grid.subscript(1, column));
     let heading =
-        Line::of(Role::Faint, format!("{:label$}{}", "", heads.map(|head| format!("{head:>cell$}")).join("")));
+        Line::of(Role::Faint, format!("{:LABEL$}{}", "", heads.map(|head| format!("{head:>cell$}")).join("")));
     let row = |(row, numbers): (u64, &Vec<Number>)| {
-        let start = Line::of(Role::Faint, format!("{:>label$}", grid.subscript(0, row).unwrap_or(0)));
+        let start = Line::of(Role::Faint, format!("{:>LABEL$}", grid.subscript(0, row).unwrap_or(0)));
         numbers.iter().take(columns).fold(start, |line, number| {
             line.with(if number.0.is_finite() { Role::Plain } else { Role::Error }, format!("{number:>cell$}"))
         })

@@ -34,6 +34,7 @@ use tokio::time::Instant;
 
 pub use doctor::examine;
 pub use handle::{Ending, Handle, Notice, Question, Ticket};
+pub use saving::check_replaceable;
 
 use self::core::{Session, Task};
 use crate::job::slurm::JobId;

@@ -98,7 +98,7 @@ pub fn answer(session: &mut Session, command: &Command, focus: &RankSet) -> Opti
         }
         Command::Select(choice) => select(session, *choice, focus),
         command if command.needs_no_rank() => return None,
-        _ => Err("this is a snapshot: its ranks can only be looked at".to_owned()),
+        _ => Err("a snapshot has no live ranks; try why, where, queues, locals or list".to_owned()),
     })
 }
 

@@ -1,7 +1,9 @@
 //! `save`: writes what is known of the job as a snapshot or a report.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
@@ -74,10 +76,28 @@ async fn excerpts(session: &mut Session, frames: Vec<Frame>) -> Vec<Excerpt> {
     excerpts
 }
 
+const PAGE_ENDINGS: [&str; 2] = ["html", "htm"];
+
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}
+
+/// `save app` is an easy slip, and must not cost the program or its source.
+pub fn check_replaceable(path: &Path) -> Result<(), String> {
+    if has_ending(path, &PAGE_ENDINGS) || has_ending(path, &["pdbg", "json"]) || !path.is_file() {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    match File::open(path).and_then(|file| file.take(100).read_to_end(&mut start)) {
+        Ok(_) if start.is_empty() || report::snapshot::is_begun_by(&start) => Ok(()),
+        _ => Err(format!("{0} exists and is no snapshot, so it is left alone; save as {0}.pdbg", path.display())),
+    }
+}
+
 /// Returns a sentence that says what was written.
 pub async fn write(snapshot: &Snapshot, path: PathBuf) -> Result<String, String> {
-    let is_page =
-        path.extension().is_some_and(|ending| ["html", "htm"].iter().any(|page| ending.eq_ignore_ascii_case(page)));
+    check_replaceable(&path)?;
+    let is_page = has_ending(&path, &PAGE_ENDINGS);
     let (text, name) = (
         if is_page { report::html::page(snapshot) } else { report::snapshot::encode(snapshot) },
         path.display().to_string(),

@@ -342,7 +342,11 @@ impl<'a> App<'a> {
     /// Chooses the group that the user will want to look at next.
     fn on_groups(&mut self, reason: Option<Reason>, groups: &[Group], aftermath: &Aftermath, reply: &Reply) {
         let wanted = if reason == Some(Reason::Crash) { State::Crashed } else { State::Stopped };
-        let mut candidates = groups.iter().filter(|group| group.situation.state == wanted);
+        // Those that the launcher has killed for another's failure are of no interest.
+        let failure = groups.iter().find(|group| wanted == State::Crashed && group.situation.has_failed());
+        let mut candidates = groups
+            .iter()
+            .filter(|group| failure.map_or(group.situation.state == wanted, |failure| group.ranks == failure.ranks));
         if !candidates.clone().any(|group| group.ranks.contains(self.anchor)) {
             self.anchor = candidates.next().and_then(|group| group.ranks.first()).unwrap_or(self.anchor);
         }
@@ -356,8 +360,11 @@ impl<'a> App<'a> {
         let is_quiet = self.message.spans().is_empty();
         if reason == Some(Reason::Blocked) && !is_quiet {
             self.message = Line::of(Role::Warning, "blocked: ").join(std::mem::take(&mut self.message));
-        } else if let Some(news) =
-            reason.and_then(text::headline).or(aftermath.regroupings.first().map(text::regrouping).filter(|_| is_quiet))
+        } else if let Some(news) = reason.and_then(|reason| text::headline(reason, groups)).or(aftermath
+            .regroupings
+            .first()
+            .map(text::regrouping)
+            .filter(|_| is_quiet))
         {
             self.message = news;
         } else if is_quiet && !diverged.is_empty() && groups.iter().any(|group| group.situation.state != State::Exited)

@@ -136,10 +136,10 @@ impl Pane {
                 rows.map(|(line, point)| Row { line, target: Target::Breakpoint(point.number, point.resolved.clone()) })
                     .collect()
             }
-            Tab::Output if self.output.total() == 0 => note(if view.job.as_ref().is_some_and(|job| job.launched) {
-                "no output yet"
-            } else {
-                "an attached job's output stays where it was going"
+            Tab::Output if self.output.total() == 0 => note(match &view.job {
+                Some(job) if job.is_saved => "a snapshot holds no output",
+                Some(job) if !job.launched => "an attached job's output stays where it was going",
+                _ => "no output yet",
             }),
             Tab::Output | Tab::Log => return self.fit_upwards(view, search, width, height),
             Tab::Why => match &self.diagnosis {

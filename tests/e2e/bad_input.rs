@@ -60,6 +60,7 @@ fn missing_source_and_mistyped_commands_do_not_end_the_session() {
     let mut pdbg = Session::start(&site, "run -n 2 ./moved");
     assert_has(&pdbg.error("list"), &["cannot read the source", "gone/moved.c"]);
     assert_eq!(pdbg.error("prnt x"), "unknown command 'prnt'; did you mean 'print'?");
+    assert_has(&pdbg.error("break moved.c 12"), &["moved.c:12"]);
     assert_has(&pdbg.error("focus 7"), &["no rank 7"]);
     assert_has(&pdbg.error("print nothing"), &["No symbol"]);
     assert_has(&pdbg.error(r#"print "a\" ; -gdb-exit"#), &["string"]);

@@ -144,6 +144,16 @@ fn every_kind_of_crash_is_caught_where_it_happens() {
 }
 
 #[test]
+fn a_crash_that_has_taken_its_course_keeps_its_place() {
+    let site = Site::any();
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {} abort", site.build("faults.c", "openmpi")));
+    pdbg.moves("continue", "crash");
+    pdbg.ok("continue");
+    let why = pdbg.ok("why");
+    assert!(why["suspects"] == "1" && why["line"] == line("faults.c", "abort"), "{why}");
+}
+
+#[test]
 fn polling_in_vain_for_a_stopped_rank_is_blocked() {
     let site = Site::any();
     let mut pdbg = Session::start(&site, &format!("run -n 2 {} poll", site.build("faults.c", "mpich")));

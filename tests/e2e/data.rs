@@ -84,6 +84,13 @@ fn references_stand_for_their_values_and_stats_take_other_kinds_of_numbers() {
     assert_eq!(fields(&pdbg.ok("stats wave"), "count max nan nan_index"), json!([6, 5.0, 3, 1]));
     assert_eq!(fields(&pdbg.ok("stats flags"), "count min_index"), json!([9, 1]));
     assert_eq!(fields(&pdbg.ok("stats close"), "count max_index"), json!([6, 1]));
+    for atoms in ["atoms", "pair", "pair[0]@2"] {
+        assert_eq!(fields(&pdbg.ok(&format!("stats {atoms}.id")), "count max max_index"), json!([6, 9.0, 1]));
+    }
+    assert_eq!(fields(&pdbg.ok("stats atoms.at"), "count max max_index"), json!([12, 4.0, [1, 0]]));
+    assert_eq!(fields(&pdbg.ok("stats atoms.at[1]"), "count max"), json!([6, 3.0]));
+    assert_has(&pdbg.error("stats atoms"), &["struct Atom; name a member: atoms.NAME"]);
+    assert_has(&pdbg.error("stats atoms.far[0]"), &["outside the elements"]);
     assert_has(&pdbg.error("defset odd if sum = 0"), &["write =="]);
 
     pdbg.ok(&format!("break {} if *(int *) 0", line("kinds.cpp", "added")));
@@ -100,6 +107,8 @@ fn members_of_a_fortran_class_are_read_and_watched() {
     assert_eq!(values(&pdbg.ok("print self%u(2) + self%dt")), ["0-2=3"]);
     assert_eq!(fields(&pdbg.ok("stats self%u"), "count max_index"), json!([9, 3]));
     assert_eq!(fields(&pdbg.ok("stats loc"), "count max"), json!([6, 4.0]));
+    assert_eq!(fields(&pdbg.ok("stats many%dt"), "count max max_index"), json!([12, 5.0, 2]));
+    assert_eq!(fields(&pdbg.ok("stats many(1:2)%u"), "count max max_index"), json!([18, 9.0, [2, 1]]));
     assert_eq!(pdbg.ok("stats none")["count"], 0);
     assert_has(&pdbg.error("stats backwards"), &["negative stride"]);
     for (offset, watched) in [(1, "self%dt"), (2, "self%u(2)")] {
@@ -107,6 +116,16 @@ fn members_of_a_fortran_class_are_read_and_watched() {
         let place = format!("0-2 stopped solvers::advance:{}", line("kinds.f90", "ready") + offset);
         assert_eq!(pdbg.moves("continue", "stopped"), [place]);
     }
+}
+
+#[test]
+fn a_breakpoint_on_a_fortran_end_stops_after_the_last_statement() {
+    let site = Site::any();
+    let mut pdbg = Session::start(&site, &format!("run -n 1 {}", site.build("kinds.f90", "mpich")));
+    let end = line("kinds.f90", "end");
+    pdbg.ok(&format!("break {end}"));
+    assert_eq!(pdbg.moves("continue", "stopped"), [format!("0 stopped solvers::advance:{end}")]);
+    assert_eq!(values(&pdbg.ok("print self%u(2)")), ["0=7"]);
 }
 
 #[test]
@@ -237,4 +256,18 @@ fn a_step_in_a_parallel_region_stays_with_its_thread_and_comes_out_in_the_main_o
     assert!(places.len() == 1 && places[0].starts_with("0-1 stopped main:"), "{places:?}");
     pdbg.ok("thread 2");
     assert_has(&pdbg.error("thread 99"), &["`threads`"]);
+}
+
+#[test]
+fn ranks_in_a_parallel_region_of_a_cpp_function_are_one_group_whatever_their_threads() {
+    let site = Site::any();
+    site.sh(
+        "sed 's/ main(/ work(/' team.c >team.cpp && echo 'int main(int c, char **v) { return work(c, v); }' >>team.cpp",
+    );
+    let program = site.build_with("team.cpp", "mpich", "-g -O0 -fopenmp");
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {program}"));
+    let first = line("team.c", "first");
+    assert_eq!(pdbg.ok(&format!("on 0 break {first} if me == 0"))["function"], "work._omp_fn.0");
+    pdbg.ok(&format!("on 1 break {first} if me == 2"));
+    assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped work._omp_fn.0:{first}")]);
 }

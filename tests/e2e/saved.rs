@@ -34,6 +34,11 @@ fn a_saved_run_opens_without_its_job_or_source_and_a_failed_save_destroys_nothin
         .fails(1, &["nothing was changed"]);
     assert_eq!(site.sh("cat page.HTML"), page);
 
+    site.sh("pdbg open 'a b.pdbg' --batch -e 'save twice' -e 'save twice'");
+    site.run("pdbg open twice --batch -e 'save hang.c'").fails(1, &["no snapshot", "hang.c.pdbg"]);
+    site.run("pdbg run --unattended --save hang.c -n 1 true").fails(1, &["no snapshot"]);
+    assert_has(&site.sh("cat hang.c"), &["#include <mpi.h>\n"]);
+
     for (make, words) in [
         ("head -c 500 'a b.pdbg'", "is damaged"),
         ("sed 's/\"version\":1/\"version\":99/' 'a b.pdbg'", "newer pdbg"),

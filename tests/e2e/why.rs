@@ -206,4 +206,5 @@ fn an_unattended_straggler_is_reported_once_and_again_when_the_time_is_up() {
     assert_eq!(pdbg.finish(), 1);
     let ran = site.run(&format!("pdbg run --unattended --json --timeout 2 -n 3 {program} never"));
     assert!(ran.status == 3 && ran.json().pop().unwrap()["verdict"].is_string(), "{ran:?}");
+    assert_has(&ran.stdout, &["--timeout is up"]);
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::fortran;
 use super::inferior::{Failure, Inferior, frame};
 use super::inspect::{self, Scope};
-use crate::agent::stack::Module;
+use crate::agent::stack::{Module, demangle, is_fortran};
 use crate::gdbmi::{Fields, MiCommand};
 use crate::model::{BreakKind, BreakRequest, Frame, Rank, truth};
 use crate::wire::Effect;
@@ -43,11 +43,26 @@ pub struct Inserted {
     pub gdb_number: u32,
     /// Its first location; `None` while it waits for a library.
     pub place: Option<Frame>,
+    /// Of its only location.
+    address: Option<u64>,
 }
 
 /// Sets a breakpoint that must resolve now.
 pub async fn insert(inferior: &mut Inferior, location: &str) -> Result<Inserted, Failure> {
-    insert_with(inferior, MiCommand::new("-break-insert"), location).await
+    let inserted = insert_with(inferior, MiCommand::new("-break-insert"), location).await?;
+    let is_line = location.rsplit(':').next().is_some_and(|line| line.parse::<u32>().is_ok());
+    let Some(end) = is_line.then(|| fortran_end(inferior, &inserted)).flatten() else { return Ok(inserted) };
+    remove(inferior, inserted.gdb_number).await?;
+    insert_with(inferior, MiCommand::new("-break-insert"), &format!("*{end:#x}")).await
+}
+
+/// gfortran credits the setting up of allocatables to the `end` line, so gdb stops at that before the first statement.
+fn fortran_end(inferior: &mut Inferior, inserted: &Inserted) -> Option<u64> {
+    inserted.place.as_ref()?.file.as_deref().filter(|file| is_fortran(file))?;
+    let (address, context) = (inserted.address?, inferior.context.clone());
+    let (binary, offset) = inferior.address_space().locate(address, &context.binaries)?;
+    let end = binary.debug_info()?.closing_line_again(offset, &binary.function_at(offset)?.1)?;
+    Some(address - offset + end)
 }
 
 pub async fn insert_with(inferior: &mut Inferior, command: MiCommand, location: &str) -> Result<Inserted, Failure> {
@@ -63,6 +78,7 @@ pub async fn insert_with(inferior: &mut Inferior, command: MiCommand, location: 
     Ok(Inserted {
         gdb_number: gdb_number.ok_or_else(|| Failure::Refused(format!("gdb set no breakpoint at {location}")))?,
         place: first.map(place),
+        address: breakpoint.and_then(|breakpoint| breakpoint.address("addr")),
     })
 }
 
@@ -71,6 +87,9 @@ fn place(location: &Fields) -> Frame {
     // Without line information gdb gives `at="<PMPI_Barrier+4>"`.
     if let Some(at) = location.text("at") {
         place.function = at.trim_matches(['<', '>']).split(['+', '@']).next().unwrap_or(at).to_owned();
+    } else if place.function.starts_with("_Z") {
+        // gdb cannot demangle the name of a parallel region.
+        place.function = demangle(place.function.split('(').next().unwrap_or_default());
     }
     place
 }
@@ -167,7 +186,10 @@ impl Breakpoints {
                 "the hardware cannot watch {expression}: it must lie in memory; compile with -O0"
             )));
         }
-        Ok((Inserted { gdb_number, place: None }, Watched { registers: size.div_ceil(8), expression: target, last }))
+        Ok((
+            Inserted { gdb_number, place: None, address: None },
+            Watched { registers: size.div_ceil(8), expression: target, last },
+        ))
     }
 
     fn chosen<'a>(&'a mut self, numbers: &'a [u32]) -> impl Iterator<Item = (&'a u32, &'a mut Entry)> {

@@ -32,13 +32,20 @@ enum Form {
     Complex,
 }
 
+fn has_word(text: &str, words: &[&str]) -> bool {
+    text.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
+}
+
+fn is_record(name: &str) -> bool {
+    has_word(name, &["struct", "class", "union", "Type"]) && !has_word(name, &["enum"])
+}
+
 impl Element {
     /// `name` is the first line of gdb's `ptype`.
     fn named(name: &str, size: i64) -> Option<Self> {
-        let has = |words: &[&str]| name.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word));
-        let is_record = has(&["struct", "class", "union", "Type"]) && !has(&["enum"]);
+        let has = |words: &[&str]| has_word(name, words);
         let (form, sizes): (Form, &[i64]) = match () {
-            () if name.ends_with('*') || (is_record && !name.split(' ').nth(1)?.starts_with("std::complex<")) => {
+            () if name.ends_with('*') || (is_record(name) && !name.split(' ').nth(1)?.starts_with("std::complex<")) => {
                 return None;
             }
             () if has(&["complex", "Complex"]) => (Form::Complex, &[8, 16]),
@@ -122,7 +129,47 @@ impl Asker<'_> {
         Ok(text.trim_start_matches("type = ").trim_start_matches("const ").trim_end_matches([' ', '&']).to_owned())
     }
 
-    /// The first element, and the axes. `p[0]@3@2` is two rows of three.
+    /// The first element, and the axes; none for what is no array.
+    async fn array(&mut self, expression: &str) -> Result<(String, Vec<Axis>), Failure> {
+        if self.1.is_fortran { self.fortran_array(expression).await } else { self.c_array(expression).await }
+    }
+
+    /// One member of every element, as in `atoms.x` or `cells(1:9)%rho`, if `expression` is such.
+    async fn members(&mut self, expression: &str) -> Result<Option<(String, Vec<Axis>)>, Failure> {
+        let mut length = 0;
+        for part in split_outside_brackets(expression, if self.1.is_fortran { '%' } else { '.' }) {
+            length += part.len() + 1;
+            // Names with an underscore in front are a container's own.
+            if !expression.get(length..).is_some_and(|member| member.starts_with(char::is_alphabetic)) {
+                continue;
+            }
+            let (array, member) = expression.split_at(length - 1);
+            match Failure::tolerate(self.array(array).await)? {
+                Ok((first, axes)) if axes.iter().any(|axis| axis.count == 0) => return Ok(Some((first, axes))),
+                Ok((first, axes)) if !axes.is_empty() => return self.member_of(&first, axes, member).await.map(Some),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    async fn member_of(
+        &mut self,
+        element: &str,
+        outer: Vec<Axis>,
+        member: &str,
+    ) -> Result<(String, Vec<Axis>), Failure> {
+        let path = format!("{element}{member}");
+        let (first, inner) = self.array(&path).await?;
+        let first = if inner.is_empty() { path } else { first };
+        let offset = self.address(&first).await? - self.address(element).await?;
+        if !(0..self.number(&format!("sizeof({element})")).await?).contains(&offset) {
+            return Err(Failure::Refused(format!("{member} lies outside the elements, so give that of one element")));
+        }
+        Ok((first, if self.1.is_fortran { [inner, outer] } else { [outer, inner] }.concat()))
+    }
+
+    /// `p[0]@3@2` is two rows of three.
     async fn c_array(&mut self, expression: &str) -> Result<(String, Vec<Axis>), Failure> {
         let mut parts = split_outside_brackets(expression, '@');
         let mut first = format!("({})", parts.next().unwrap_or_default());
@@ -243,8 +290,10 @@ impl Layout {
     pub async fn of(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<Option<Self>, Failure> {
         inspect::refuse_calls(inferior, expression)?;
         let mut asker = Asker(inferior, scope);
-        let (first, axes) =
-            if scope.is_fortran { asker.fortran_array(expression).await? } else { asker.c_array(expression).await? };
+        let (first, axes) = match asker.members(expression).await? {
+            Some(members) => members,
+            None => asker.array(expression).await?,
+        };
         if axes.is_empty() {
             return Ok(None);
         }
@@ -267,8 +316,11 @@ impl Layout {
         let kind = kind.lines().next().unwrap_or_default();
         let element = Element::named(kind, asker.number(&format!("sizeof({first})")).await?);
         let element = element.ok_or_else(|| {
+            let separator = if scope.is_fortran { '%' } else { '.' };
+            let cure =
+                if is_record(kind) { format!("; name a member: {expression}{separator}NAME") } else { String::new() };
             Failure::Refused(format!(
-                "the elements of {expression} are no numbers of up to double precision, but {:.60}",
+                "the elements of {expression} are no numbers of up to double precision, but {:.60}{cure}",
                 kind.trim_end_matches([' ', '{'])
             ))
         })?;

@@ -41,8 +41,8 @@ pub struct Pilot {
     looked_at: bool,
     pub selected: usize,
     crash: Option<Cause>,
-    /// The user has let a crash take its course, so the same one is not caught twice.
-    dying: bool,
+    /// Where the crash was that the user has let take its course. The same one is not caught twice.
+    dying: Option<Stack>,
     ending: Option<Cause>,
     /// The first look of `why`, and the instance of the call that it found.
     first_look: Option<(Watch, Option<Duration>)>,
@@ -64,7 +64,7 @@ impl Pilot {
             looked_at: false,
             selected: 0,
             crash: None,
-            dying: false,
+            dying: None,
             ending: None,
             first_look: None,
         }
@@ -83,7 +83,7 @@ impl Pilot {
 
     pub fn standing(&self) -> Standing {
         let state = match (&self.ending, &self.goal, &self.crash) {
-            (Some(Cause::Signal(_)), ..) if !self.dying => State::Crashed,
+            (Some(Cause::Signal(_)), ..) if self.dying.is_none() => State::Crashed,
             (Some(_), ..) => State::Exited,
             (None, Some(Goal::Return), _) => State::Stopped,
             (None, Some(_), _) if self.watch.is_waiting() => State::Waiting,
@@ -94,10 +94,9 @@ impl Pilot {
         let polling = self.goal.is_some() && self.watch.is_polling();
         let situation = match state {
             State::Exited => {
-                let stack = if let Some(Cause::Code(code)) = self.ending {
-                    self.traps.early_exit(code)
-                } else {
-                    Stack::default()
+                let stack = match self.ending {
+                    Some(Cause::Code(code)) => self.traps.early_exit(code),
+                    _ => self.dying.clone().unwrap_or_default(),
                 };
                 Situation { cause: self.ending.clone(), stack, ..Situation::bare(state) }
             }
@@ -183,7 +182,7 @@ impl Pilot {
                 (self.ending, self.goal) = (Some(cause), None);
                 Ok(())
             }
-            Stop::Signal { thread, name } if !self.dying => {
+            Stop::Signal { thread, name } if self.dying.is_none() => {
                 self.traps.particulars = crash::of_signal(&mut self.inferior, thread, &name).await?;
                 self.stop_in(thread, Some(Cause::Signal(name))).await
             }
@@ -243,7 +242,7 @@ impl Pilot {
             let (context, pid) = (self.inferior.context.clone(), self.inferior.pid);
             start::warn(self.rank, pid, self.inferior.address_space(), &context);
         }
-        let crash = crash.filter(|_| !self.dying).map(|cause| Cause::Other(cause.to_owned()));
+        let crash = crash.filter(|_| self.dying.is_none()).map(|cause| Cause::Other(cause.to_owned()));
         let is_passed = matches!(&self.goal, Some(Goal::Step(step)) if step.passes_hit(thread, &stack));
         // The recorder has MPI's names too, and one call must not stop twice.
         let is_twin = stack
@@ -266,13 +265,13 @@ impl Pilot {
             return self.look().await;
         }
         self.set_goal(None).await?;
-        (self.crash, self.dying, self.thread, self.stack) = (crash, false, thread, stack);
+        (self.crash, self.dying, self.thread, self.stack) = (crash, None, thread, stack);
         Ok(())
     }
 
     async fn stop_in(&mut self, thread: u32, crash: Option<Cause>) -> Result<(), Failure> {
         self.set_goal(None).await?;
-        (self.crash, self.dying) = (crash, false);
+        (self.crash, self.dying) = (crash, None);
         self.read_stack(thread).await
     }
 
@@ -453,7 +452,9 @@ impl Pilot {
                 Goal::Step(Step::new(&motion, self.thread, &self.stack, self.selected).map_err(Failure::Refused)?)
             }
         };
-        self.dying |= self.crash.take().is_some();
+        if self.crash.take().is_some() {
+            self.dying = Some(self.stack.situation(State::Crashed, None).stack);
+        }
         self.set_goal(Some(goal)).await
     }
 }

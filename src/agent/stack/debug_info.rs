@@ -78,6 +78,20 @@ impl DebugInfo {
         self.context.find_location(self.base + offset).ok()??.line
     }
 
+    /// If `offset` is on the last line of `function` but before the line above, where that last line comes again.
+    pub fn closing_line_again(&self, offset: u64, function: &Range<u64>) -> Option<u64> {
+        let here = self.context.find_location(self.base + offset).ok()??;
+        let rows = self.context.find_location_range(self.base + function.start, self.base + function.end).ok()?;
+        let rows: Vec<(u64, u32)> = rows
+            .filter(|(.., location)| location.file == here.file)
+            .filter_map(|(address, _, location)| Some((address - self.base, location.line?)))
+            .collect();
+        let (last, above) = rows.iter().map(|&(_, line)| line).sorted().rev().dedup().next_tuple()?;
+        let &(statement, _) = rows.iter().find(|&&(_, line)| line == above)?;
+        let &(again, _) = rows.iter().find(|&&(start, line)| line == last && start > statement)?;
+        (here.line == Some(last) && offset < statement).then_some(again)
+    }
+
     pub fn unit(&self, offset: u64) -> Option<UnitRef<'_, Slice>> {
         self.context.find_dwarf_and_unit(self.base + offset).skip_all_loads()
     }

@@ -14,6 +14,6 @@ pub use backtrace::{Backtrace, LOOK_DEPTH, RawFrame, UserCode};
 pub use binary::{Binaries, Binary, Slice};
 pub use debug_info::DebugInfo;
 pub use memory::Memory;
-pub use names::{POLLING_CALLS, is_fortran, is_mpi_library, mpi_call};
+pub use names::{POLLING_CALLS, demangle, is_fortran, is_mpi_library, mpi_call};
 pub use symbolise::Symboliser;
 pub use unwind::{CallerRegisters, End, Registers, Unwound, registers, unwind};

@@ -104,6 +104,9 @@ pub fn demangle(symbol: &str) -> String {
     let is_copy =
         |ending: &str| ["isra", "constprop", "part", "cold", "lto_priv"].iter().any(|kind| ending.starts_with(kind));
     let symbol = symbol.split_once('.').filter(|(_, ending)| is_copy(ending)).map_or(symbol, |(name, _)| name);
+    if let Some((function, region)) = symbol.split_once("._omp_fn") {
+        return format!("{}._omp_fn{region}", demangle(function));
+    }
     if let Some((module, procedure)) = symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_")) {
         return format!("{module}::{procedure}");
     }
@@ -146,6 +149,7 @@ mod tests {
             ("_ZNK4mesh4GridIiE5totalEi", "mesh::Grid<int>::total"),
             ("__work_MOD_meet", "work::meet"),
             ("f.isra.0", "f"),
+            ("_ZN3Sim5forceEi._omp_fn.0", "Sim::force._omp_fn.0"),
             ("i", "i"),
         ] {
             assert_eq!(demangle(symbol), name);

@@ -90,6 +90,7 @@ fn offers(app: &App<'_>) -> Hints {
         _ if app.view.job.is_none() => &[],
         _ if !app.search.is_empty() && app.active == Active::Source => &[("next-match previous-match", "next, previous"), ("back", "end search"), ("break", "break"), ("advance", "advance here")],
         (Active::Map, _) => &[("left down up right", "move"), ("choose", "focus cell"), ("focus", "focus group"), ("back", "source"), ("zoom", "zoom")],
+        (Active::Pane, Tab::Values) if !is_live => &[("down up", "move"), ("next-group", "group"), ("back", "source"), ("zoom", "zoom")],
         (Active::Pane, Tab::Values) => &[("choose", "open"), ("stats", "stats"), ("view", "view"), ("watch", "watch"), ("display", "add"), ("back", "source"), ("zoom", "zoom"), ("remove", "remove"), ("next", "next")],
         (Active::Pane, Tab::Stacks) => &[("down up", "move"), ("choose", "focus branch"), ("back", "source"), ("zoom", "zoom"), ("why", "why")],
         (Active::Pane, Tab::Breakpoints) => &[("down up", "move"), ("choose", "show"), ("remove", "delete"), ("back", "source"), ("zoom", "zoom")],
