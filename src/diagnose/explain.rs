@@ -261,6 +261,12 @@ fn unknowns(job: &Job<'_>) -> Vec<String> {
     let mut lines = doubts(job, &job.all);
     let unrecorded = job.ranks_where(|sighting| sighting.conduct == Conduct::Stuck && sighting.ledger.is_err());
     let unseen = job.ranks_where(|sighting| sighting.conduct == Conduct::Unseen);
+    let wild = job.ranks_where(|sighting| {
+        let mut channels = sighting.ledger.iter().flat_map(|ledger| &ledger.channels).flatten();
+        channels.any(|channel| channel.peer.is_none())
+    });
+    let awaits_several =
+        job.sightings.iter().flat_map(|(sighting, _)| &sighting.calls).any(|call| call.transfers.len() > 1);
     if !unseen.is_empty() {
         lines.push(format!("No verdict is sure without {}: give pdbg the whole job.", count(unseen.len(), "rank")));
     } else if unrecorded.iter().any(|rank| job.rank(rank).calls.iter().any(|call| call.name.starts_with("MPI_Init"))) {
@@ -272,6 +278,11 @@ fn unknowns(job: &Job<'_>) -> Vec<String> {
         );
     } else if job.sightings.iter().any(|(sighting, _)| sighting.leeway.is_some()) {
         lines.push("Ask again later, or with a longer --hang-after.".to_owned());
+    } else if awaits_several && !wild.is_empty() {
+        lines.push(format!(
+            "A wildcard of {} may have taken a message that was meant for another receive; print its MPI_SOURCE.",
+            wild.named()
+        ));
     } else {
         let unless = if unrecorded.is_empty() {
             "their counts or datatypes differ"

@@ -115,8 +115,23 @@ impl<'a> Messages<'a> {
         self.counterparts(rank, transfer).any(|(owner, other)| {
             // An unknown peer is hardly the rank itself, or every MPI_Sendrecv would be its own partner.
             let is_guess = owner == rank && transfer.peer != Given::Is(rank) && other.peer != Given::Is(rank);
-            !is_guess && other.tag.may_equal(transfer.tag) && other.comm.may_equal(&transfer.comm)
+            !is_guess
+                && !self.is_taken(owner, other)
+                && other.tag.may_equal(transfer.tag)
+                && other.comm.may_equal(&transfer.comm)
         })
+    }
+
+    /// Whether `send` is a send, and receives that name `owner` have returned with all that its channel has carried.
+    fn is_taken(&self, owner: Rank, send: &Transfer) -> bool {
+        let (true, Some(comm), Given::Is(peer), Given::Is(tag)) =
+            (send.kind.sends(), send.comm.id, send.peer, send.tag)
+        else {
+            return false;
+        };
+        let channel = |of: Rank, with: Rank| self.channels.get(&(of, comm, Some(with), Channel::class_of(tag)));
+        channel(owner, peer).zip(channel(peer, owner)).is_some_and(|(ours, theirs)| theirs.posted >= ours.sent)
+            && !transfers(self.job.rank(peer)).any(|its| its.kind.receives() && its.peer == Given::Is(owner))
     }
 
     /// The channels on which `sender` has sent more than their peers have asked for.
