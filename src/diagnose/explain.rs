@@ -32,7 +32,7 @@ pub fn explain(job: &Job<'_>, waits: &Waits<'_>, diagnosis: &mut Diagnosis) {
     let rows_of = |ranks: &RankSet| {
         let mut rows: Vec<&WaitFor> = diagnosis.waits.iter().filter(|row| row.ranks.overlaps(ranks)).collect();
         rows.sort_by_key(|row| !row.ranks.overlaps(suspects));
-        told_waits(&rows)
+        told_waits(&rows, *verdict == Verdict::Deadlock)
     };
     let ends = doings(&ends);
     let mut lines = match verdict {
@@ -41,7 +41,8 @@ pub fn explain(job: &Job<'_>, waits: &Waits<'_>, diagnosis: &mut Diagnosis) {
             let first = others
                 .iter()
                 .any(|(_, ranks)| ranks.iter().any(|rank| job.rank(rank).situation.state == State::Crashed));
-            [told(&ends), first.then(|| "That came first.".to_owned()).into_iter().collect(), told(&others)].concat()
+            [told(&ends), first.then(|| "That came before the rest.".to_owned()).into_iter().collect(), told(&others)]
+                .concat()
         }
         Verdict::Deadlock => {
             [rows_of(&waits.deadlocked), told(&ends), mismatches(job, waits), doubts(job, &waits.deadlocked)].concat()
@@ -141,12 +142,13 @@ fn doing(sighting: &Sighting) -> String {
     }
 }
 
-fn told_waits(rows: &[&WaitFor]) -> Vec<String> {
+fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let predicate = format!("waits in {}{}{}", row.mpi_call, at(row.place.as_ref()), object(row));
         let asked = index.checked_sub(1).map(|before| rows[before]).filter(|before| {
-            before.waits_for.len() == 1
+            is_for_ever
+                && before.waits_for.len() == 1
                 && !before.any
                 && row.ranks.overlaps(&before.waits_for)
                 && row.waits_for.overlaps(&before.ranks)

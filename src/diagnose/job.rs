@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::model::{Conduct, Frame, Members, MpiCall, Rank, RankSet, Sighting, Situation, State, Transfer};
+use crate::model::{Conduct, Frame, Leeway, Members, MpiCall, Rank, RankSet, Sighting, Situation, State, Transfer};
 
 static UNSEEN: LazyLock<Sighting> =
     LazyLock::new(|| Sighting::new(Arc::new(Situation::bare(State::Running)), Conduct::Unseen));
@@ -50,6 +50,9 @@ impl<'a> Job<'a> {
 
     pub fn place_of(&self, rank: Rank) -> Option<&'a Frame> {
         let sighting = self.rank(rank);
+        if let Some(Leeway::Thread(Some(place))) = &sighting.leeway {
+            return Some(place);
+        }
         sighting
             .calls
             .iter()

@@ -5,7 +5,7 @@
 
 use crate::support::*;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hangs");
+pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hangs");
 const SHARES: usize = 4;
 
 /// What is wrong with the answer for `source`, if anything.

@@ -208,3 +208,16 @@ fn an_unattended_straggler_is_reported_once_and_again_when_the_time_is_up() {
     assert!(ran.status == 3 && ran.json().pop().unwrap()["verdict"].is_string(), "{ran:?}");
     assert_has(&ran.stdout, &["--timeout is up"]);
 }
+
+#[test]
+fn a_call_that_is_built_on_others_keeps_its_own_name() {
+    let site = Site::any();
+    site.copy_in(crate::hangs::FOLDER);
+    let program = site.build("ordered_write_with_slow_rank.c", "mpich");
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {program}"));
+    pdbg.ok("continue &");
+    eventually(|| {
+        let why = pdbg.ok("why");
+        (why["waits"][0]["mpi_call"] == "MPI_File_write_ordered").then_some(()).ok_or(why.to_string())
+    });
+}

@@ -65,7 +65,7 @@ pub fn only_polls(name: &str, frame: &Frame, address: u64, space: &AddressSpace,
         .module_at(address)
         .and_then(|module| context.library.source(frame, module, &context.settings.source_map).ok());
     let Some(((file, line), flag)) = file.zip(frame.line).zip(signatures::flag_position(name)) else { return false };
-    let mut calls = file.calls(name).filter(|call| call.lines.contains(&line)).peekable();
+    let mut calls = file.calls(name).filter(|call| file.may_stand_at(call, line)).peekable();
     calls.peek().is_some() && calls.all(|call| file.only_polls(call, flag))
 }
 

@@ -6,13 +6,12 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::macros::Macros;
-use super::polling;
 use super::tokens::{Language, Token, bracketed, tokens};
 use crate::agent::stack::mpi_call;
 
 pub struct SourceFile {
-    code: Vec<Token>,
-    language: Language,
+    pub code: Vec<Token>,
+    pub language: Language,
     calls: Vec<WrittenCall>,
 }
 
@@ -20,7 +19,7 @@ pub struct WrittenCall {
     name: String,
     /// For a call over several lines, C's debug information gives the first and Fortran's the last.
     pub lines: RangeInclusive<u32>,
-    tokens: Range<usize>,
+    pub tokens: Range<usize>,
 }
 
 impl SourceFile {
@@ -54,34 +53,6 @@ impl SourceFile {
             .map(|argument| &argument[2..])
             .or(arguments.get(position).copied().filter(|argument| !has_keyword(argument)))
     }
-
-    /// Whether the loop around a polling call is as good as a wait.
-    pub fn only_polls(&self, call: &WrittenCall, flag_position: usize) -> bool {
-        let flag = self.argument(call, flag_position, "flag").unwrap_or_default();
-        let ([flag] | [_, flag], Some(whole)) = (flag, self.loop_around(call)) else { return false };
-        let start = call.tokens.start - usize::from(self.code[call.tokens.start - 1].is("call"));
-        let rest: Vec<&Token> =
-            self.code[whole.start..start].iter().chain(&self.code[call.tokens.end..whole.end]).collect();
-        polling::is_wait(&rest, &self.code[call.tokens.clone()], flag, self.language)
-    }
-
-    fn loop_around(&self, call: &WrittenCall) -> Option<Range<usize>> {
-        let code = &self.code;
-        let next =
-            |from: usize, wanted: &[&str]| (from..code.len()).find(|&index| wanted.contains(&&*code[index].text));
-        let start =
-            code[..call.tokens.start].iter().rposition(|token| ["while", "for", "do"].contains(&&*token.text))?;
-        let end = if self.language == Language::C {
-            let body = start + 1 + if code[start].is("do") { 0 } else { bracketed(&code[start + 1..])?.1 };
-            let end = if code[body].is("{") { body + bracketed(&code[body..])?.1 } else { next(body, &[";"])? + 1 };
-            if code[start].is("do") { next(end, &[";"])? } else { end }
-        } else {
-            let ends =
-                |&at: &usize| code[at].is("enddo") || (code[at].is("do") && code[at.saturating_sub(1)].is("end"));
-            (start..code.len()).find(ends)?
-        };
-        (end >= call.tokens.end).then_some(start..end)
-    }
 }
 
 #[cfg(test)]
@@ -108,36 +79,5 @@ mod tests {
             assert_eq!(source_of_receive(text, name), Some((source.to_owned(), lines)), "{text}");
         }
         assert_eq!(source_of_receive("MPI_Recv(a,b,c,\n#if X\n1,\n#else\n2,\n#endif\n0);", "a.c"), None);
-    }
-
-    #[test]
-    fn only_a_loop_that_nothing_else_ends_is_a_wait() {
-        for (name, text, waits) in [
-            ("a.c", "while (!done) TEST;", true),
-            ("a.c", "do { TEST; usleep(100); } while (done == 0);", true),
-            ("a.c", "for (;;) { TEST; if (done) break; }", true),
-            ("a.f90", "do while (.not. done)\n call TEST\n end do", true),
-            ("a.c", "for (done = 0; !done; polls++) TEST;", true),
-            ("a.c", "while (1) { TEST; if (done) { break; } if (++n % 99 == 0) puts(\"still\"); }", true),
-            ("a.cpp", "while (!done) { TEST; std::this_thread::sleep_for(std::chrono::milliseconds(1)); }", true),
-            ("a.f90", "do\n call TEST\n if (done) then\n exit\n end if\n n = n + 1\n end do", true),
-            ("a.f90", "do n = 1, 99\n call TEST\n if (done) exit\n end do", false),
-            ("a.f90", "do n = 1, 99\n do\n end do\n call TEST\n if (done) exit\n end do", false),
-            ("a.f90", "do while (.not. done)\n call TEST\n call work\n end do", false),
-            ("a.f90", "do while (.not. done)\n call TEST\n if (a) then\n end if\n if (n > 9) exit\n enddo", false),
-            ("a.c", "for (n = 0; n < 99; n++) { TEST; if (done) break; }", false),
-            ("a.c", "while (!done) { TEST; if (++n > 99) break; }", false),
-            ("a.c", "while (!done) { TEST; if (++n > 99) done = 1; }", false),
-            ("a.c", "while (!done) { TEST; r = other; }", false),
-            ("a.c", "while (!done) { TEST; GIVE_UP_IF_LATE; }", false),
-            ("a.c", "while (!done && MPI_Wtime() < end) TEST;", false),
-            ("a.c", "while (!done) { TEST; work(); }", false),
-            ("a.c", "for (;;) { TEST; if (!done) break; }", false),
-            ("a.c", "do { TEST; if (done) break; } while (0);", false),
-            ("a.c", "while (!done) sleep(1); TEST;", false),
-        ] {
-            let file = SourceFile::parse(&text.replace("TEST", "MPI_Test(&r, &done, s)"), Path::new(name));
-            assert_eq!(file.only_polls(file.calls("MPI_Test").next().unwrap(), 1), waits, "{text}");
-        }
     }
 }

@@ -76,7 +76,12 @@ impl Backtrace {
         let inner = 0..user_levels.first().copied().unwrap_or(frames.len());
         let outermost = inner.clone().rfind(|&level| modules[level].is_some_and(Module::serves_mpi));
         let mpi_call = match inner.rev().find_map(|level| Some((level, call_at(level)?))) {
-            Some((level, name)) => Some((outermost.map_or(level, |outermost| outermost.max(level)), name)),
+            Some((level, name)) => {
+                // A call that is built on others may have left the stack by a tail call.
+                let caller = user_levels.first().filter(|&&caller| caller > level + 1);
+                let called = caller.and_then(|&caller| symboliser.mpi_function_called(frames[caller].address));
+                Some((outermost.map_or(level, |outermost| outermost.max(level)), called.unwrap_or(name)))
+            }
             // Tail calls left no named frame. Without a user's frame this is one of MPI's own threads.
             None => user_levels.first().filter(|&&level| level > 0).and_then(|&level| {
                 let called = symboliser.mpi_function_called(frames[level].address);

@@ -53,6 +53,13 @@ impl<'a> Look<'a> {
         Traffic::of(self.pid, self.blocked().map(|(thread, _)| thread))
     }
 
+    /// The thread that gives the rank its place, unless that only waits for another of the user's.
+    fn working_thread(&self) -> &'a Thread {
+        let place = self.glimpse.place_thread();
+        let works = |thread: &&Thread| !thread.stack.user_levels.is_empty() && !signs::is_parked(self.pid, thread);
+        std::iter::once(place).chain(&self.glimpse.threads).find(works).unwrap_or(place)
+    }
+
     /// A thread of the user's that is in no blocking call, and that may make one.
     fn lively_thread(&self, poller: Option<Pid>) -> Option<&'a Thread> {
         let may_call = || match &self.recorder {
@@ -149,10 +156,15 @@ impl Watch {
     pub fn finish(&self, look: &Look<'_>, interval: Interval) -> Sighting {
         let Look { pid, glimpse, context, .. } = *look;
         let symboliser = Symboliser { space: &glimpse.space, binaries: &context.binaries };
-        let recorded = look.recorder.as_ref().map(|recorder| recorder.read(&symboliser));
-        let (thread, conduct) = (glimpse.place_thread(), self.conduct(look, &interval));
+        // The recorder sees only the outermost call, so its counts say nothing of one made in a callback.
+        let recorded = match look.blocked().find_map(|(thread, _)| thread.stack.callback_of()) {
+            Some(outer) => Err(format!("the calls in a callback of {outer} are not recorded")),
+            None => look.recorder.as_ref().map(|recorder| recorder.read(&symboliser)).map_err(String::clone),
+        };
+        let conduct = self.conduct(look, &interval);
+        let thread = if conduct == Conduct::Outside { look.working_thread() } else { glimpse.place_thread() };
         let mut sighting = Sighting {
-            ledger: recorded.as_ref().map(Recorded::ledger).map_err(|why| (*why).clone()),
+            ledger: recorded.as_ref().map(Recorded::ledger).map_err(String::clone),
             callback_of: glimpse.threads.iter().find_map(|thread| thread.stack.callback_of()),
             ..Sighting::new(Arc::new(thread.stack.situation(State::Running, None)), conduct)
         };
