@@ -367,7 +367,10 @@ impl Session {
     }
 
     pub fn reply(&mut self, ticket: Ticket, reply: Reply) {
-        self.tell_stops(!matches!(reply.body, crate::model::Body::Groups { .. }) && self.depth == 0);
+        // The hits of a command that still waits are told together, not in the order of their arrival.
+        if self.depth == 0 {
+            self.tell_stops(!matches!(reply.body, crate::model::Body::Groups { .. }));
+        }
         self.publish();
         self.notices.send(Notice::Reply(ticket, reply.into()));
     }

@@ -46,6 +46,19 @@ fn keys_break_and_step_and_a_diverged_rank_stands_out() {
 }
 
 #[test]
+fn a_rank_that_is_late_for_a_breakpoint_is_told_with_the_others() {
+    let site = Site::any();
+    let mut screen = open(&site, 80, 24, &format!("run -n 2 {} spin", site.build("faults.c", "mpich")));
+    screen.shows(&["2 stopped"]);
+    screen.press(&format!(":break {}\r", line("faults.c", "barrier"))).shows(&["reakpoint 1"]);
+    screen.press("c").shows(&["continue…", "1 stopped"]);
+    screen.press(":on 1 p rank + 40\r").shows(&["[1] 41"]);
+    screen.press(":on 1 set var fault = fault + 1\r").shows(&["ranks 0-1 hit breakpoint 1"]);
+    screen.press("q");
+    assert_restored(screen, 0);
+}
+
+#[test]
 fn a_hung_job_on_a_wide_screen() {
     let site = cluster!();
     let id = site.job("-N2 -n8", &format!("srun {}", site.build("hang.c", "openmpi")), 8);
