@@ -136,9 +136,9 @@ impl<'a> App<'a> {
             .filter(|_| self.busy_since.is_some_and(|since| since.elapsed() >= PATIENCE))
     }
 
-    /// When the screen changes without any news.
-    pub fn wake(&self) -> Option<Instant> {
-        let now = Instant::now();
+    /// When the screen changes without any news. `now` is from before the last view was taken in, so that
+    /// no moment falls between the two.
+    pub fn wake(&self, now: Instant) -> Option<Instant> {
         let next_minute = |end: std::time::Instant| {
             now + Duration::from_secs(Instant::from(end).saturating_duration_since(now).as_secs() % 60 + 1)
         };

@@ -125,11 +125,12 @@ pub(crate) async fn run<'a>(
     let (mut app, mut highlighted) = App::new(session, script, looks, guide);
     let mut next_frame = Instant::now();
     loop {
+        let now = Instant::now();
         app.on_view(&views.borrow_and_update());
         if let Some(ending) = app.ending.take() {
             return Ok(ending);
         }
-        let mut wake = app.wake();
+        let mut wake = app.wake(now);
         if Instant::now() < next_frame {
             wake = Some(next_frame);
         } else {

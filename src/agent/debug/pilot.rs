@@ -118,11 +118,8 @@ impl Pilot {
     }
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
-        if self.watch.is_in_call() {
-            return Ok(());
-        }
-        self.watch.put_off();
-        if processes::pause_would_show(self.inferior.pid) {
+        self.watch.note_deadline();
+        if self.watch.is_in_call() || processes::pause_would_show(self.inferior.pid) {
             return Ok(());
         }
         // A rank that cannot be stopped just now is looked at later.

@@ -13,14 +13,22 @@ use crate::agent::stack::{Backtrace, POLLING_CALLS};
 const FIRST_LOOK: Duration = Duration::from_millis(300);
 const SLOWEST_LOOK: Duration = Duration::from_secs(1);
 
+/// One instance of a blocking call.
+#[derive(Clone, Copy)]
+struct Call {
+    since: Duration,
+    /// It has lasted `hang_after`. Were this read off the clock, the time could run out between the
+    /// rank's report and the choice of its next deadline, and nobody would hear of it.
+    is_long: bool,
+}
+
 pub struct StallWatch {
     hang_after: Duration,
     /// The time in which the rank has run under this goal. Pauses do not count.
     ran: Duration,
     resumed: Option<Instant>,
     next_look: Duration,
-    /// Since when it has been inside one blocking call.
-    in_call: Option<Duration>,
+    in_call: Option<Call>,
     /// When it was first and last seen in a polling call, with no other call seen between.
     polls: Option<(Duration, Duration)>,
 }
@@ -46,11 +54,17 @@ impl StallWatch {
 
     /// When to look next, or when the rank will count as waiting.
     pub fn deadline(&self) -> Option<Instant> {
-        let due = self.in_call.map_or(self.next_look, |since| since + self.hang_after);
+        let due = self.in_call.map_or(self.next_look, |call| call.since + self.hang_after);
         (!self.is_waiting()).then_some(self.resumed? + due.saturating_sub(self.ran))
     }
 
-    pub fn put_off(&mut self) {
+    /// Call when the deadline has come.
+    pub fn note_deadline(&mut self) {
+        self.in_call.iter_mut().for_each(|call| call.is_long = true);
+        self.put_off();
+    }
+
+    fn put_off(&mut self) {
         let now = self.now();
         self.next_look = now + (now / 4).clamp(FIRST_LOOK, SLOWEST_LOOK);
     }
@@ -67,7 +81,7 @@ impl StallWatch {
                 false
             }
             Some(_) => {
-                self.in_call.get_or_insert(now);
+                self.in_call.get_or_insert(Call { since: now, is_long: false });
                 self.polls = None;
                 false
             }
@@ -91,14 +105,34 @@ impl StallWatch {
 
     /// Differs from one instance of a call to the next.
     pub fn instance(&self) -> Option<Duration> {
-        self.in_call
+        self.in_call.map(|call| call.since)
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.in_call.is_some_and(|since| self.now() - since >= self.hang_after)
+        self.in_call.is_some_and(|call| call.is_long)
     }
 
     pub fn is_polling(&self) -> bool {
         self.polls.is_some_and(|(first, last)| last - first >= self.hang_after)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deadline_that_has_passed_unseen_still_stands() {
+        let mut watch = StallWatch::new(Duration::ZERO);
+        let in_barrier = Backtrace { mpi_call: Some((0, "MPI_Barrier".to_owned())), ..Backtrace::default() };
+        for _ in 0..2 {
+            watch.look(&in_barrier);
+            watch.note_resume();
+            assert!(watch.deadline().is_some() && !watch.is_waiting());
+            watch.note_deadline();
+            assert!(watch.deadline().is_none() && watch.is_waiting());
+            watch.note_stop();
+            watch.note_return();
+        }
     }
 }
