@@ -12,6 +12,7 @@ pub struct Session<'a> {
     site: &'a Site,
     child: Child,
     lines: Receiver<Value>,
+    last_command: String,
     /// Every event so far.
     pub events: Vec<Value>,
 }
@@ -62,22 +63,32 @@ impl<'a> Session<'a> {
         std::thread::spawn(move || {
             output.lines().map_while(Result::ok).try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
         });
-        Self { site, child, lines, events: Vec::new() }
+        Self { site, child, lines, last_command: arguments.to_owned(), events: Vec::new() }
     }
 
     #[track_caller]
     fn read(&mut self) -> Value {
-        let line = self.lines.recv_timeout(PATIENCE);
-        let line = line.unwrap_or_else(|why| {
-            panic!("{why}; the last events: {:?}", self.events.iter().rev().take(8).collect::<Vec<_>>())
-        });
+        let line = match self.lines.recv_timeout(PATIENCE) {
+            Ok(line) => line,
+            Err(why) => panic!("{why} after `{}`\n{}", self.last_command, self.post_mortem()),
+        };
         if line["event"].is_string() {
             self.events.push(line.clone());
         }
         line
     }
 
+    /// What can still be learnt of a session that has gone silent.
+    fn post_mortem(&self) -> String {
+        let processes = self.site.processes();
+        self.site.run("kill -INT $(cat pid)");
+        let answer = self.lines.recv_timeout(PATIENCE / 6).unwrap_or_default();
+        let events = Value::from_iter(self.events.iter().rev().take(8).cloned());
+        format!("the last events: {events}\nafter Ctrl-C: {answer}\n{processes}")
+    }
+
     pub fn send(&mut self, command: &str) {
+        self.last_command = command.to_owned();
         writeln!(self.child.stdin.as_mut().unwrap(), "{command}").unwrap();
     }
 

@@ -209,6 +209,13 @@ impl Site {
         eventually(|| Some(self.sh("squeue -h")).filter(|queue| !queue.is_empty()).map_or(Ok(()), Err));
     }
 
+    /// The user's processes on the compute nodes, and what each waits for.
+    pub fn processes(&self) -> String {
+        let look = "ps -H -u hpc -o pid=,stat=,time=,wchan:20=,comm=; true";
+        let nodes = HOSTS[1..].iter().filter(|_| self.place.cluster.is_some());
+        nodes.map(|node| format!("{node}:\n{}\n", self.admin(&["on", node, "sh", "-c", look]))).collect()
+    }
+
     /// The user has no process on `host` whose name matches `pattern`.
     #[track_caller]
     pub fn await_none_of(&self, host: &str, pattern: &str) {
