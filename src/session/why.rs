@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::core::Session;
 use super::startup;
 use super::values;
@@ -17,6 +19,8 @@ use crate::wire::{Answer, Operation, Query};
 const CONFIRMATION: Duration = Duration::from_millis(250);
 /// An unattended job is asked when its time is up, and Slurm gives little more.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+/// Within this time an agent learns that a rank has died.
+const OBITUARY: Duration = Duration::from_secs(2);
 
 pub type Sightings = Vec<(Sighting, RankSet)>;
 
@@ -53,6 +57,24 @@ async fn sight(session: &mut Session, ranks: &RankSet, window: Option<Duration>)
     sightings
 }
 
+fn is_over(session: &Session) -> bool {
+    session.fleet.standings.iter().any(|(standing, _)| matches!(standing.state(), State::Crashed | State::Lost))
+}
+
+/// Of a job that is over, one look tells all. A job may also end while it is watched.
+async fn watch(session: &mut Session, window: Duration) -> Sightings {
+    if !is_over(session) {
+        let sightings = sight(session, &session.fleet.alive(), Some(window)).await;
+        if sightings.iter().any(|(sighting, _)| sighting.conduct == Conduct::Unseen && sighting.detail.is_none()) {
+            session.pump_while(Instant::now() + OBITUARY, |session| !is_over(session)).await;
+        }
+        if !is_over(session) {
+            return sightings;
+        }
+    }
+    sight(session, &session.fleet.alive(), None).await
+}
+
 fn size(session: &Session) -> u32 {
     session.job.as_ref().map_or(0, |job| job.size)
 }
@@ -73,8 +95,6 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         startup::take(session, &session.fleet.all.clone(), true).await.map_err(|error| format!("{error:#}"))?;
     }
     let ranks = session.fleet.alive();
-    let is_over =
-        session.fleet.standings.iter().any(|(standing, _)| matches!(standing.state(), State::Crashed | State::Lost));
     let may_enter = session.fleet.ranks_where(|standing| {
         standing.state() == State::Running
             || (standing.state() == State::Stopped && standing.situation.mpi_call.is_some())
@@ -85,10 +105,10 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         hang_after => hang_after,
     };
     session.notices.progress(format!("watching the ranks for {:.1} s", window.as_secs_f64()));
-    let mut sightings = sight(session, &ranks, (!is_over).then_some(window)).await;
+    let mut sightings = watch(session, window).await;
     let mut diagnosis = judge(session, &sightings);
-    if !is_over && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&sightings) {
-        sightings = sight(session, &session.fleet.alive(), Some(window)).await;
+    if !is_over(session) && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&sightings) {
+        sightings = watch(session, window).await;
         diagnosis = judge(session, &sightings);
     }
     session.notices.progress(String::new());
@@ -96,7 +116,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         return Err("interrupted".to_owned());
     }
     let is_blind = |(sighting, unseen): &&(Sighting, RankSet)| sighting.conduct == Conduct::Unseen && *unseen == ranks;
-    if let Some((blind, _)) = sightings.iter().find(is_blind).filter(|_| !is_over) {
+    if let Some((blind, _)) = sightings.iter().find(is_blind).filter(|_| !is_over(session)) {
         return Err(format!(
             "cannot look at {}: {}",
             ranks.named(),

@@ -154,6 +154,22 @@ fn a_crash_that_has_taken_its_course_keeps_its_place() {
 }
 
 #[test]
+fn a_rank_that_is_killed_while_why_watches_it_is_a_crash() {
+    let site = Site::any();
+    let program = site.build("faults.c", "mpich");
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {program} spin"));
+    pdbg.moves(&format!("advance {}", line("faults.c", "init") + 1), "stopped");
+    let pids = pdbg.ok("ps")["processes"].clone();
+    pdbg.ok("continue &");
+    pdbg.send("why");
+    site.sh(&format!("kill -KILL {} {}", pids[0]["pid"], pids[1]["pid"]));
+    // On a busy machine the first answer may come before the kill.
+    let first = pdbg.reply();
+    assert_eq!(first["ok"], true, "{first}");
+    assert_eq!(pdbg.ok("why")["verdict"], "crash");
+}
+
+#[test]
 fn polling_in_vain_for_a_stopped_rank_is_blocked() {
     let site = Site::any();
     let mut pdbg = Session::start(&site, &format!("run -n 2 {} poll", site.build("faults.c", "mpich")));
