@@ -228,14 +228,17 @@ fn ctrl_z_is_refused_and_a_forced_suspension_ends_the_session_safely() {
 #[test]
 fn gdbs_that_would_pass_the_memory_limit_are_refused_with_the_figures() {
     let site = cluster!();
-    let ring = Ring::start(&site, "--mem=130");
+    // Not the ring: a rank that is caught in `system` gets its gdb at once, since glibc has no unwind table there.
+    let script = format!("srun {}", site.build("hang.c", "openmpi"));
+    let id = site.job("-N2 --ntasks-per-node=2 --mem=130", &script, 4);
     for via in WAYS {
-        let mut pdbg = Session::start(&site, &format!("attach {} --via {via}", ring.id));
+        let mut pdbg = Session::start(&site, &format!("attach {id} --via {via}"));
         assert_has(&pdbg.error("print rank"), &["2 gdbs", "limit of 130 MB", "focus"]);
         assert_eq!(values(&pdbg.ok("on 0,2 print 5")), ["0,2=5"]);
         assert_eq!(pdbg.finish(), 0);
     }
-    ring.ends_unharmed();
+    site.await_no_litter();
+    assert_eq!(site.sh(&format!("squeue -h -j {id} -o %T")), "RUNNING");
     site.run(&format!("pdbg run --batch srun -N1 -n4 --mem=130 {}", site.build("steps.c", "openmpi")))
         .fails(1, &["4 gdbs", "limit of 130 MB", "--ranks"]);
 }
