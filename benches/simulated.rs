@@ -95,6 +95,7 @@ impl Agent {
                 command_lines: vec!["./spin".into()],
                 steps: vec![SlurmStep { job: 1, step: Some(0) }],
                 uses_mpi: true,
+                in_container: false,
             }])),
             Query::Take { .. } => [self.stopped[0].clone(), reply(Response::Done)].concat(),
             Query::Ranks { operation: Operation::Move(_), .. } => {
@@ -110,7 +111,8 @@ fn agents(job: Job) {
     let mut agents: Vec<Agent> = (0..job.nodes).map(|node| Agent::new(job, node)).collect();
     let mut output = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     for node in 0..job.nodes {
-        writeln!(output, "{}", Greeting::Ready { host: format!("n{}", node + 1) }.line(&node.to_string())).unwrap();
+        writeln!(output, "{}", Greeting::Ready { host: format!("n{}", node + 1), job: None }.line(&node.to_string()))
+            .unwrap();
     }
     let mut input = BufReader::with_capacity(1 << 16, std::io::stdin().lock());
     let (mut decoder, mut line) = (Decoder::default(), Vec::new());

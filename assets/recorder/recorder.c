@@ -4,9 +4,13 @@
    It passes every call on with its arguments untouched, sends no message, and needs no mpi.h. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,6 +26,7 @@
 
 #include "ledger.h"
 #include "library.h"
+#include "start.h"
 #include "tables.h"
 
 enum shape {

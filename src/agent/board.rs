@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 
 use crate::model::{ByRank, Rank, RankSet, Standing, State, fold_in};
 use crate::wire::{FromAgent, Hit, Response};
@@ -13,7 +14,7 @@ use crate::wire::{FromAgent, Hit, Response};
 const GATHER: Duration = Duration::from_millis(40);
 
 pub struct Board {
-    outbox: mpsc::UnboundedSender<FromAgent>,
+    outbox: Sender<FromAgent>,
     standings: RefCell<BTreeMap<Rank, Standing>>,
     hits: RefCell<Vec<(Hit, RankSet)>>,
     warnings: RefCell<ByRank<String>>,
@@ -22,7 +23,7 @@ pub struct Board {
 }
 
 impl Board {
-    pub fn new(outbox: mpsc::UnboundedSender<FromAgent>) -> Self {
+    pub fn new(outbox: Sender<FromAgent>) -> Self {
         Self {
             outbox,
             standings: RefCell::default(),
@@ -55,6 +56,11 @@ impl Board {
     pub fn warn(&self, rank: Rank, text: String) {
         self.warnings.borrow_mut().add(text, &RankSet::one(rank));
         self.touch();
+    }
+
+    /// Tells the front end that what it waits for is slow, not dead.
+    pub fn note_work(&self, text: String) {
+        let _ = self.outbox.send(FromAgent::Working(text));
     }
 
     fn touch(&self) {

@@ -1,38 +1,23 @@
 //! Checks whether a node can debug. The remedies are also those given when it fails for real.
 
 use std::process::Stdio;
-use std::time::Duration;
+use std::rc::Rc;
 
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::find;
+use super::debug::{self, GDB_REMEDY};
 use super::rank::Context;
 use super::stack::AddressSpace;
+use super::watch::returns::ReturnCounter;
+use super::{find, yama};
 use crate::model::{Check, Health};
 
-pub const GDB_REMEDY: &str = "install gdb 8.2 or newer, load its module, or name it with --gdb PATH";
-
-fn yama_scope() -> u8 {
-    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    scope.trim().parse().unwrap_or(0)
-}
-
-pub fn ptrace_remedy() -> &'static str {
-    remedy_for_scope(yama_scope())
-}
-
-fn remedy_for_scope(scope: u8) -> &'static str {
-    match scope {
-        0 => "a container needs --cap-add=SYS_PTRACE, and a set-user-id or unreadable program cannot be debugged",
-        1 => "start the job with `pdbg run`, or have root run `sysctl kernel.yama.ptrace_scope=0`",
-        _ => "kernel.yama.ptrace_scope forbids debuggers; ask the administrator to set it to 0 or 1",
-    }
-}
-
-pub async fn examine(context: &Context, jobs: &[u64]) -> Vec<Check> {
-    let mut checks = vec![gdb(&context.settings.gdb).await, ptrace_own_child()];
+pub async fn examine(context: &Rc<Context>, jobs: &[u64]) -> Vec<Check> {
+    let ptrace = ptrace_own_child();
+    let mut checks = vec![gdb(context, ptrace.health != Health::Failed).await, ptrace, counters()];
     for launch in find::launches(&context.binaries).into_values() {
         let is_wanted = jobs.is_empty() || launch.program.steps.iter().any(|step| jobs.contains(&step.job));
         if let (true, Some(&pid)) = (is_wanted, launch.pids.values().next()) {
@@ -42,31 +27,40 @@ pub async fn examine(context: &Context, jobs: &[u64]) -> Vec<Check> {
     checks
 }
 
-async fn gdb(candidates: &[String]) -> Check {
-    let mut failure = String::new();
-    for path in candidates {
-        let output = Command::new(path).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
-        match tokio::time::timeout(Duration::from_secs(20), output).await.unwrap_or_else(|late| Err(late.into())) {
-            Err(error) => failure = format!("cannot run {path}: {error}"),
-            Ok(output) => {
-                let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-                let first = text.lines().next().unwrap_or_default();
-                return match gdb_version(first) {
-                    Some(version) if version >= (8, 2) => Check::passed("gdb", format!("{first} at {path}")),
-                    Some(_) => Check::faulty(Health::Failed, "gdb", format!("{first} is too old"), GDB_REMEDY),
-                    None => {
-                        Check::faulty(Health::Failed, "gdb", format!("{path} is no working gdb: {first}"), GDB_REMEDY)
-                    }
-                };
-            }
+/// Has gdb debug a program for real, where ptrace allows that.
+async fn gdb(context: &Rc<Context>, may_attach: bool) -> Check {
+    let trial = async {
+        let mut command = Command::new(format!("/proc/{}/exe", std::process::id()));
+        command.args(["exec", "--no-record", "cat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        let mut child = command.spawn()?;
+        let (mut input, mut output) =
+            child.stdin.take().zip(child.stdout.take()).ok_or(std::io::ErrorKind::BrokenPipe)?;
+        // Its echo shows that it has started, and the end of its input will take it to `exit`.
+        input.write_all(b"?").await?;
+        output.read_u8().await?;
+        let pid = Pid::from_raw(child.id().ok_or(std::io::ErrorKind::NotFound)?.cast_signed());
+        debug::try_out(context, pid, may_attach, input).await.map_err(std::io::Error::other)
+    };
+    match trial.await.map_err(|error: std::io::Error| error.to_string()) {
+        Ok(description) => Check::passed("gdb", description),
+        Err(why) => {
+            Check::faulty(Health::Failed, "gdb", why.trim_end_matches(GDB_REMEDY).trim_end_matches("; "), GDB_REMEDY)
         }
     }
-    Check::faulty(Health::Failed, "gdb", failure, GDB_REMEDY)
 }
 
-fn gdb_version(first_line: &str) -> Option<(u32, u32)> {
-    let mut numbers = first_line.strip_prefix("GNU gdb")?.rsplit(' ').next()?.split(['.', '-']);
-    numbers.next()?.parse().ok().zip(numbers.next()?.parse().ok())
+fn counters() -> Check {
+    const NAME: &str = "perf counters";
+    if ReturnCounter::is_allowed() {
+        return Check::passed(NAME, "permitted");
+    }
+    let detail = "perf_event_open is forbidden, so `why` judges calls that were not recorded from samples";
+    Check::faulty(
+        Health::Warning,
+        NAME,
+        detail,
+        "start jobs with `pdbg exec`, or have root run `sysctl kernel.perf_event_paranoid=2`",
+    )
 }
 
 /// Tries ptrace on a child that does nothing, which shows what a container forbids.
@@ -77,11 +71,11 @@ fn ptrace_own_child() -> Check {
             child.kill().and_then(|()| child.wait())?;
             Ok(seized?)
         });
-    match (seized, yama_scope()) {
-        (Err(error), _) => Check::faulty(Health::Failed, "ptrace", format!("not permitted: {error}"), ptrace_remedy()),
+    match (seized, yama::scope()) {
+        (Err(error), _) => Check::faulty(Health::Failed, "ptrace", format!("not permitted: {error}"), yama::remedy()),
         (Ok(()), 1) => {
-            let detail = "kernel.yama.ptrace_scope is 1: pdbg can launch, but attach only to programs that allow it, as Open MPI's do";
-            Check::faulty(Health::Warning, "ptrace", detail, ptrace_remedy())
+            let detail = "kernel.yama.ptrace_scope is 1: pdbg can launch, but attach only to programs that allow it, as Open MPI's and those of `pdbg exec` do";
+            Check::faulty(Health::Warning, "ptrace", detail, yama::remedy())
         }
         (Ok(()), _) => Check::passed("ptrace", "permitted"),
     }
@@ -105,27 +99,8 @@ fn program(context: &Context, name: &str, pid: Pid) -> Vec<Check> {
             Health::Failed,
             "ptrace",
             format!("not permitted on {name}: {error}"),
-            ptrace_remedy(),
+            yama::remedy(),
         ));
     }
     checks
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn vendors_versions_are_read() {
-        assert_eq!(gdb_version("GNU gdb (GDB) Red Hat Enterprise Linux 8.2-20.el8"), Some((8, 2)));
-        assert_eq!(gdb_version("GNU gdb (Debian 13.1-3) 13.1"), Some((13, 1)));
-        assert_eq!(gdb_version("true (GNU coreutils) 9.1"), None);
-    }
-
-    #[test]
-    fn each_yama_scope_has_its_own_remedy() {
-        assert!(remedy_for_scope(0).contains("SYS_PTRACE"));
-        assert!(remedy_for_scope(1).contains("pdbg run"));
-        assert!(remedy_for_scope(3).contains("administrator"));
-    }
 }

@@ -7,7 +7,6 @@ use nix::unistd::Pid;
 use procfs::Current;
 use procfs::process::Process;
 
-use super::processes;
 use super::stack::{AddressSpace, Binaries};
 use crate::model::{MemoryGrant, count};
 
@@ -31,14 +30,14 @@ pub fn check(
 ) -> Result<(), String> {
     let Some(&rank) = ranks.first().filter(|_| more > 0) else { return Ok(()) };
     let each = GDB_BYTES + 2 * AddressSpace::read(rank).executable(binaries).map_or(0, |binary| binary.debug_bytes());
-    let resident: u64 =
-        ranks.iter().filter_map(|&pid| processes::stat(pid)).map(|stat| stat.rss * procfs::page_size()).sum();
     let job = grant.and_then(|grant| granted_bytes(grant, rank)).map(|bytes| Limit {
         owner: "the job's",
         bytes,
-        used: resident + running * each,
+        used: resident_bytes(ranks) + running * each,
     });
-    let mut limits = job.into_iter().chain(control_groups()).chain(machine());
+    // A job that is past its limit and lives is held to none.
+    let mut limits =
+        job.filter(|job| job.used <= job.bytes + running * each).into_iter().chain(control_groups()).chain(machine());
     match limits.find(|limit| limit.used + more * each > limit.bytes) {
         None => Ok(()),
         Some(Limit { owner, bytes, used }) => Err(format!(
@@ -50,6 +49,15 @@ pub fn check(
             bytes.saturating_sub(used) / each
         )),
     }
+}
+
+/// Ranks share their libraries and MPI's segments, so those count once.
+fn resident_bytes(ranks: &[Pid]) -> u64 {
+    let statuses = ranks.iter().filter_map(|pid| Process::new(pid.as_raw()).ok()?.status().ok());
+    let (own, shared): (Vec<u64>, Vec<u64>) = statuses
+        .map(|status| (status.rssanon.unwrap_or(0), status.rssfile.unwrap_or(0) + status.rssshmem.unwrap_or(0)))
+        .unzip();
+    (own.iter().sum::<u64>() + shared.iter().max().unwrap_or(&0)) << 10
 }
 
 /// Slurm may enforce this by polling, without a control group to show for it.
@@ -69,9 +77,9 @@ fn control_groups() -> Vec<Limit> {
     let mut limits = Vec::new();
     for group in groups {
         let (root, names) = match &group.controllers[..] {
-            [] => ("/sys/fs/cgroup", ["memory.max", "memory.current", "inactive_file "]),
+            [] => ("/sys/fs/cgroup", ["memory.max", "memory.current", ""]),
             some if some.iter().any(|name| name == "memory") => {
-                ("/sys/fs/cgroup/memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "])
+                ("/sys/fs/cgroup/memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"])
             }
             _ => continue,
         };
@@ -81,14 +89,19 @@ fn control_groups() -> Vec<Limit> {
     limits
 }
 
-fn control_group(folder: &Path, [limit, usage, cache]: [&str; 3]) -> Option<Limit> {
+fn control_group(folder: &Path, [limit, usage, prefix]: [&str; 3]) -> Option<Limit> {
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).ok();
     let number = |name: &str| read(name)?.trim().parse::<u64>().ok();
-    let reclaimable = read("memory.stat")?.lines().find_map(|line| line.strip_prefix(cache)?.parse().ok());
+    // The kernel drops the cache of files, recently used or not, before it kills anything.
+    let cache = |line: &str| match line.strip_prefix(prefix)?.split_once(' ')? {
+        ("active_file" | "inactive_file" | "slab_reclaimable", bytes) => bytes.parse::<u64>().ok(),
+        _ => None,
+    };
+    let reclaimable = read("memory.stat")?.lines().filter_map(cache).sum();
     Some(Limit {
         owner: "its control group's",
         bytes: number(limit)?,
-        used: number(usage)?.saturating_sub(reclaimable.unwrap_or(0)),
+        used: number(usage)?.saturating_sub(reclaimable),
     })
 }
 
@@ -110,10 +123,12 @@ mod tests {
         let folder = std::env::temp_dir().join(format!("pdbg-cgroup-{}", std::process::id()));
         std::fs::create_dir_all(&folder).unwrap();
         let read = |limit: &str| {
-            for (name, text) in [("max", limit), ("now", "900\n"), ("memory.stat", "anon 1\ninactive_file 600\n")] {
+            for (name, text) in
+                [("max", limit), ("now", "900\n"), ("memory.stat", "anon 1\ninactive_file 400\nactive_file 200\n")]
+            {
                 std::fs::write(folder.join(name), text).unwrap();
             }
-            control_group(&folder, ["max", "now", "inactive_file "]).map(|limit| (limit.bytes, limit.used))
+            control_group(&folder, ["max", "now", ""]).map(|limit| (limit.bytes, limit.used))
         };
         assert_eq!((read("1000\n"), read("max\n")), (Some((1000, 300)), None));
         std::fs::remove_dir_all(&folder).unwrap();

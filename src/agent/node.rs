@@ -16,11 +16,13 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::board::Board;
 use super::find::{self, Launch};
 use super::health;
+use super::launch::progress::StartProgress;
 use super::launch::shim;
 use super::rank::{Arrival, Context, RankHandle};
-use super::stack::{AddressSpace, Binaries};
+use super::root::Root;
+use super::stack::AddressSpace;
 use super::{memory, processes, snapshot};
-use crate::model::{ByRank, MemoryGrant, Rank, RankSet};
+use crate::model::{Activity, ByRank, MemoryGrant, Rank, RankSet};
 use crate::system::{self, EndSignals};
 use crate::wire::{self, AgentSettings, Answer, FromAgent, Leaving, Operation, Query, Response, ToAgent};
 
@@ -36,10 +38,10 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(outbox: mpsc::UnboundedSender<FromAgent>) -> io::Result<Self> {
+    pub fn new(outbox: std::sync::mpsc::Sender<FromAgent>) -> io::Result<Self> {
         let board = Rc::new(Board::new(outbox));
         Ok(Self {
-            context: Rc::new(Context::new(AgentSettings::default(), board, Binaries::default())),
+            context: Rc::new(Context::new(AgentSettings::default(), board)),
             ranks: BTreeMap::new(),
             launches: BTreeMap::new(),
             taken: None,
@@ -58,7 +60,7 @@ impl Node {
         // Beats are counted, not seconds: a node that was suspended has not lost its front end.
         let mut beats = interval(wire::HEARTBEAT);
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut silence = 0;
+        let (mut silence, mut progress) = (0, StartProgress::default());
         let (leaving, why) = loop {
             let message = tokio::select! {
                 message = inbox.recv() => message,
@@ -69,6 +71,7 @@ impl Node {
                         break (None, "it heard nothing from pdbg for 30 seconds and let its ranks go");
                     }
                     board.send(FromAgent::Heartbeat);
+                    self.note_starting(&mut progress);
                     continue;
                 }
             };
@@ -87,11 +90,25 @@ impl Node {
         board.send(FromAgent::Left { why: why.to_owned() });
     }
 
+    /// Tells of a launch that is slow, so that it is not taken for stuck.
+    fn note_starting(&self, progress: &mut StartProgress) {
+        let (board, Some(token)) = (&self.context.board, self.context.settings.launch) else { return };
+        let is_starting =
+            |rank: Rank| board.standing(rank).is_some_and(|standing| standing.activity == Activity::Starting);
+        let work = match self.taken {
+            None => find::launch_wait(token).map(|wait| format!("a rank {wait}")),
+            Some(_) => {
+                progress.look(self.ranks.iter().filter(|(rank, _)| is_starting(**rank)).map(|(_, rank)| rank.pid()))
+            }
+        };
+        work.into_iter().for_each(|text| board.note_work(text));
+    }
+
     fn configure(&mut self, settings: AgentSettings) {
         if let Some(token) = settings.launch {
             processes::set_own_name(&token.agent_name());
         }
-        self.context = Rc::new(Context::new(settings, self.context.board.clone(), Binaries::default()));
+        self.context = Rc::new(Context::new(settings, self.context.board.clone()));
     }
 
     fn answer(&mut self, id: u64, query: Query) {
@@ -121,20 +138,22 @@ impl Node {
                 let pids = self.pids(&key);
                 self.reply_later(id, async move { Response::Processes(processes::rows(pids).await) });
             }
-            Query::ReadSource { path } => self.reply_later(id, async move {
-                let text = system::read_source(path.as_ref()).await;
-                text.map_or_else(|error| Response::Failed(error.to_string()), Response::Source)
-            }),
+            Query::ReadSource { key, path } => {
+                let root = Root::of(self.pids(&key).first().map_or(Pid::this(), |&(_, pid)| pid));
+                let read = move || {
+                    let mut texts = root.source_paths(path.as_ref()).map(|path| system::read_source_now(&path));
+                    texts.find_map(Result::ok).map_or(Response::Done, Response::Source)
+                };
+                self.reply_later(id, async { tokio::task::spawn_blocking(read).await.unwrap_or(Response::Done) });
+            }
             Query::Names => {
                 let names =
                     self.ranks.values().next().map(|rank| AddressSpace::read(rank.pid()).names(&self.context.binaries));
                 self.context.board.reply(id, Response::Names(names.unwrap_or_default()));
             }
             Query::Built => {
-                let built = self
-                    .ranks
-                    .values()
-                    .find_map(|rank| std::fs::metadata(format!("/proc/{}/exe", rank.pid())).ok()?.modified().ok());
+                let program = |rank: &RankHandle| AddressSpace::read(rank.pid()).executable_module()?.open();
+                let built = self.ranks.values().find_map(|rank| program(rank)?.metadata().ok()?.modified().ok());
                 self.context.board.reply(id, built.map_or(Response::Done, Response::Built));
             }
             Query::Examine { jobs } => {
@@ -190,6 +209,9 @@ impl Node {
 
     /// Whether each of `ranks` can have a gdb.
     fn check_memory(&self, ranks: &RankSet) -> Result<(), String> {
+        if !self.context.settings.checks_memory {
+            return Ok(());
+        }
         let pids = self.taken.as_ref().map(|key| self.pids(key)).unwrap_or_default();
         let has_gdb = |rank: &Rank| self.context.board.standing(*rank).is_some_and(|standing| standing.has_gdb);
         let running: RankSet = pids.iter().map(|&(rank, _)| rank).filter(has_gdb).collect();

@@ -8,7 +8,10 @@ use nix::unistd::Pid;
 use procfs::process::{Process, Stat};
 use tokio::time::{Instant, sleep};
 
+use super::stack::AddressSpace;
+use super::valgrind;
 use crate::model::{Cause, ProcessRow, Rank};
+use crate::system;
 
 pub fn set_own_name(name: &str) {
     let _ = CString::new(name).map(|name| nix::sys::prctl::set_name(&name));
@@ -22,6 +25,23 @@ pub fn cpu_time(stat: &Stat) -> Duration {
     Duration::from_secs_f64((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
 }
 
+/// A signal's bit in the masks of /proc.
+pub fn signal_bit(signal: Signal) -> u64 {
+    1 << (signal as i32 - 1)
+}
+
+/// procfs refuses a command line that is not UTF-8.
+pub fn command_line(pid: Pid) -> Vec<String> {
+    let bytes = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// The number that a thread has for itself, which in a container may not be the node's.
+pub fn own_number(thread: Pid) -> i32 {
+    let numbers = Process::new(thread.as_raw()).and_then(|task| task.status()).ok().and_then(|status| status.nspid);
+    numbers.and_then(|numbers| numbers.last().copied()).unwrap_or(thread.as_raw())
+}
+
 /// From a wait status.
 pub fn cause_of_end(status: i32) -> Cause {
     if libc::WIFEXITED(status) {
@@ -30,10 +50,14 @@ pub fn cause_of_end(status: i32) -> Cause {
     Cause::Signal(Signal::try_from(libc::WTERMSIG(status)).map_or("a real-time signal", Signal::as_str).to_owned())
 }
 
-/// The file name of the process's executable.
+/// The file name of the program that the process runs.
 pub fn program_name(process: &Process) -> Option<String> {
     let path = process.exe().ok()?;
-    let name = path.file_name()?.to_string_lossy();
+    let guest = valgrind::is_tool(&path).then(|| AddressSpace::read(Pid::from_raw(process.pid)));
+    let name = match guest.as_ref().and_then(AddressSpace::executable_module) {
+        Some(module) => module.name().into(),
+        None => path.file_name()?.to_string_lossy(),
+    };
     Some(name.trim_end_matches(" (deleted)").to_owned())
 }
 
@@ -90,12 +114,5 @@ pub fn pause_would_show(pid: Pid) -> bool {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_epoll_wait,
     ];
-    system_call(pid, pid).first().is_some_and(|call| CALLS.contains(call))
-}
-
-/// The number and arguments of the system call that a thread is in. Empty if it is in none.
-pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
-    let line = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).unwrap_or_default();
-    let number = |word: &str| word.strip_prefix("0x").map_or(word.parse(), |hex| u64::from_str_radix(hex, 16)).ok();
-    line.split_whitespace().map_while(number).map(|number| number as libc::c_long).collect()
+    system::system_call(pid, pid).first().is_some_and(|call| CALLS.contains(call))
 }

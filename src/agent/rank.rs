@@ -6,16 +6,20 @@ use std::rc::Rc;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{OnceCell, RwLock, Semaphore, mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::sleep_until;
 
 use super::arguments::Library;
 use super::board::Board;
-use super::debug::{Failure, Inferior, Pilot, Stop};
+use super::debug::{Failure, GdbChoice, Inferior, Pilot, Stop};
 use super::held::Held;
 use super::launch::follow::{Followed, follow};
+use super::observed::Observed;
+use super::protect::{Protection, ResumeSignal, TrapHandler};
 use super::stack::{AddressSpace, Binaries, UserCode};
+use super::tracee::{HoldError, Tracee};
+use super::valgrind;
 use super::vitals::{Fate, Vitals};
 use super::watch::start;
 use crate::model::{Activity, Cause, Rank, Situation, Standing, State};
@@ -28,21 +32,28 @@ pub struct Context {
     pub binaries: Binaries,
     pub user_code: UserCode,
     pub library: Library,
+    pub gdb: GdbChoice,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
-    gdb_starts: Semaphore,
+    pub gdb_starts: Semaphore,
+    /// Read while a rank that is to run on is held. Work that may wait for a file system first waits for
+    /// those, since only the agent's one thread can let them go.
+    pub brief_holds: RwLock<()>,
+    pub has_read_ahead: OnceCell<()>,
 }
 
 impl Context {
-    pub fn new(settings: AgentSettings, board: Rc<Board>, binaries: Binaries) -> Self {
+    pub fn new(settings: AgentSettings, board: Rc<Board>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let user_code = UserCode::new(&settings.user_code);
         Self {
+            user_code: UserCode::new(&settings.user_code),
+            gdb: GdbChoice::new(&settings),
             settings,
             board,
-            binaries,
-            user_code,
+            binaries: Binaries::default(),
             library: Library::default(),
             gdb_starts: Semaphore::new(cores.max(2) + 1),
+            brief_holds: RwLock::default(),
+            has_read_ahead: OnceCell::new(),
         }
     }
 }
@@ -72,10 +83,8 @@ impl RankHandle {
         context.board.post(rank, Standing::new(Situation::bare(State::Running), Activity::Starting));
         let (orders, inbox) = mpsc::unbounded_channel();
         let (leave, left) = oneshot::channel();
-        let vitals = Vitals::of(pid);
-        let held = Held::new(rank, pid, arrival == Arrival::Observed, None);
-        let pid = Rc::new(Cell::new(pid));
-        let mut life = Life { context: context.clone(), rank, pid: pid.clone(), vitals, held, pilot: None };
+        let (context, vitals, pid) = (context.clone(), Vitals::of(pid), Rc::new(Cell::new(pid)));
+        let mut life = Life { context, rank, pid: pid.clone(), vitals, protection: None, pilot: None };
         let task = tokio::task::spawn_local(async move {
             // Leaving cuts in at any point, even while gdb is busy: all that it needs is in `life`.
             let leaving = tokio::select! {
@@ -108,7 +117,8 @@ struct Life {
     rank: Rank,
     pid: Rc<Cell<Pid>>,
     vitals: Vitals,
-    held: Held,
+    /// Of an attached rank, while it has a gdb.
+    protection: Option<Protection>,
     pilot: Option<Pilot>,
 }
 
@@ -121,7 +131,6 @@ impl Life {
                 failure.to_string()
             }
         };
-        self.held.release().await;
         let refuse = async {
             while let Some((_, answer)) = orders.recv().await {
                 let _ = answer.send(vec![Err(excuse.clone())]);
@@ -132,35 +141,33 @@ impl Life {
 
     /// Returns when the rank has exited.
     async fn serve(&mut self, arrival: Arrival, orders: &mut Orders) -> Result<(), Failure> {
-        let mut first_order = None;
+        let pid = self.pid.get();
         if arrival == Arrival::Shim {
-            match follow(self.pid.get(), &self.context.binaries).await.map_err(Failure::Broken)? {
-                Followed::Program(pid, tracee) => {
-                    self.pid.set(pid);
-                    (self.vitals, self.held) = (Vitals::of(pid), Held::new(self.rank, pid, false, Some(tracee)));
+            match follow(pid, &self.context).await.map_err(Failure::Broken)? {
+                Followed::Program(tracee) => {
+                    self.pid.set(tracee.pid);
+                    self.vitals = Vitals::of(tracee.pid);
+                    self.start_gdb(tracee).await?.start_program().await?;
+                    return self.serve_under_gdb(None, orders).await;
                 }
                 Followed::Ended(cause) => {
                     self.post_end(State::Exited, cause);
                     return Ok(());
                 }
             }
-            self.start_gdb().await?.start_program().await?;
-        } else {
-            let pid = self.pid.get();
-            start::warn(self.rank, pid, &AddressSpace::read(pid), &self.context);
-            if arrival == Arrival::Running {
-                self.held.capture(&self.context).await.map_err(Failure::Broken)?;
-            }
-            match self.serve_held(orders).await? {
-                ControlFlow::Break(()) => return Ok(()),
-                ControlFlow::Continue(order) => first_order = order,
-            }
-            let selected = self.held.selected();
-            let pilot = self.start_gdb().await?;
-            pilot.locate().await?;
-            pilot.selected = selected;
         }
-        self.serve_under_gdb(first_order, orders).await
+        if arrival == Arrival::Observed {
+            self.serve_observed(orders).await;
+            return Ok(());
+        }
+        let mut held = Held::seize(self.rank, pid).map_err(|error| Failure::Broken(error.to_string()))?;
+        let ControlFlow::Continue(order) = self.serve_held(&mut held, orders).await? else { return Ok(()) };
+        let (selected, mut tracee) = (held.selected(), held.tracee);
+        self.protect(&mut tracee).await?;
+        let pilot = self.start_gdb(tracee).await?;
+        pilot.locate().await?;
+        pilot.selected = selected;
+        self.serve_under_gdb(Some(order), orders).await
     }
 
     fn post_end(&self, state: State, cause: Cause) {
@@ -169,18 +176,42 @@ impl Life {
         }
     }
 
-    /// Breaks when the rank has ended. Else it needs a gdb, perhaps for this order.
-    async fn serve_held(&mut self, orders: &mut Orders) -> Result<ControlFlow<(), Option<Order>>, Failure> {
-        let (context, held) = (&*self.context, &mut self.held);
+    /// Returns when the rank has ended.
+    async fn serve_observed(&mut self, orders: &mut Orders) {
+        let (context, pid) = (&*self.context, self.pid.get());
+        let (mut observed, space) = (Observed::new(self.rank, pid), AddressSpace::read(pid));
+        context.binaries.open(space.executable_module().cloned().as_slice()).await;
+        start::warn(self.rank, pid, &space, context);
+        context.board.post(self.rank, Standing::new(Situation::bare(State::Running), Activity::Idle));
+        while self.vitals.is_alive() {
+            tokio::select! {
+                Some((operation, answer)) = orders.recv() => {
+                    let outcome = observed.perform(&operation, context).await;
+                    if self.vitals.is_alive() {
+                        let _ = answer.send(vec![outcome]);
+                    }
+                }
+                fate = self.vitals.fate() => match fate {
+                    Fate::Died(_) => break,
+                    Fate::ToldToEnd => context.board.warn(self.rank, TOLD_TO_END.to_owned()),
+                },
+            }
+        }
+        // Nobody tells the agent how a rank has ended that it was not tracing.
+        self.post_end(State::Exited, Cause::Other("it is gone".to_owned()));
+    }
+
+    /// Breaks when the rank has ended. Else it needs a gdb for this order.
+    async fn serve_held(&mut self, held: &mut Held, orders: &mut Orders) -> Result<ControlFlow<(), Order>, Failure> {
+        let (context, pid) = (&*self.context, self.pid.get());
+        held.capture(context).await.map_err(Failure::Broken)?;
+        start::warn(self.rank, pid, &AddressSpace::read(pid), context);
+        if let Some(delay) = held.delay.clone() {
+            context.board.warn(self.rank, format!("{}, and stops when that is over", HoldError::InKernel(delay)));
+        }
         let mut owed: Option<(oneshot::Sender<_>, _)> = None;
         let cause = loop {
-            match held.standing() {
-                _ if held.is_free => {
-                    context.board.post(self.rank, Standing::new(Situation::bare(State::Running), Activity::Idle))
-                }
-                Some(standing) => context.board.post(self.rank, standing),
-                None => return Ok(ControlFlow::Continue(None)),
-            }
+            context.board.post(self.rank, held.standing());
             if let Some((answer, outcomes)) = owed.take() {
                 let _ = answer.send(outcomes);
             }
@@ -200,23 +231,15 @@ impl Life {
             }
             match (held.capture(context).await, order) {
                 (Err(why), _) if !self.vitals.is_alive() => break Cause::Other(why),
-                (Err(why), Some((operation, answer))) if held.is_free => {
-                    owed = Some((answer, vec![held.out_of_reach(&operation, why)]))
-                }
                 (Err(why), _) => return Err(Failure::Broken(why)),
-                (Ok(()), Some(order)) if order.0.needs_gdb() || (!held.is_free && held.standing().is_none()) => {
-                    return Ok(ControlFlow::Continue(Some(order)));
+                (Ok(()), Some(order)) if order.0.needs_gdb() && held.delay.is_none() => {
+                    return Ok(ControlFlow::Continue(order));
                 }
                 (Ok(()), Some((operation, answer))) => owed = Some((answer, held.perform(&operation, context))),
                 (Ok(()), None) => {}
             }
-            held.let_run();
         };
-        // Nobody tells the agent how a rank has ended that it was not tracing.
-        match held.is_free {
-            true => self.post_end(State::Exited, Cause::Other("it is gone".to_owned())),
-            false => self.post_end(State::Crashed, cause),
-        }
+        self.post_end(State::Crashed, cause);
         Ok(ControlFlow::Break(()))
     }
 
@@ -251,24 +274,37 @@ impl Life {
         }
     }
 
-    /// Hands the held rank to a gdb without letting it run in between.
-    async fn start_gdb(&mut self) -> Result<&mut Pilot, Failure> {
-        let _turn = self.context.gdb_starts.acquire().await;
-        let inferior = Inferior::spawn(self.pid.get(), self.context.clone())?;
-        let pilot = self.pilot.insert(Pilot::new(inferior, self.rank));
-        pilot.inferior.configure().await?;
-        if let Some(tracee) = self.held.tracee.take() {
-            tracee.hand_over(self.pid.get());
+    /// Valgrind keeps a program's breakpoints itself, and drops them when its gdb is gone.
+    async fn protect(&mut self, tracee: &mut Tracee) -> Result<(), Failure> {
+        if valgrind::runs(tracee.pid) {
+            return Ok(());
         }
-        pilot.inferior.attach().await?;
+        let warn = |why: &String| {
+            let risk = "if its gdb is killed while it runs, it can die at a breakpoint";
+            self.context.board.warn(self.rank, format!("{risk}: it cannot be given a handler for that, since {why}"));
+        };
+        let handler = TrapHandler::install(tracee).await.inspect_err(warn).ok();
+        let protection = ResumeSignal::arrange(tracee.pid).and_then(|resume| Protection::new(resume, handler));
+        self.protection = Some(protection.map_err(|error| Failure::Broken(format!("it gets no gdb: {error}")))?);
+        Ok(())
+    }
+
+    /// Hands the held rank to a gdb without letting it run in between.
+    async fn start_gdb(&mut self, tracee: Tracee) -> Result<&mut Pilot, Failure> {
+        let _turn = self.context.gdb_starts.acquire().await;
+        let inferior = Inferior::start(self.rank, tracee.pid, self.context.clone(), self.protection.as_ref()).await?;
+        let pilot = self.pilot.insert(Pilot::new(inferior, self.rank));
+        pilot.inferior.attach(tracee).await?;
         Ok(pilot)
     }
 
     async fn leave(mut self, leaving: Leaving) {
-        let killed =
-            leaving == Leaving::Kill && self.vitals.is_alive() && kill(self.pid.get(), Signal::SIGKILL).is_ok();
-        self.held.release().await;
-        self.end_gdb(killed).await;
+        let pid = self.pid.get();
+        let is_doomed = leaving == Leaving::Kill && self.vitals.is_alive();
+        let litter = is_doomed && valgrind::runs(pid);
+        let litter = if litter { valgrind::temporary_files(&AddressSpace::read(pid)) } else { Vec::new() };
+        self.end_gdb(is_doomed && kill(pid, Signal::SIGKILL).is_ok()).await;
+        litter.into_iter().for_each(|path| _ = std::fs::remove_file(path));
     }
 
     /// Safe to cancel and to repeat.
@@ -279,5 +315,9 @@ impl Life {
             None => {}
         }
         self.pilot = None;
+        if let Some(protection) = &self.protection {
+            protection.end(self.vitals.is_alive()).await;
+        }
+        self.protection = None;
     }
 }

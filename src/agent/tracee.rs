@@ -1,25 +1,43 @@
 //! The agent's own hold on a process, by ptrace.
 //!
-//! A hold is cheap and safe: it writes nothing into the process, and if the agent dies the kernel
-//! lets the process run on. Only `run_until` leaves something behind. The type is not `Send`, since ptrace belongs to the thread that attached.
+//! A hold writes nothing into the process, and if the agent dies the kernel lets the process run on.
+//! Stops are looked at and never collected, so that a signal which a thread was about to receive
+//! outlives the agent too. The type is not `Send`, since ptrace belongs to the thread that attached.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::sys::ptrace::{self, Options};
+use nix::sys::ptrace::{self, Options, Request};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::process::Process;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
 
 use crate::model::Cause;
 
 /// A thread in uninterruptible I/O cannot be stopped until the I/O ends.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
-/// What `waitpid` said of a thread.
+static CHILD_CHANGED: Notify = Notify::const_new();
+
+thread_local! {
+    /// Threads that had not stopped when their hold ended. Only a stopped thread can be let go.
+    static UNRELEASED: RefCell<HashSet<Pid>> = RefCell::default();
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HoldError {
+    #[error("it cannot be stopped now: it {0}")]
+    InKernel(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// What has become of a thread.
 #[derive(Clone, Debug)]
 pub enum Change {
     /// Without an `event`, `signal` is one that the thread was about to receive.
@@ -30,210 +48,216 @@ pub enum Change {
     Ended(Cause),
 }
 
+impl Change {
+    /// The signal of a stop at the start or the end of a system call.
+    pub const SYSTEM_CALL: i32 = libc::SIGTRAP | 0x80;
+
+    /// The signal that the thread must get when it goes on, or 0.
+    fn owed_signal(&self) -> i32 {
+        match *self {
+            Self::Stopped { event: 0, signal } if signal != Self::SYSTEM_CALL => signal,
+            _ => 0,
+        }
+    }
+}
+
 pub struct Tracee {
+    pub pid: Pid,
+    pub since: Instant,
     /// Each traced thread, and once it is stopped, the signal that it is owed.
     threads: HashMap<Pid, Option<i32>>,
-    /// The threads whose debug register is set.
-    armed: Vec<Pid>,
-    /// One of them has reached its address.
-    pub has_tripped: bool,
     /// Somebody else has stopped the process, as SIGSTOP does.
     pub is_suspended: bool,
-    children: tokio::signal::unix::Signal,
     _one_thread: PhantomData<*const ()>,
 }
 
 impl Tracee {
     /// Traces the thread `pid` and leaves it running.
-    pub fn seize(pid: Pid, options: Options) -> Result<Self, String> {
-        let children = signal(SignalKind::child()).map_err(|error| error.to_string())?;
-        ptrace::seize(pid, options).map_err(|errno| refusal(pid, errno))?;
-        Ok(Self {
-            threads: HashMap::from([(pid, None)]),
-            armed: Vec::new(),
-            has_tripped: false,
-            is_suspended: false,
-            children,
-            _one_thread: PhantomData,
-        })
+    pub fn seize(pid: Pid, options: Options) -> Result<Self, HoldError> {
+        seize_thread(pid, options).map_err(|errno| HoldError::Failed(refusal(pid, errno)))?;
+        let threads = HashMap::from([(pid, None)]);
+        Ok(Self { pid, since: Instant::now(), threads, is_suspended: false, _one_thread: PhantomData })
     }
 
     /// Stops every thread of the process.
-    pub async fn hold(pid: Pid) -> Result<Self, String> {
+    pub async fn hold(pid: Pid) -> Result<Self, HoldError> {
         let mut tracee = Self::seize(pid, Options::empty())?;
-        tracee.stop_every_thread(pid).await?;
+        tracee.stop_every_thread().await?;
         Ok(tracee)
     }
 
-    async fn stop_every_thread(&mut self, pid: Pid) -> Result<(), String> {
+    /// After an error, the threads still stop as soon as they can. Safe to cancel.
+    pub async fn stop_every_thread(&mut self) -> Result<(), HoldError> {
         // A thread that still ran may have started another, so look until none is new.
         loop {
-            let tasks = Process::new(pid.as_raw()).and_then(|process| process.tasks());
+            let tasks = Process::new(self.pid.as_raw()).and_then(|process| process.tasks());
             for task in tasks.into_iter().flatten().flatten() {
                 let thread = Pid::from_raw(task.tid);
-                if !self.threads.contains_key(&thread) && ptrace::seize(thread, Options::empty()).is_ok() {
-                    self.expect(thread);
+                if !self.threads.contains_key(&thread) && seize_thread(thread, Options::empty()).is_ok() {
+                    self.threads.insert(thread, None);
                 }
             }
-            if !self.threads.contains_key(&pid) {
-                return Err("it has exited".to_owned());
+            if !self.threads.contains_key(&self.pid) {
+                return Err(HoldError::Failed("it has exited".to_owned()));
             }
-            if self.all_stopped() {
+            if self.is_stopped() {
                 return Ok(());
             }
-            self.stop_all().await?;
-        }
-    }
-
-    pub fn is_armed(&self) -> bool {
-        !self.armed.is_empty()
-    }
-
-    /// Lets the held process run, with a debug register on an address for each of these threads.
-    /// Returns false, and leaves it held, if that cannot be done. `disarm` must follow.
-    pub fn run_until(&mut self, addresses: &[(Pid, u64)]) -> bool {
-        if addresses.is_empty() || !addresses.iter().all(|&(thread, address)| set_tripwire(thread, Some(address))) {
-            addresses.iter().for_each(|&(thread, _)| _ = set_tripwire(thread, None));
-            return false;
-        }
-        (self.armed, self.has_tripped) = (addresses.iter().map(|&(thread, _)| thread).collect(), false);
-        self.threads().into_iter().for_each(|thread| self.resume(thread));
-        true
-    }
-
-    /// Holds the process again. Returns whether a thread has reached its address. Safe to cancel.
-    pub async fn disarm(&mut self, pid: Pid) -> Result<bool, String> {
-        self.stop_every_thread(pid).await?;
-        while let Some(&thread) = self.armed.last() {
-            set_tripwire(thread, None);
-            // A thread that trips just as it is interrupted has its SIGTRAP still to come. It gets
-            // that before it runs any instruction.
-            let status =
-                Process::new(pid.as_raw()).and_then(|process| process.task_from_tid(thread.as_raw())?.status());
-            if status.is_ok_and(|status| status.sigpnd & !status.sigblk & (1 << (libc::SIGTRAP - 1)) != 0) {
-                self.resume(thread);
-                while !self.all_stopped() {
+            for (&thread, _) in self.threads.iter().filter(|(_, stop)| stop.is_none()) {
+                let _ = ptrace::interrupt(thread);
+            }
+            let stopped = async {
+                while !self.is_stopped() {
                     self.next_change().await;
                 }
-            } else {
-                self.armed.pop();
+            };
+            if tokio::time::timeout(STOP_PATIENCE, stopped).await.is_err() {
+                let wait = crate::system::file_wait(self.pid);
+                return Err(HoldError::InKernel(wait.unwrap_or_else(|| "is busy in the kernel".to_owned())));
             }
         }
-        Ok(self.has_tripped)
     }
 
-    /// Notes a thread that is traced and has not been seen to stop.
-    fn expect(&mut self, thread: Pid) {
-        self.threads.insert(thread, None);
+    /// Takes out a traced child that has just run `exec`, and so has one thread.
+    pub fn split_off(&mut self, pid: Pid) -> Self {
+        let threads = self.threads.remove_entry(&pid).into_iter().collect();
+        Self { pid, since: Instant::now(), threads, is_suspended: false, _one_thread: PhantomData }
     }
 
     pub fn threads(&self) -> Vec<Pid> {
         self.threads.keys().copied().collect()
     }
 
-    fn all_stopped(&self) -> bool {
+    pub fn is_stopped(&self) -> bool {
         self.threads.values().all(Option::is_some)
     }
 
-    pub async fn stop_all(&mut self) -> Result<(), String> {
-        for (&thread, _) in self.threads.iter().filter(|(_, stop)| stop.is_none()) {
-            let _ = ptrace::interrupt(thread);
-        }
-        let stopped = async {
-            while !self.all_stopped() {
-                self.next_change().await;
-            }
-        };
-        let stuck = |_| "it cannot be stopped: it is stuck in the kernel, most likely on a file system".to_owned();
-        tokio::time::timeout(STOP_PATIENCE, stopped).await.map_err(stuck)
+    pub fn is_owed(&self, signal: Signal) -> bool {
+        self.threads.values().any(|&stop| stop == Some(signal as i32))
     }
 
     /// Safe to cancel. A held process must be watched too: its parent learns of its death only after us.
     pub async fn next_change(&mut self) -> (Pid, Change) {
         loop {
-            if let Some((thread, change)) = self.threads.keys().find_map(|&thread| Some((thread, poll(thread)?))) {
+            let signalled = CHILD_CHANGED.notified();
+            let news = self.threads.iter().find_map(|(&thread, stop)| {
+                let is_news = |change: &Change| stop.is_none() || matches!(change, Change::Ended(_));
+                Some((thread, look_at(thread).filter(is_news)?))
+            });
+            if let Some((thread, change)) = news {
                 self.note(thread, &change);
                 return (thread, change);
             }
-            self.children.recv().await;
+            signalled.await;
         }
     }
 
     fn note(&mut self, thread: Pid, change: &Change) {
         let &Change::Stopped { event, signal } = change else {
             self.threads.remove(&thread);
-            self.has_tripped |= self.armed.extract_if(.., |armed| *armed == thread).count() > 0;
             return;
         };
-        let is_ours = |info: libc::siginfo_t| info.si_code == libc::TRAP_HWBKPT && self.armed.contains(&thread);
-        let trips = signal == libc::SIGTRAP && event == 0 && ptrace::getsiginfo(thread).is_ok_and(is_ours);
-        self.has_tripped |= trips;
         self.is_suspended |= event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
-        self.threads.insert(thread, Some(if event == 0 && !trips { signal } else { 0 }));
-        if let (libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK, Ok(child)) = (event, ptrace::getevent(thread)) {
-            self.expect(Pid::from_raw(child as i32));
+        self.threads.insert(thread, Some(change.owed_signal()));
+        if let libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE = event
+            && let Ok(child) = ptrace::getevent(thread)
+        {
+            self.threads.insert(Pid::from_raw(child as i32), None);
         }
     }
 
     pub fn resume(&mut self, thread: Pid) {
+        self.resume_by(Request::PTRACE_CONT, thread);
+    }
+
+    pub fn resume_by(&mut self, request: Request, thread: Pid) {
         if let Some(signal) = self.threads.get_mut(&thread).and_then(Option::take) {
-            let _ = restart(ptrace::Request::PTRACE_CONT, thread, signal);
+            let _ = restart(request, thread, signal);
         }
     }
 
-    /// Lets go of `pid` so that gdb can attach before it runs one instruction. Follow the attach
+    /// Lets go of the process so that gdb can attach before it runs one instruction. Follow the attach
     /// with SIGCONT, or the process stops again when gdb detaches.
-    pub fn hand_over(self, pid: Pid) {
-        let _ = kill(pid, Signal::SIGSTOP);
+    pub fn hand_over(self) {
+        let _ = kill(self.pid, Signal::SIGSTOP);
     }
 }
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        for (&thread, &stop) in &self.threads {
-            let _ = restart(ptrace::Request::PTRACE_DETACH, thread, stop.unwrap_or(0));
+        self.threads.drain().for_each(|(thread, stop)| let_go(thread, stop));
+    }
+}
+
+fn seize_thread(thread: Pid, options: Options) -> nix::Result<()> {
+    if UNRELEASED.with_borrow_mut(|threads| threads.remove(&thread)) { Ok(()) } else { ptrace::seize(thread, options) }
+}
+
+fn let_go(thread: Pid, stop: Option<i32>) {
+    if stop.is_none_or(|signal| restart(Request::PTRACE_DETACH, thread, signal).is_err()) {
+        let _ = ptrace::interrupt(thread);
+        if !try_to_release(thread) {
+            UNRELEASED.with_borrow_mut(|threads| threads.insert(thread));
         }
     }
 }
 
-/// Sets a stopped thread's first debug register to trap at `address`, or turns it off.
-#[cfg(target_arch = "x86_64")]
-fn set_tripwire(thread: Pid, address: Option<u64>) -> bool {
-    const CONTROL: usize = 7;
-    let set = |register: usize, value: u64| {
-        let offset = std::mem::offset_of!(libc::user, u_debugreg) + register * size_of::<u64>();
-        ptrace::write_user(thread, offset as ptrace::AddressType, value.cast_signed()).is_ok()
-    };
-    address.map_or_else(|| set(CONTROL, 0), |address| set(0, address) && set(CONTROL, 1))
+fn try_to_release(thread: Pid) -> bool {
+    let Some(change) = look_at(thread) else { return false };
+    if let Change::Stopped { event, .. } = change {
+        // A traced thread's new child is traced too.
+        let has_child = matches!(event, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE);
+        if let Some(child) = ptrace::getevent(thread).ok().filter(|_| has_child) {
+            let_go(Pid::from_raw(child as i32), None);
+        }
+        return restart(Request::PTRACE_DETACH, thread, change.owed_signal()).is_ok();
+    }
+    true
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-fn set_tripwire(_: Pid, _: Option<u64>) -> bool {
-    false
+/// Must run beside every hold. It also lets go of the threads that stop only after their hold has ended.
+pub fn watch_children() -> std::io::Result<impl Future<Output = ()>> {
+    let mut children = signal(SignalKind::child())?;
+    Ok(async move {
+        while children.recv().await.is_some() {
+            CHILD_CHANGED.notify_waiters();
+            let left: Vec<Pid> = UNRELEASED.take().into_iter().filter(|&thread| !try_to_release(thread)).collect();
+            UNRELEASED.with_borrow_mut(|threads| threads.extend(left));
+        }
+    })
 }
 
-fn restart(request: ptrace::Request, thread: Pid, signal: i32) -> nix::Result<()> {
+fn restart(request: Request, thread: Pid, signal: i32) -> nix::Result<()> {
     // SAFETY: these requests read no pointer. nix's wrappers cannot pass a real-time signal.
     let result = unsafe { libc::ptrace(request as _, thread.as_raw(), 0usize, signal as usize) };
     Errno::result(result).map(drop)
 }
 
-fn poll(thread: Pid) -> Option<Change> {
-    let mut status = 0;
-    // SAFETY: `status` outlives the call. nix's wrapper loses a stop by a real-time signal.
-    let waited = unsafe { libc::waitpid(thread.as_raw(), &mut status, libc::WNOHANG | libc::__WALL) };
-    Some(match waited {
-        0 => return None,
-        -1 => Change::Ended(Cause::Other("it is gone".to_owned())),
-        _ if !libc::WIFSTOPPED(status) => Change::Ended(super::processes::cause_of_end(status)),
-        _ => Change::Stopped { event: status >> 16, signal: libc::WSTOPSIG(status) },
-    })
+/// Collects an end, and leaves a stop to be seen again.
+fn look_at(thread: Pid) -> Option<Change> {
+    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
+    // SAFETY: `info` and `status` outlive the calls. nix's wrappers lose a stop by a real-time signal.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        if libc::waitid(libc::P_PID, thread.as_raw().cast_unsigned(), &mut info, options) != 0 {
+            return Some(Change::Ended(Cause::Other("it is gone".to_owned())));
+        }
+        let mut status = info.si_status();
+        match info.si_code {
+            _ if info.si_pid() == 0 => None,
+            libc::CLD_TRAPPED => Some(Change::Stopped { event: status >> 8, signal: status & 0xff }),
+            _ => {
+                libc::waitpid(thread.as_raw(), &mut status, libc::WNOHANG | libc::__WALL);
+                Some(Change::Ended(super::processes::cause_of_end(status)))
+            }
+        }
+    }
 }
 
 fn refusal(pid: Pid, errno: Errno) -> String {
     let status = Process::new(pid.as_raw()).and_then(|process| process.status());
     match status.map(|status| status.tracerpid) {
-        Ok(0) => format!("ptrace is not permitted ({}); {}", errno.desc(), super::health::ptrace_remedy()),
+        Ok(0) => format!("ptrace is not permitted ({}); {}", errno.desc(), super::yama::remedy()),
         Ok(tracer) => {
             let name = super::processes::stat(Pid::from_raw(tracer)).map(|stat| stat.comm).unwrap_or_default();
             format!("it is already traced by {name} (pid {tracer}); detach that debugger first")

@@ -1,10 +1,11 @@
 //! What can happen to a stopped rank without its gdb noticing.
 
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use procfs::process::Process;
 use tokio::time::{Instant, sleep_until};
 
-use super::processes::cause_of_end;
+use super::processes::{cause_of_end, signal_bit};
 use crate::model::Cause;
 use crate::wire::HEARTBEAT;
 
@@ -44,7 +45,7 @@ impl Vitals {
             if let ('Z', Some(code @ 1..)) = (stat.state, stat.exit_code) {
                 return Fate::Died(cause_of_end(code));
             }
-            if status.shdpnd & (1 << (libc::SIGTERM - 1)) != 0 && !std::mem::replace(&mut self.told_to_end, true) {
+            if status.shdpnd & signal_bit(Signal::SIGTERM) != 0 && !std::mem::replace(&mut self.told_to_end, true) {
                 return Fate::ToldToEnd;
             }
         }

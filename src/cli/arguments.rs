@@ -108,7 +108,7 @@ pub struct Run {
     /// How many ranks to start [default: the tasks of the allocation]
     #[arg(short = 'n', long = "ntasks", value_name = "RANKS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
     count: Option<u32>,
-    /// The program with its arguments, or a launch line that starts with srun, mpirun, mpiexec or salloc
+    /// The program with its arguments, or a launch line that starts with srun, mpirun, mpiexec, salloc, flux run, ibrun, aprun, jsrun or lrun
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     words: Vec<OsString>,
 }
@@ -126,6 +126,9 @@ pub struct Options {
     /// Look for ranks on these hosts, without Slurm: 'node[1-4]'
     #[arg(long, global = true, value_name = "LIST")]
     hosts: Option<String>,
+    /// The Slurm cluster that holds the job [default: $SLURM_CLUSTERS, else this one]
+    #[arg(short = 'M', long, alias = "clusters", global = true, value_name = "NAME")]
+    pub cluster: Option<String>,
     /// Choose among several programs by text in their command line
     #[arg(long, global = true, value_name = "TEXT")]
     name: Option<String>,
@@ -165,6 +168,9 @@ pub struct Options {
     /// Launch without the MPI call recorder
     #[arg(long, global = true)]
     pub no_record: bool,
+    /// Start gdbs although pdbg expects them to pass a memory limit
+    #[arg(long, global = true)]
+    no_memory_check: bool,
     /// The longest that a command waits for ranks
     #[arg(long, global = true, value_name = "SECS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -303,6 +309,7 @@ impl Options {
             timeout: self.timeout,
             hang_after: self.hang_after.unwrap_or(hang_after),
             records: !self.no_record && settings.record.unwrap_or(true),
+            checks_memory: !self.no_memory_check,
             unattended: self.unattended,
         })
     }

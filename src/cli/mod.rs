@@ -12,6 +12,7 @@ use clap::CommandFactory;
 
 use self::arguments::{Cli, Subcommand, Usage};
 use self::settings::Settings;
+use crate::job::slurm;
 use crate::model::{Snapshot, limits};
 use crate::report::{self, printable};
 use crate::session::{self, Target};
@@ -49,6 +50,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         tracing_subscriber::fmt().with_writer(file).with_max_level(tracing::Level::DEBUG).init();
     }
     options.check_for(&subcommand)?;
+    options.cluster.iter().for_each(|name| slurm::choose_cluster(name.trim()));
     // What runs on the nodes must not fail for a slip in the settings.
     let set_up = || -> Result<(session::Options, tui::Looks)> {
         let settings = Settings::load(options.config.as_deref()).map_err(Usage::error)?;
@@ -123,6 +125,7 @@ fn done(result: io::Result<()>) -> Result<ExitCode> {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    system::raise_descriptor_limit()?;
     // The front end has this thread. The session and the nodes' streams must never wait for it.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let result = runtime.block_on(work);

@@ -46,7 +46,7 @@ pub struct Notification {
 
 pub struct Gdb {
     child: Child,
-    pid: i32,
+    pid: Pid,
     input: Option<ChildStdin>,
     output: FramedRead<Receiver, AnyDelimiterCodec>,
     token: u64,
@@ -64,7 +64,7 @@ impl Gdb {
         let mut child = command.spawn()?;
         let lines = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), LINE_BYTES);
         Ok(Self {
-            pid: child.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::NotFound)?,
+            pid: Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)?.cast_signed()),
             input: child.stdin.take(),
             output: FramedRead::new(Receiver::from_owned_fd(reader.into())?, lines),
             child,
@@ -74,7 +74,7 @@ impl Gdb {
         })
     }
 
-    pub fn pid(&self) -> i32 {
+    pub fn pid(&self) -> Pid {
         self.pid
     }
 
@@ -105,7 +105,8 @@ impl Gdb {
 
     async fn read_record(&mut self, awaited: Option<u64>) -> Result<Option<Response>, GdbError> {
         let Some(Ok(line)) = self.output.next().await else {
-            let last_words = self.console.trim().lines().last().unwrap_or_default();
+            let said = || self.console.trim().lines();
+            let last_words = said().find(|line| line.starts_with("Fatal")).or(said().last()).unwrap_or_default();
             return Err(GdbError::Ended(last_words.to_owned()));
         };
         match parse(&line) {
@@ -130,21 +131,20 @@ impl Gdb {
 
     /// Makes gdb take its breakpoints out, detach and exit, by ending its input.
     ///
-    /// Never SIGKILL instead: the program would die of SIGTRAP at its next breakpoint. SIGTERM is the
-    /// last resort, for a gdb that stays in one command: one that gets it just as it attaches or
-    /// resumes takes it for Ctrl-C, and sends the program SIGINT.
-    pub async fn terminate(&mut self) {
+    /// `last_resort` is for a gdb that stays in one command. After SIGKILL its breakpoints stay in the
+    /// program. A SIGTERM that it gets just as it attaches or resumes, it passes on as SIGINT.
+    pub async fn terminate(&mut self, last_resort: Signal) {
         self.input = None;
         self.signal(Signal::SIGCONT);
         if tokio::time::timeout(EXIT_PATIENCE, self.wait()).await.is_err() {
-            self.signal(Signal::SIGTERM);
+            self.signal(last_resort);
             self.wait().await;
         }
     }
 
     fn signal(&mut self, signal: Signal) {
         if let Ok(None) = self.child.try_wait() {
-            let _ = kill(Pid::from_raw(self.pid), signal);
+            let _ = kill(self.pid, signal);
         }
     }
 
@@ -159,7 +159,7 @@ impl Gdb {
         }
     }
 
-    /// Only for a gdb whose program is dead.
+    /// Only for a gdb that has no live program.
     pub async fn kill(&mut self) {
         let _ = self.child.kill().await;
     }
@@ -176,7 +176,7 @@ mod tests {
         let mut gdb = Gdb::spawn(shell).unwrap();
         let sum = gdb.run(&MiCommand::new("-data-evaluate-expression").text("1 + 2")).await.unwrap();
         assert_eq!(sum.fields.text("value"), Some("3"));
-        gdb.terminate().await;
+        gdb.terminate(Signal::SIGTERM).await;
         assert_eq!(gdb.child.wait().await.unwrap().code(), Some(0));
     }
 }

@@ -4,12 +4,17 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Dialect {
     Salloc,
     Srun,
     Mpirun,
+    Flux,
+    /// `ibrun`, `aprun` and `lrun`.
+    Vendor,
+    Jsrun,
 }
 
 impl Dialect {
@@ -18,6 +23,9 @@ impl Dialect {
         let suffixed = |base: &str| name.strip_prefix(base).is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
         match name {
             "salloc" => Some(Self::Salloc),
+            "flux" => Some(Self::Flux),
+            "ibrun" | "aprun" | "lrun" => Some(Self::Vendor),
+            "jsrun" => Some(Self::Jsrun),
             _ if suffixed("srun") => Some(Self::Srun),
             _ => ["mpirun", "mpiexec", "orterun", "prterun"].into_iter().any(suffixed).then_some(Self::Mpirun),
         }
@@ -33,11 +41,17 @@ impl Dialect {
             errfile-pattern genvlist host hostfile hosts iface launch-agent launcher launcher-exec machinefile map-by \
             outfile-pattern output output-directory output-filename path ppn prefix prepend-pattern rank-by rankfile \
             rf rmk stdin tmpdir tune wd wdir";
+        const FLUX: &str = "B N S c g n o q t bank cwd env error input job-name output queue requires setattr setopt";
+        const VENDOR: &str = "F L N S T c d e g j m n np o p t cc wdir";
+        const JSRUN: &str = "E S U a b c d e g h k l m n o p r t chdir env stdio_input stdio_stderr stdio_stdout";
         const TWO: &str = "mca gmca prtemca pmixmca omca env genv";
         let listed = |names: &str| names.split(' ').any(|name| name == option.trim_start_matches('-'));
         match self {
             Self::Mpirun if listed(TWO) => 2,
             Self::Mpirun => usize::from(listed(MPIRUN)),
+            Self::Flux => usize::from(listed(FLUX)),
+            Self::Vendor => usize::from(listed(VENDOR)),
+            Self::Jsrun => usize::from(listed(JSRUN)),
             Self::Salloc | Self::Srun => usize::from(listed(SLURM)),
         }
     }
@@ -88,7 +102,7 @@ impl LaunchLine {
             }
         }
         // With another working folder or search path, only the launcher can tell.
-        if !line.has_option(None, &["D", "chdir", "wd", "wdir", "path"]) {
+        if !line.has_option(None, &["D", "chdir", "cwd", "wd", "wdir", "path"]) {
             line.programs.iter().try_for_each(|&index| require_program(&line.words[index]).map(drop))?;
         }
         Ok(line)
@@ -103,6 +117,12 @@ impl LaunchLine {
             if let Some(inner) = Dialect::of(&line.words[index]) {
                 dialect = inner;
                 line.launchers.push((dialect, index));
+                if dialect == Dialect::Flux {
+                    index += 1;
+                    if line.words.get(index).is_none_or(|word| word != "run") {
+                        bail!("of Flux's commands, pdbg launches only through `flux run`");
+                    }
+                }
             } else {
                 line.programs.push(index);
                 match line.words[index..].iter().position(|word| word == ":") {
@@ -176,6 +196,8 @@ impl LaunchLine {
             |word: &OsString| ["file=", "dir=", "directory="].iter().any(|form| word.to_string_lossy().contains(form));
         self.has_option(Some(Dialect::Srun), &["o", "output", "e", "error"])
             || self.has_option(Some(Dialect::Mpirun), TO_FILES)
+            || self.has_option(Some(Dialect::Flux), &["output", "error"])
+            || self.has_option(Some(Dialect::Jsrun), &["o", "stdio_stdout", "k", "stdio_stderr"])
             || self.words.windows(2).any(|pair| pair[0] == "--output" && sends_to_files(&pair[1]))
     }
 
@@ -184,6 +206,20 @@ impl LaunchLine {
         self.launchers
             .iter()
             .any(|&(dialect, _)| dialect == Dialect::Salloc || (dialect == Dialect::Srun && !in_allocation))
+    }
+
+    /// What the line gives to Slurm's `-M`.
+    pub fn cluster(&self) -> Option<String> {
+        let (_, start) =
+            self.launchers.first().filter(|(dialect, _)| matches!(dialect, Dialect::Salloc | Dialect::Srun))?;
+        let words = self.words[*start..*self.programs.first()?].iter().filter_map(|word| word.to_str());
+        let value = |(word, next): (&str, &str)| match word {
+            "-M" | "--cluster" | "--clusters" => Some(next.to_owned()),
+            _ => {
+                ["-M", "--cluster=", "--clusters="].iter().find_map(|start| word.strip_prefix(start)).map(str::to_owned)
+            }
+        };
+        words.chain([""]).tuple_windows().find_map(value)
     }
 
     pub fn launcher_name(&self) -> String {
@@ -227,6 +263,11 @@ mod tests {
             "mpirun --timeout 60 @ python3 x.py",
             "salloc -N2 -p test srun -l --ntasks 4 --mpi=pmi2 @ ./app",
             "srun -n1 mpirun -n 8 @ ./app -- x",
+            "flux run -N2 -n 4 -o mpi=none --label-io @ ./app",
+            "ibrun -n 8 -o 0 @ ./app",
+            "aprun -n 64 -N 32 -cc depth @ ./app : -n 1 @ ./b",
+            "jsrun -n 2 -a 6 -c7 -b packed:1 --smpiargs=-gpu @ ./app",
+            "lrun -N2 -T4 @ ./app",
             "timeout 60 srun -n2 @ ./missing",
         ] {
             let words = parse(&expected.replace("@ ", "")).unwrap().with_shim(&["@".into()], false);
@@ -242,9 +283,19 @@ mod tests {
 
     #[test]
     fn a_line_without_a_program_is_refused() {
-        for line in ["mpirun", "mpirun -n 4", "mpirun -n 1 ./app :", "srun --multi-prog ./app"] {
+        for line in
+            ["mpirun", "mpirun -n 4", "mpirun -n 1 ./app :", "srun --multi-prog ./app", "flux", "flux submit ./app"]
+        {
             assert!(parse(line).is_err(), "{line}");
         }
+    }
+
+    #[test]
+    fn the_cluster_of_a_line_is_read() {
+        for line in ["salloc -M far srun ./app", "srun -n2 -Mfar ./app", "salloc --clusters=far mpirun ./app"] {
+            assert_eq!(parse(line).unwrap().cluster().as_deref(), Some("far"), "{line}");
+        }
+        assert_eq!(parse("srun -n2 ./app -M far").unwrap().cluster(), None);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::LaunchLine;
+use super::{LaunchLine, slurm};
 use crate::model::{Output, Stream};
 use crate::system;
 use crate::wire::{self, Mark, Token};
@@ -43,6 +43,8 @@ impl Launcher {
         tracing::info!(?words, "launching");
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).envs(line.environment.iter().copied());
+        command.envs(slurm::clusters().map(|names| (slurm::CLUSTERS_VARIABLE, names)));
+        system::with_inherited_limit(&mut command);
         command.stdin(input.map_or_else(Stdio::null, Stdio::from)).stdout(Stdio::piped()).stderr(Stdio::piped());
         // SAFETY: prctl is async-signal-safe.
         unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };

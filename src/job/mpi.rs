@@ -34,7 +34,19 @@ impl Mpi {
     async fn of(program: &Path) -> Option<Self> {
         let listing = output_of(Command::new("ldd").arg(program)).await;
         let is_mpi = |name: &str| {
-            ["libmpi.so", "libmpich", "libmpi_gnu", "libmpi_cray"].iter().any(|start| name.starts_with(start))
+            [
+                "libmpi.so",
+                "libmpich",
+                "libmpi_gnu",
+                "libmpi_cray",
+                "libmpi_intel",
+                "libmpi_nvidia",
+                "libmpi_amd",
+                "libmpi_aocc",
+                "libmpi_ibm",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start))
         };
         let (_, library) =
             listing.lines().filter_map(|line| line.trim().split_once(" => ")).find(|(name, _)| is_mpi(name))?;
@@ -57,7 +69,7 @@ impl Mpi {
         let paths: Vec<PathBuf> =
             beside.chain(names.iter().map(PathBuf::from)).filter_map(|path| which::which(path).ok()).collect();
         for path in paths {
-            if family_of_launcher(&path).await == self.family {
+            if family_of_launcher(&path).await == Some(self.family) {
                 return Some(path);
             }
         }
@@ -65,9 +77,17 @@ impl Mpi {
     }
 }
 
-async fn family_of_launcher(path: &Path) -> Family {
-    let version = output_of(Command::new(path).arg("--version")).await;
-    if version.contains("Open MPI") || version.contains("OpenRTE") { Family::OpenMpi } else { Family::Mpich }
+async fn family_of_launcher(path: &Path) -> Option<Family> {
+    family_by_version(&output_of(Command::new(path).arg("--version")).await)
+}
+
+/// `None` for what is no MPI's own, such as the `mpiexec` with which Slurm stands in for Torque on Crays.
+fn family_by_version(version: &str) -> Option<Family> {
+    let has = |marks: &[&str]| marks.iter().any(|mark| version.contains(mark));
+    match has(&["Open MPI", "OpenRTE", "Spectrum MPI"]) {
+        true => Some(Family::OpenMpi),
+        false => has(&["HYDRA", "Intel(R) MPI", "mpiexec version"]).then_some(Family::Mpich),
+    }
 }
 
 /// `--mpi=` for `srun`, if Slurm has the plug-in that this family wants.
@@ -93,7 +113,7 @@ impl LaunchLine {
         let launcher = match &mpi {
             Some(mpi) if !in_allocation || mpi.prefix.is_some() => mpi.launcher().await.map(|path| (path, mpi.family)),
             None if !in_allocation => match locate("mpirun".as_ref()) {
-                Some(path) => Some((path.clone(), family_of_launcher(&path).await)),
+                Some(path) => Some((path.clone(), family_of_launcher(&path).await.unwrap_or(Family::Mpich))),
                 None => None,
             },
             _ => None,
@@ -142,4 +162,17 @@ impl LaunchLine {
 
 fn allocated_tasks() -> Option<u32> {
     ["SLURM_NTASKS", "SLURM_JOB_NUM_NODES"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slurms_stand_in_for_torque_is_no_mpis_launcher() {
+        assert_eq!(family_by_version("mpirun (Open MPI) 6.0.0"), Some(Family::OpenMpi));
+        assert_eq!(family_by_version("HYDRA build details:\n    Version: 4.0.2"), Some(Family::Mpich));
+        assert_eq!(family_by_version("mpiexec version 1.2.12 revision d3dd612f9372"), Some(Family::Mpich));
+        assert_eq!(family_by_version("Unknown option: version\nUsage:\n    mpiexec args executable pgmargs"), None);
+    }
 }

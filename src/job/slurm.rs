@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::process::Stdio;
 use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -13,6 +14,21 @@ use super::Host;
 use crate::model::{MemoryGrant, SlurmStep, host_list};
 
 const PATIENCE: Duration = Duration::from_secs(20);
+
+pub const CLUSTERS_VARIABLE: &str = "SLURM_CLUSTERS";
+
+/// The cluster that is meant, once `-M`, a launch line or a job has settled that.
+static CLUSTER: Mutex<Option<String>> = Mutex::new(None);
+
+pub fn choose_cluster(name: &str) {
+    *CLUSTER.lock().unwrap_or_else(PoisonError::into_inner) = Some(name.to_owned());
+}
+
+/// One name, a list of them, or `all`. `None` at a site with one cluster.
+pub fn clusters() -> Option<String> {
+    let chosen = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    chosen.or_else(|| std::env::var(CLUSTERS_VARIABLE).ok()).filter(|names| !names.is_empty())
+}
 
 /// `123`, `123_7` or `123+1`, and perhaps a step: `123.4`.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,13 +118,14 @@ pub struct Job {
     uid: u32,
     /// The host and session of the `salloc` or `srun` that asked for it.
     origin: (String, u32),
+    pub cluster: String,
 }
 
 impl Job {
-    const FIELDS: &str = "JobID:0|,JobArrayID:0|,State:0|,NodeList:0|,TimeLeft:0|,Reason:0|,UserName:0|,UserID:0|,AllocNodes:0|,AllocSID:0|,Name:0";
+    const FIELDS: &str = "JobID:0|,JobArrayID:0|,State:0|,NodeList:0|,TimeLeft:0|,Reason:0|,UserName:0|,UserID:0|,AllocNodes:0|,AllocSID:0|,Cluster:0|,Name:0";
 
     fn parse(line: &str) -> Option<Self> {
-        let mut fields = line.splitn(11, '|').map(str::trim);
+        let mut fields = line.splitn(12, '|').map(str::trim);
         let mut next = || fields.next().map(str::to_owned);
         Some(Self {
             number: next()?.parse().ok()?,
@@ -120,8 +137,16 @@ impl Job {
             user: next()?,
             uid: next()?.parse().ok()?,
             origin: (next()?, next()?.parse().unwrap_or(0)),
+            cluster: next()?,
             name: next()?,
         })
+    }
+
+    /// Of several clusters, all later questions go to this job's.
+    pub fn choose_cluster(&self) {
+        if clusters().is_some() {
+            choose_cluster(&self.cluster);
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -180,7 +205,7 @@ fn parse_duration(text: &str) -> Option<Duration> {
 /// One of Slurm's programs, without the variables through which a user's shell would steer it.
 pub fn command(program: &str) -> Command {
     const STEERING: &[&str] = &["SLURM_", "SRUN_", "SQUEUE_", "SINFO_", "SLURMD_", "PMI_", "PMIX_", "OMPI_"];
-    const NEEDED: &[&str] = &["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"];
+    const NEEDED: &[&str] = &["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_WORKING_CLUSTER"];
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
@@ -188,6 +213,7 @@ pub fn command(program: &str) -> Command {
             command.env_remove(&name);
         }
     }
+    command.envs(clusters().map(|names| (CLUSTERS_VARIABLE, names)));
     command
 }
 
@@ -223,11 +249,26 @@ pub async fn own_jobs() -> Result<Vec<Job>> {
     squeue(&["-u", &nix::unistd::getuid().to_string()]).await
 }
 
-/// The job that was asked for by the session that the process `leader` leads.
-pub async fn job_of_session(leader: u32) -> Option<Job> {
-    let here = crate::system::host_name();
-    let is_ours = |job: &Job| job.origin.1 == leader && Host::named(job.origin.0.clone()).is_called(&here);
-    own_jobs().await.ok()?.into_iter().find(is_ours)
+/// Tells the job that a launcher asks for from the user's others.
+pub struct NewJob {
+    earlier: Vec<(String, u64)>,
+}
+
+impl NewJob {
+    /// Before the launcher starts.
+    pub async fn expect() -> Self {
+        Self { earlier: own_jobs().await.into_iter().flatten().map(|job| (job.cluster, job.number)).collect() }
+    }
+
+    /// The job that was asked for by the session that the process `leader` leads. Another login host may have
+    /// a session of that number, but the name under which Slurm knows this host need not be its own.
+    pub async fn find(&self, leader: u32) -> Option<Job> {
+        let here = crate::system::host_name();
+        let is_new =
+            |job: &Job| !self.earlier.iter().any(|(cluster, number)| (cluster, *number) == (&job.cluster, job.number));
+        let candidates = own_jobs().await.ok()?.into_iter().filter(|job| job.origin.1 == leader && is_new(job));
+        candidates.min_by_key(|job| !Host::named(job.origin.0.clone()).is_called(&here)).inspect(Job::choose_cluster)
+    }
 }
 
 /// Every row of `id`, also of a job that ended a short while ago: several for an array or a
@@ -259,13 +300,19 @@ fn parse_size(text: &str) -> Option<u64> {
 /// The running rows of `id`, or why the user cannot debug it.
 pub async fn running(id: &JobId) -> Result<Vec<Job>> {
     let mut jobs = look_up(&id.job).await?;
-    let job = jobs.first().cloned();
-    let job = job.with_context(|| {
-        format!("Slurm has no job {}, or it ended a while ago; `squeue --me` lists your jobs", id.job)
+    let uid = nix::unistd::getuid().as_raw();
+    let job = jobs.iter().min_by_key(|job| (job.uid != uid, !job.is_running())).cloned().with_context(|| {
+        let place = clusters().map(|names| format!(" on cluster {names}")).unwrap_or_default();
+        format!("Slurm has no job {}{place}, or it ended a while ago; `squeue --me` lists your jobs", id.job)
     })?;
-    if job.uid != nix::unistd::getuid().as_raw() {
+    if job.uid != uid {
         bail!("job {} belongs to another user, {}; pdbg can debug only your own jobs", id.job, job.user);
     }
+    if let Some(twin) = jobs.iter().find(|twin| twin.cluster != job.cluster && twin.uid == uid && twin.is_running()) {
+        bail!("you have a job {} on both {} and {}; name its cluster with -M", id.job, job.cluster, twin.cluster);
+    }
+    job.choose_cluster();
+    jobs.retain(|other| other.cluster == job.cluster);
     jobs.retain(Job::is_running);
     if jobs.is_empty() {
         bail!("job {} {}; pdbg needs a running job", id.job, job.condition());

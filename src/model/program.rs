@@ -35,6 +35,7 @@ pub struct Program {
     pub command_lines: Vec<String>,
     pub steps: Vec<SlurmStep>,
     pub uses_mpi: bool,
+    pub in_container: bool,
 }
 
 impl Program {
@@ -48,6 +49,7 @@ impl Program {
         self.ranks |= &other.ranks;
         self.size = self.size.max(other.size);
         self.uses_mpi |= other.uses_mpi;
+        self.in_container |= other.in_container;
         for line in other.command_lines {
             if self.command_lines.len() < Self::COMMAND_LINES && !self.command_lines.contains(&line) {
                 self.command_lines.push(line);

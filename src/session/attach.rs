@@ -107,6 +107,7 @@ async fn pick_job(session: &mut Session) -> Result<JobId> {
     }
     let index =
         pick(session, "name one of your Slurm jobs".to_owned(), running.iter().map(describe_job).collect()).await?;
+    running[index].choose_cluster();
     running[index].id.parse().map_err(anyhow::Error::msg)
 }
 

@@ -22,10 +22,10 @@ use crate::model::{
     ByRank, Cause, Command, Diagnosis, Event, Frame, Group, JobSummary, RankSet, Reply, Situation, Snapshot, Standing,
     State, View, groups,
 };
-use crate::transport::{Connector, Delivery, NodeId};
-use crate::wire::{Answer, Effect, FromAgent, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent};
+use crate::transport::{Connector, Contact, Delivery, NodeId};
+use crate::wire::{Answer, Effect, FromAgent, HEARTBEAT, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent};
 
-/// Agents notice a hung gdb themselves. This only bounds one that stays busy.
+/// For a node that shows no sign of work. Agents notice a hung gdb themselves.
 pub const ANSWER_PATIENCE: Duration = Duration::from_secs(300);
 const LEAVE_PATIENCE: Duration = Duration::from_secs(25);
 
@@ -82,6 +82,10 @@ pub(super) struct Session {
     pub untold_crash: bool,
     pub ending: Ending,
     pub started: Instant,
+    /// When a node last said that it is slow, and not stuck.
+    pub last_work: Option<Instant>,
+    /// The program runs in a container.
+    pub in_container: bool,
     /// The ranks that were not found although every node of the job was searched.
     pub gone: RankSet,
     /// The ranks that were the first to be reported as crashed.
@@ -137,6 +141,8 @@ impl Session {
             untold_crash: false,
             ending: Ending::default(),
             started: Instant::now(),
+            last_work: None,
+            in_container: false,
             gone: RankSet::default(),
             first_crash: RankSet::default(),
             diagnosis: None,
@@ -185,6 +191,16 @@ impl Session {
     /// Takes in news for as long as `waits` holds, the user does not cancel, and `deadline` has not come.
     pub async fn pump_while(&mut self, deadline: Instant, waits: impl Fn(&Self) -> bool) {
         while waits(self) && !self.is_cancelled() && self.pump(Some(deadline)).await {}
+    }
+
+    /// `progress`, or the last sign of work on a node if that came later.
+    pub fn last_sign_since(&self, progress: Instant) -> Instant {
+        self.last_work.map_or(progress, |work| work.max(progress))
+    }
+
+    /// How long a start may go without a sign of work, outside the Slurm queue.
+    pub fn start_patience(&self) -> Duration {
+        self.options.timeout.map_or(Duration::from_secs(60), |timeout| timeout.max(Duration::from_secs(10)))
     }
 
     pub fn launcher_runs(&self) -> bool {
@@ -241,6 +257,11 @@ impl Session {
             Delivery::Message(_, FromAgent::Warning { ranks, text }) => {
                 self.notices.warn_of(ranks, text);
                 self.check_allocation();
+            }
+            Delivery::Message(_, FromAgent::Working(text)) if text.is_empty() => self.notices.progress(text),
+            Delivery::Message(_, FromAgent::Working(text)) => {
+                self.last_work = Some(Instant::now());
+                self.notices.progress(format!("on {}, {text}", self.fleet.nodes[node].host.name));
             }
             Delivery::Message(_, FromAgent::Heartbeat | FromAgent::Left { .. }) => {}
             Delivery::Closed(_, why) => self.on_closed(node, &why),
@@ -323,11 +344,23 @@ impl Session {
         self.fleet.close(id);
     }
 
-    /// The answers to a query, as far as they come before the deadline or Ctrl-C.
+    /// Says what the session waits for, unless a node is saying why.
+    pub fn tell_wait(&self, text: String) {
+        if self.last_work.is_none_or(|work| work.elapsed() > 2 * HEARTBEAT) {
+            self.notices.progress(text);
+        }
+    }
+
+    /// The answers to a query, as far as they come before the deadline or Ctrl-C. Only `--timeout` limits
+    /// nodes that are working.
     pub async fn gather(&mut self, id: QueryId) -> Gathered {
         let patience = self.options.timeout.map_or(ANSWER_PATIENCE, |timeout| timeout.max(Duration::from_secs(30)))
             + self.options.hang_after.max(Duration::from_secs(5));
-        self.pump_while(Instant::now() + patience, |session| !session.fleet.is_answered(id)).await;
+        let mut since = Some(Instant::now());
+        while let Some(start) = since.filter(|_| !self.fleet.is_answered(id) && !self.is_cancelled()) {
+            self.pump_while(start + patience, |session| !session.fleet.is_answered(id)).await;
+            since = self.last_work.filter(|&work| work > start && self.options.timeout.is_none());
+        }
         self.fleet.close(id)
     }
 

@@ -32,7 +32,8 @@ pub async fn examine(choice: JobChoice, options: Options) -> Result<Reply> {
 }
 
 fn launchers() -> Check {
-    let names = ["srun", "mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.mpich"];
+    let names =
+        ["srun", "mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.mpich", "flux", "ibrun", "aprun", "jsrun", "lrun"];
     match names.iter().filter_map(|name| which::which(name).ok()).map(|path| path.display().to_string()).join(", ") {
         none if none.is_empty() => Check::faulty(
             Health::Warning,

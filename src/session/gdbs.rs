@@ -11,7 +11,8 @@ use crate::wire::{Query, ToAgent};
 
 /// Tells the agents the job's memory limit, which their gdbs must not pass.
 pub async fn announce_memory_limit(session: &mut Session) {
-    let Some(id) = session.allocation.as_ref().map(|allocation| allocation.id.clone()) else { return };
+    let allocation = session.allocation.as_ref().filter(|_| session.options.checks_memory);
+    let Some(id) = allocation.map(|allocation| allocation.id.clone()) else { return };
     if let Ok(Some(grant)) = session.pump_during(slurm::memory_grant(&id)).await {
         session.fleet.broadcast(&ToAgent::Limit(grant));
     }
@@ -34,22 +35,23 @@ pub async fn start(session: &mut Session, ranks: &RankSet) -> Result<(), String>
     let id = session
         .fleet
         .send(|_, node| node.ranks.overlaps(&wanted).then(|| Query::StartGdbs { ranks: &node.ranks & &wanted }));
-    let (mut left, mut deadline) = (u64::MAX, Instant::now());
+    let (mut left, mut progress) = (u64::MAX, Instant::now());
     while !session.fleet.is_answered(id) && !session.is_cancelled() {
         if std::mem::replace(&mut left, lacking(&session.fleet).len()) != left {
             session.notices.progress(format!("starting gdb: {} of {}", wanted.len() - left, wanted.len()));
-            deadline = Instant::now() + ANSWER_PATIENCE;
+            progress = Instant::now();
         }
-        if !session.pump(Some(deadline)).await {
+        if !session.pump(Some(session.last_sign_since(progress) + ANSWER_PATIENCE)).await {
             break;
         }
     }
     session.notices.progress(String::new());
     let answers = session.fleet.close(id);
     match session.fleet.refusal(&answers) {
-        Some(why) => {
-            Err(format!("{why}. Choose a smaller focus first, such as `focus {}`", wanted.first().unwrap_or(0)))
-        }
+        Some(why) => Err(format!(
+            "{why}. Choose a smaller focus first, such as `focus {}`, or start pdbg with --no-memory-check",
+            wanted.first().unwrap_or(0)
+        )),
         None if session.is_cancelled() => Err("interrupted".to_owned()),
         None => Ok(()),
     }

@@ -5,21 +5,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
+use nix::unistd::Pid;
 use tokio::time::Instant;
 
 use super::core::Session;
 use super::startup::{self, Found};
 use super::supervisor::Supervisor;
 use super::{LaunchRequest, gdbs};
-use crate::job::slurm::{self, JobId};
+use crate::job::slurm::{self, JobId, NewJob};
 use crate::job::{Host, LaunchLine, Launcher};
 use crate::model::{Program, RankSet, State, count, host_list};
 use crate::system;
 use crate::transport::Contact;
 use crate::wire::Token;
 
-/// How long a launch may bring no new rank, outside the Slurm queue, unless `--timeout` says otherwise.
-const STALL: Duration = Duration::from_secs(60);
+/// How long nodes that cannot be reached are passed over while no shim has spoken.
+const UNREACHED_PATIENCE: Duration = Duration::from_secs(5);
+/// A launcher that does not tell the size has started every rank when none has come for this long.
+const LAST_RANK: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 /// A launch of which all that can be checked beforehand is in order.
@@ -44,12 +47,17 @@ pub async fn launch(session: &mut Session, Plan { request, line, input }: Plan) 
     session.request = Some(request.clone());
     let token = Token::random();
     let shim = session.connector.build.shim_words(token, !line.redirects_output(), session.options.records);
+    line.cluster().into_iter().for_each(|name| slurm::choose_cluster(&name));
+    let own_job = match line.allocates(JobId::current().is_some()) {
+        true => Some(session.pump_during(NewJob::expect()).await?),
+        false => None,
+    };
     let (launcher, output) = Launcher::spawn(&line, &shim, token, input)?;
     let mut launch = Launch {
         token,
         pid: launcher.pid,
         name: line.launcher_name(),
-        own_job: false,
+        own_job,
         queue: None,
         program: None,
         speakers: Vec::new(),
@@ -67,7 +75,7 @@ struct Launch {
     pid: u32,
     name: String,
     /// The launch asks Slurm for a job of its own, which is not known yet.
-    own_job: bool,
+    own_job: Option<NewJob>,
     /// What Slurm last said of that job.
     queue: Option<String>,
     /// The shims that were found so far.
@@ -78,15 +86,13 @@ struct Launch {
 
 impl Launch {
     async fn bring_up(&mut self, session: &mut Session, line: &LaunchLine) -> Result<()> {
-        let current = JobId::current();
-        self.own_job = line.allocates(current.is_some());
-        match current.filter(|_| !self.own_job) {
+        match JobId::current().filter(|_| self.own_job.is_none()) {
             Some(id) => {
                 for job in session.pump_during(slurm::running(&id)).await?? {
                     self.join(session, job).await?;
                 }
             }
-            None if !self.own_job && line.redirects_output() => session.shim_hosts.push(system::host_name()),
+            None if self.own_job.is_none() && line.redirects_output() => session.shim_hosts.push(system::host_name()),
             None => {}
         }
         let (found, program) = self.find_shims(session).await?;
@@ -113,9 +119,10 @@ impl Launch {
 
     async fn ask_queue(&mut self, session: &mut Session) -> Result<()> {
         self.queue = None;
-        match session.pump_during(slurm::job_of_session(self.pid)).await? {
+        let Some(own_job) = &self.own_job else { return Ok(()) };
+        match session.pump_during(own_job.find(self.pid)).await? {
             Some(job) if job.is_running() => {
-                self.own_job = false;
+                self.own_job = None;
                 self.join(session, job).await?;
             }
             Some(job) if job.is_queued() => {
@@ -140,7 +147,7 @@ impl Launch {
         let started = Instant::now();
         let (mut last_progress, mut next_queue_check) = (started, started + Duration::from_secs(1));
         loop {
-            if self.own_job && (!session.shim_hosts.is_empty() || Instant::now() >= next_queue_check) {
+            if self.own_job.is_some() && (!session.shim_hosts.is_empty() || Instant::now() >= next_queue_check) {
                 self.ask_queue(session).await?;
                 next_queue_check =
                     Instant::now() + (started.elapsed() / 4).clamp(Duration::from_secs(1), Duration::from_secs(30));
@@ -149,7 +156,7 @@ impl Launch {
             let nobody_reached = session.fleet.linked().next().is_none();
             let matters = |host: &Host| {
                 self.speakers.iter().any(|name| host.is_called(name))
-                    || (nobody_reached && started.elapsed() > STALL / 12)
+                    || (nobody_reached && started.elapsed() > UNREACHED_PATIENCE)
             };
             if let Some(text) = startup::unreached(session, matters) {
                 bail!(text);
@@ -161,16 +168,18 @@ impl Launch {
             if let Some(program) = self.program.take_if(|program| program.size == Some(program.ranks.len() as u32)) {
                 return Ok((found, program));
             }
-            if self.found() > before || self.queue.is_some() {
+            let family = system::with_descendants(Pid::from_raw(self.pid.cast_signed()));
+            let wait = family.into_iter().find_map(system::file_wait).map(|wait| format!("{} {wait}", self.name));
+            if self.found() > before || self.queue.is_some() || wait.is_some() {
                 last_progress = Instant::now();
             }
-            // A launcher that does not tell the size has started every rank when no more come.
+            last_progress = session.last_sign_since(last_progress);
             if let Some(program) =
-                self.program.take_if(|program| program.size.is_none() && last_progress.elapsed() > STALL / 20)
+                self.program.take_if(|program| program.size.is_none() && last_progress.elapsed() > LAST_RANK)
             {
                 return Ok((found, program));
             }
-            self.check_progress(session, last_progress)?;
+            self.check_progress(session, last_progress, wait)?;
             session.pump_while(Instant::now() + LOOK_AGAIN, |session| session.shim_hosts.is_empty()).await;
         }
     }
@@ -179,9 +188,9 @@ impl Launch {
         self.program.as_ref().map_or(0, |program| program.ranks.len())
     }
 
-    fn check_progress(&self, session: &Session, last_progress: Instant) -> Result<()> {
+    fn check_progress(&self, session: &Session, last_progress: Instant, wait: Option<String>) -> Result<()> {
         let launch = session.launch.as_ref().context("there is no launcher")?;
-        let patience = session.options.timeout.map_or(STALL, |timeout| timeout.max(Duration::from_secs(10)));
+        let patience = session.start_patience();
         match launch.status {
             _ if session.is_cancelled() => bail!("interrupted"),
             Some(status) => bail!("{} ended with status {status}", self.name),
@@ -192,7 +201,7 @@ impl Launch {
         }
         let said = launch.last_words().pop().map(|line| format!(" ({line})")).unwrap_or_default();
         let waiting = format!("waiting for {}: {} started{said}", self.name, count(self.found(), "rank"));
-        session.notices.progress(self.queue.clone().unwrap_or(waiting));
+        session.tell_wait(self.queue.clone().or(wait).unwrap_or(waiting));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Source files: finds them here or on a node, and lists them with the ranks on each line.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::core::Session;
 use crate::model::{Frame, Group, Listing, RankSet};
 use crate::system;
 use crate::transport::Contact;
-use crate::wire::{Answer, Operation, Query, Response};
+use crate::wire::{Answer, HEARTBEAT, Operation, Query, Response};
 
 const LINES: u32 = 10;
 
@@ -29,7 +30,7 @@ impl Sources {
     }
 }
 
-/// The text of the frame's file: from this host, else from a node, else from the working folder.
+/// The text of the frame's file: from the rank's container, this host, a node, or the working folder.
 pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, String> {
     let path =
         frame.path.as_ref().ok_or_else(|| format!("{} has no line information; compile it with -g", frame.function))?;
@@ -37,26 +38,23 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
         return Ok(text.clone());
     }
     let moved = session.options.source_map.apply(path);
-    let mut text = system::read_source(&moved).await;
-    if text.is_ok() {
-        warn_if_newer(session, &moved).await;
-    } else {
-        let mut asked = 0;
-        let id = session.fleet.send(|_, node| {
-            asked += usize::from(!node.ranks.is_empty());
-            (!node.ranks.is_empty() && asked <= 8)
-                .then(|| Query::ReadSource { path: moved.to_string_lossy().into_owned() })
-        });
-        for (_, response) in session.gather(id).await.responses {
-            if let Response::Source(found) = response {
-                text = Ok(found);
-            }
+    let mut text =
+        if session.in_container { from_a_node(session, &moved).await } else { Err(io::ErrorKind::NotFound.into()) };
+    if text.is_err() {
+        text = read_here(session, &moved).await;
+        if text.is_ok() {
+            warn_if_newer(session, &moved).await;
+        } else if !session.in_container {
+            text = from_a_node(session, &moved).await.or(text);
         }
+    }
+    if session.is_cancelled() {
+        return Err("interrupted".to_owned());
     }
     let recorded = frame.file.as_deref().map(Path::new);
     for nearby in recorded.into_iter().chain(Path::new(path).file_name().map(Path::new)) {
         if text.is_err() {
-            text = system::read_source(nearby).await.or(text);
+            text = read_here(session, nearby).await.or(text);
         }
     }
     let text: Arc<str> = text
@@ -68,6 +66,28 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
         .into();
     session.sources.texts.insert(path.clone(), text.clone());
     Ok(text)
+}
+
+async fn read_here(session: &mut Session, path: &Path) -> io::Result<String> {
+    let mut reading = std::pin::pin!(system::read_source(path));
+    if let Ok(text) = tokio::time::timeout(HEARTBEAT, &mut reading).await {
+        return text;
+    }
+    session.notices.progress(format!("pdbg waits for the file system ({})", path.display()));
+    let text = session.pump_during(reading).await.map_err(io::Error::other);
+    session.notices.progress(String::new());
+    text?
+}
+
+async fn from_a_node(session: &mut Session, path: &Path) -> io::Result<String> {
+    const NODES: usize = 8;
+    let query = Query::ReadSource { key: session.key.clone(), path: path.to_string_lossy().into_owned() };
+    let mut queries = std::iter::repeat_n(query, NODES);
+    let id = session.fleet.send(|_, node| if node.ranks.is_empty() { None } else { queries.next() });
+    let mut responses = session.gather(id).await.responses.into_iter();
+    let text =
+        responses.find_map(|(_, response)| if let Response::Source(text) = response { Some(text) } else { None });
+    text.ok_or(io::ErrorKind::NotFound.into())
 }
 
 async fn warn_if_newer(session: &mut Session, source: &Path) {

@@ -52,6 +52,7 @@ pub struct Options {
     pub hang_after: Duration,
     /// Launched ranks get the recorder.
     pub records: bool,
+    pub checks_memory: bool,
     /// `timeout` is for the whole run, and trouble short of a deadlock is told too.
     pub unattended: bool,
 }
@@ -80,14 +81,18 @@ pub struct JobChoice {
     pub name: Option<String>,
 }
 
-/// Starts a session on the current runtime. Its last notice is `Notice::Ended`.
+/// Starts a session beside the current runtime. Its last notice is `Notice::Ended`.
 pub fn start(target: Target, mut options: Options) -> std::io::Result<Handle> {
     options.route.hurry = matches!(target, Target::Observe(_));
     let (mut session, handle) = Session::new(options)?;
-    tokio::spawn(async move {
-        let result = run(&mut session, target).await;
-        session.end(result.err().map(|error| format!("{error:#}"))).await;
-    });
+    // On a thread of its own it can wait for a file system, and the heartbeats go on.
+    let runtime = tokio::runtime::Handle::current();
+    std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
+        runtime.block_on(async {
+            let result = run(&mut session, target).await;
+            session.end(result.err().map(|error| format!("{error:#}"))).await;
+        });
+    })?;
     Ok(handle)
 }
 

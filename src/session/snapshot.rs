@@ -1,12 +1,10 @@
 //! `pdbg stacks`: the stacks of a job that goes on running.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::core::Session;
-use super::startup;
-use crate::model::{ByRank, Cause, RankSet, Situation};
-use crate::wire::{Answer, Leaving, Operation, Outcome, Query, Response};
+use crate::model::{ByRank, RankSet};
+use crate::wire::{Outcome, Query, Response};
 
 /// Each rank's stack or stacks, and the longest that a rank was paused.
 pub async fn take(session: &mut Session, all_threads: bool) -> (ByRank<Outcome>, Duration) {
@@ -22,28 +20,6 @@ pub async fn take(session: &mut Session, all_threads: bool) -> (ByRank<Outcome>,
             pause = pause.max(longest_pause);
         }
     }
-    let hard = &answered - &outcomes.ranks();
     outcomes.add(Err("its node gave no answer".to_owned()), &(&session.fleet.all - &answered));
-    if !hard.is_empty() {
-        let start = Instant::now();
-        outcomes.extend(through_gdb(session, &hard, all_threads).await);
-        session.leave(Leaving::Release).await;
-        pause = pause.max(start.elapsed());
-    }
     (outcomes, pause)
-}
-
-/// Attaches to the ranks that the agents could not unwind.
-async fn through_gdb(session: &mut Session, ranks: &RankSet, all_threads: bool) -> ByRank<Outcome> {
-    if let Err(error) = startup::take(session, ranks, false).await {
-        return ByRank::from_iter([(Err(format!("{error:#}")), ranks.clone())]);
-    }
-    if all_threads {
-        return session.ask_ranks(ranks, Operation::AllStacks).await;
-    }
-    let outcome = |situation: &Arc<Situation>| match &situation.cause {
-        Some(Cause::Other(why)) => Err(why.clone()),
-        _ => Ok(Answer::Situation(situation.clone())),
-    };
-    session.fleet.standings.iter().map(|(standing, ranks)| (outcome(&standing.situation), ranks.clone())).collect()
 }

@@ -2,13 +2,14 @@
 
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
+use tokio::time::Instant;
 
 use super::allocation::Allocation;
 use super::core::Session;
 use crate::job::Host;
 use crate::job::slurm::Job;
 use crate::model::{Activity, Cause, Event, JobSummary, Program, RankSet, State, Term, count, host_list};
-use crate::transport::{self, Contact, Link, NodeId, Way};
+use crate::transport::{self, Link, NodeId, Way};
 use crate::wire::{AgentSettings, Query, Response, ToAgent, Token};
 
 /// What each node found.
@@ -37,6 +38,11 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
     let options = &session.options;
     let settings = AgentSettings {
         gdb: gdb_candidates(options.gdb.as_deref()),
+        gdb_variables: AgentSettings::GDB_VARIABLES
+            .iter()
+            .filter_map(|&name| Some((name.to_owned(), std::env::var_os(name)?)))
+            .collect(),
+        checks_memory: options.checks_memory,
         hang_after: options.hang_after,
         user_code: options.user_code.clone(),
         source_map: options.source_map.clone(),
@@ -52,9 +58,10 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
 
 /// A login over ssh lacks the user's modules, so the gdb on their PATH here is tried first there.
 fn gdb_candidates(chosen: Option<&str>) -> Vec<String> {
+    let here = |name: &str| Some(std::path::absolute(which::which(name).ok()?).ok()?.to_string_lossy().into_owned());
     let name = chosen.unwrap_or("gdb");
-    let here = which::which(name).ok().and_then(|path| std::path::absolute(path).ok());
-    here.map(|path| path.to_string_lossy().into_owned()).into_iter().chain([name.to_owned()]).collect()
+    let others = [Some("/usr/bin/gdb".to_owned()), here("cuda-gdb")].into_iter().filter(|_| chosen.is_none());
+    [here(name), Some(name.to_owned())].into_iter().chain(others).flatten().unique().collect()
 }
 
 /// Why nodes were not reached, if any of those that `matters` picks were not.
@@ -109,6 +116,7 @@ pub fn choose_ranks(session: &mut Session, found: Found, program: &Program) -> R
         session.fleet.nodes.iter_mut().for_each(|node| node.ranks = &node.ranks & &chosen);
         session.fleet.all = chosen;
     }
+    session.in_container = program.in_container;
     (session.key, session.focus) = (program.key.clone(), session.fleet.all.clone());
     Ok(())
 }
@@ -119,8 +127,9 @@ pub async fn take(session: &mut Session, ranks: &RankSet, observe: bool) -> Resu
     let id = session.fleet.send(|_, node| Some(Query::Take { key: key.clone(), ranks: &node.ranks & ranks, observe }));
     let answers = session.gather(id).await;
     if let Some(why) = session.fleet.refusal(&answers) {
-        bail!("{why}. Debug fewer ranks with --ranks, or ask for more memory");
+        bail!("{why}. Debug fewer ranks with --ranks, ask for more memory, or give --no-memory-check");
     }
+    let (mut left, mut progress) = (ranks.len(), Instant::now());
     loop {
         let starting = session.fleet.ranks_where(|standing| standing.activity == Activity::Starting);
         let launcher_ended = session.launch.as_ref().is_some_and(|launch| launch.status.is_some());
@@ -130,9 +139,13 @@ pub async fn take(session: &mut Session, ranks: &RankSet, observe: bool) -> Resu
         if starting.is_empty() || launcher_ended {
             break;
         }
-        let total = ranks.len();
-        session.notices.progress(format!("starting: {} of {} ready", total - starting.len(), count(total, "rank")));
-        session.pump(None).await;
+        if std::mem::replace(&mut left, starting.len()) != left {
+            progress = Instant::now();
+        }
+        session.tell_wait(format!("starting: {} of {} ready", ranks.len() - left, count(ranks.len(), "rank")));
+        if !session.pump(Some(session.last_sign_since(progress) + session.start_patience())).await {
+            bail!(stuck(session, &starting).await);
+        }
     }
 
     let losses = session.fleet.standings.iter().filter(|(standing, _)| standing.state() == State::Lost);
@@ -149,6 +162,23 @@ pub async fn take(session: &mut Session, ranks: &RankSet, observe: bool) -> Resu
     }
     losses.into_iter().for_each(|(ranks, text)| session.notices.warn_of(ranks, text));
     Ok(())
+}
+
+async fn stuck(session: &mut Session, ranks: &RankSet) -> String {
+    let key = session.key.clone();
+    let id = session.fleet.send(|_, node| node.ranks.overlaps(ranks).then(|| Query::Processes { key: key.clone() }));
+    let rows = session.gather(id).await.responses.into_iter().flat_map(|(_, response)| match response {
+        Response::Processes(rows) => rows,
+        _ => Vec::new(),
+    });
+    let programs = rows.filter(|row| ranks.contains(row.rank)).map(|row| row.program).unique().join(" and ");
+    format!(
+        "{} on {} did not reach the main program, and showed no sign of work in {programs} for {} seconds; \
+         --timeout SECS allows longer",
+        ranks.named(),
+        hosts_of(session, ranks),
+        session.start_patience().as_secs()
+    )
 }
 
 fn hosts_of(session: &Session, ranks: &RankSet) -> String {

@@ -10,7 +10,7 @@ use super::startup;
 use super::values;
 use crate::diagnose::{self, Job};
 use crate::model::{
-    ByRank, Cause, Conduct, Diagnosis, Motion, Pending, RankSet, Sighting, Situation, Standing, State, Verdict,
+    ByRank, Cause, Conduct, Diagnosis, Pending, RankSet, Sighting, Situation, Standing, State, Verdict,
 };
 use crate::transport::Contact;
 use crate::wire::{Answer, Operation, Query};
@@ -30,7 +30,7 @@ async fn sight(session: &mut Session, ranks: &RankSet, window: Option<Duration>)
         let hard =
             session.ask_ranks(ranks, Operation::Watch).await.ranks_where(|outcome| *outcome == Ok(Answer::NeedsGdb));
         if !hard.is_empty() {
-            session.ask_ranks(&hard, Operation::Move(Motion::Continue)).await;
+            session.ask_ranks(&hard, Operation::StartGdb).await;
             session.ask_ranks(&hard, Operation::Watch).await;
         }
         let id = session

@@ -1,7 +1,9 @@
 //! The few services of the operating system that several layers need.
 
+mod descriptors;
 mod files;
 mod user;
+mod waiting;
 
 use std::io;
 
@@ -9,8 +11,12 @@ use futures_util::future::select_all;
 use tokio::process::Command;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+pub use self::descriptors::{
+    SignalTarget, memory_file, pass_on, raise_descriptor_limit, signal_when_ready, with_inherited_limit,
+};
 pub use self::files::{is_newer, read_source, read_source_now, read_text, read_toml, replace_file};
 pub use self::user::{History, config_folder, has_unicode, state_folder, wants_colour};
+pub use self::waiting::{file_wait, system_call, with_descendants};
 
 /// The signals that ask a process to end: SIGTERM, SIGHUP, and any others that it names.
 pub struct EndSignals(Vec<Signal>);

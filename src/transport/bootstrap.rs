@@ -15,6 +15,7 @@ use crate::wire::{AGENT_VARIABLE, Greeting, Token};
 
 /// Still this build after the file was replaced or removed.
 const OWN_FILE: &str = "/proc/self/exe";
+const TEST_SECONDS: u32 = 10;
 const UPLOAD_LINE_BYTES: usize = 720;
 
 pub struct Build {
@@ -35,17 +36,19 @@ impl Build {
         Ok(Self { path: std::env::current_exe()?, owner: file.metadata()?.uid(), id, bytes })
     }
 
-    /// Succeeds if `$p` is this build.
+    /// Succeeds if `$p` is this build. A file that is slow to run is of no use, and may not be interruptible,
+    /// so the test is left behind.
     fn test(&self) -> String {
         let Self { owner, id, .. } = self;
-        format!(r#"[ "$(stat -Lc %u "$p" 2>/dev/null)" = {owner} ] && [ "$("$p" build-id </dev/null 2>&1)" = {id} ]"#)
+        let name = format!(r#"[ "$(stat -Lc %u "$p")" = {owner} ] && exec "$p" build-id"#);
+        format!(r#"[ "$({{ {{ {name}; }} </dev/null 2>/dev/null & }} | timeout {TEST_SECONDS} head -n1)" = {id} ]"#)
     }
 
     /// Starts the agent whose address the shell word `address` gives.
     pub fn agent_script(&self, address: &str) -> String {
         let path = self.path.to_string_lossy();
         let path = shlex::try_quote(&path).unwrap_or_default();
-        let (test, ask) = (self.test(), Greeting::Upload.line(address));
+        let (test, ask) = (self.test(), Greeting::Upload { host: "$SLURMD_NODENAME".to_owned() }.line(address));
         let length = self.bytes.chunks(UPLOAD_LINE_BYTES).map(|chunk| chunk.len().div_ceil(3) * 4 + 1).sum::<usize>();
         // The braces make the shell read all of the script before it runs any. The copy is
         // unlinked before its first byte arrives, so it can be neither replaced nor left behind.

@@ -6,6 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{BoxStream, StreamExt};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tokio::io::{AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
@@ -24,6 +26,8 @@ pub struct Channel {
     pub input: Box<dyn AsyncWrite + Send + Unpin>,
     /// Lines of the far side's output, and of its errors.
     pub output: BoxStream<'static, Bytes>,
+    /// The process that carries it, if that is a child.
+    pub process: Option<Pid>,
     /// Runs when the channel is done with, and ends whatever carried it.
     pub close: BoxFuture<'static, ()>,
 }
@@ -38,13 +42,15 @@ pub enum Delivery {
 /// The way to one agent. Dropping it ends the heartbeat, and the channel with its last link.
 pub struct Link {
     pub node: NodeId,
+    /// The Slurm job that the agent is part of, and ends with.
+    pub job: Option<u64>,
     address: Address,
     lines: mpsc::UnboundedSender<Vec<u8>>,
     heartbeat: AbortHandle,
 }
 
 impl Link {
-    fn new(node: NodeId, address: Address, lines: mpsc::UnboundedSender<Vec<u8>>) -> Self {
+    fn new(node: NodeId, job: Option<u64>, address: Address, lines: mpsc::UnboundedSender<Vec<u8>>) -> Self {
         let beats = lines.clone();
         let heartbeat = tokio::spawn(async move {
             loop {
@@ -52,7 +58,7 @@ impl Link {
                 let _ = wire::encode(address, &ToAgent::Heartbeat).map(|line| beats.send(line));
             }
         });
-        Self { node, address, lines, heartbeat: heartbeat.abort_handle() }
+        Self { node, job, address, lines, heartbeat: heartbeat.abort_handle() }
     }
 
     /// A broken channel shows as `Delivery::Closed`, not here.
@@ -89,6 +95,9 @@ impl LastWords {
 /// The links to the agents that answered, and why the other nodes have none.
 pub struct Opened {
     pub links: Vec<Link>,
+    /// Nodes that have answered, and that a channel without the silent ones would reach. srun passes on no
+    /// input while one of its nodes is silent.
+    pub hindered: HashSet<NodeId>,
     pub refusal: Refusal,
     /// Done when the channel is closed and its process has ended.
     pub closed: tokio::task::JoinHandle<()>,
@@ -101,9 +110,10 @@ pub async fn open(
     build: &Build,
     deliveries: mpsc::UnboundedSender<Delivery>,
 ) -> Opened {
-    let mut ready: HashMap<Address, NodeId> = HashMap::new();
+    let (mut ready, mut jobs): (HashMap<Address, NodeId>, HashMap<Address, u64>) = Default::default();
     let by_name: HashMap<&str, NodeId> = nodes.iter().map(|&(node, name)| (name, node)).collect();
-    let mut uploading: HashSet<Address> = HashSet::new();
+    let named = |host: &str| if let [(only, _)] = nodes { Some(*only) } else { by_name.get(host).copied() };
+    let mut answered: HashSet<NodeId> = HashSet::new();
     let mut uploaded = false;
     let mut words = LastWords::default();
     let mut deadline = tokio::time::Instant::now() + GREETING_PATIENCE;
@@ -112,7 +122,7 @@ pub async fn open(
             break String::new();
         }
         // Input is broadcast, so the upload waits until every node has said whether it reads it.
-        if !uploaded && ready.len() + uploading.len() == nodes.len() {
+        if !uploaded && answered.len() == nodes.len() {
             uploaded = true;
             if let Err(error) = upload(&mut channel, build).await {
                 words.note(format!("uploading pdbg failed: {error}").as_bytes());
@@ -125,18 +135,27 @@ pub async fn open(
             Err(_) => break words.after(&format!("no answer in {} seconds", GREETING_PATIENCE.as_secs())),
         };
         match Greeting::parse(&line) {
-            Some((address, Greeting::Upload)) => drop(uploading.insert(address)),
-            Some((address, Greeting::Ready { host })) => {
-                let node = if let [(only, _)] = nodes { Some(only) } else { by_name.get(host.as_str()) };
-                ready.extend(node.map(|&node| (address, node)));
+            Some((_, Greeting::Upload { host })) => answered.extend(named(&host)),
+            Some((address, Greeting::Ready { host, job })) => {
+                answered.extend(named(&host));
+                ready.extend(named(&host).map(|node| (address, node)));
+                jobs.extend(job.map(|job| (address, job)));
             }
             None => words.note(&line),
         }
     };
 
+    let Channel { input, output, process, close } = channel;
+    let hindered = if answered.len() < nodes.len() { answered } else { HashSet::new() };
+    if ready.is_empty() || !hindered.is_empty() {
+        // No agent has taken a rank yet.
+        ready.clear();
+        process.into_iter().for_each(|process| _ = kill(process, Signal::SIGTERM));
+    }
     let (lines, outgoing) = mpsc::unbounded_channel();
-    let links = ready.iter().map(|(&address, &node)| Link::new(node, address, lines.clone())).collect();
-    let Channel { input, output, close } = channel;
+    let link =
+        |(&address, &node): (&Address, &NodeId)| Link::new(node, jobs.get(&address).copied(), address, lines.clone());
+    let links = ready.iter().map(link).collect();
     let closed = tokio::spawn(async move {
         tokio::select! {
             () = read(output, ready, &deliveries) => {}
@@ -144,7 +163,7 @@ pub async fn open(
         }
         close.await;
     });
-    Opened { links, refusal: Refusal::new(refusal), closed }
+    Opened { links, hindered, refusal: Refusal::new(refusal), closed }
 }
 
 async fn upload(channel: &mut Channel, build: &Build) -> std::io::Result<()> {

@@ -1,6 +1,6 @@
 //! Tries the ways to the nodes in turn, until each node has an agent or no way is left.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -130,6 +130,10 @@ impl Connector {
     pub async fn connect(&self, hosts: &[(NodeId, Host)]) -> Connected {
         let mut connected = Connected::default();
         connected.failures.extend(hosts.iter().map(|(node, _)| (*node, Vec::new())));
+        let jobs: BTreeMap<NodeId, Component> =
+            hosts.iter().filter_map(|(node, host)| Some((*node, host.job?))).collect();
+        // Agents that a login has put into another of the user's jobs. They serve only if no other way does.
+        let mut misplaced: Vec<(Way, Link)> = Vec::new();
         let mut order = Way::ALL;
         if self.route.hurry && hosts.len() > SRUN_IS_FASTER {
             order.sort_by_key(|&way| way != Way::Srun);
@@ -144,6 +148,14 @@ impl Connector {
             let due: Vec<&(NodeId, Host)> = hosts.iter().filter(is_due).collect();
             for (node, result) in self.try_way(way, &due).await {
                 match result {
+                    Ok(link) if way != Way::Local && is_in_other_job(&link, jobs.get(&node)) => {
+                        let refusal = Refusal {
+                            text: "the login is part of another job".to_owned(),
+                            kind: RefusalKind::Unreachable,
+                        };
+                        connected.failures.entry(node).or_default().push((way, refusal));
+                        misplaced.push((way, link));
+                    }
                     Ok(link) => {
                         let earlier = connected.failures.remove(&node).unwrap_or_default();
                         let wrong_keys =
@@ -156,6 +168,18 @@ impl Connector {
                 }
             }
         }
+        misplaced.retain(|(_, link)| connected.failures.remove(&link.node).is_some());
+        if let Some(job) = misplaced.first().and_then(|(_, link)| link.job) {
+            let is_misplaced = |node: NodeId| misplaced.iter().any(|(_, link)| link.node == node);
+            let names = hosts.iter().filter(|(node, _)| is_misplaced(*node)).map(|(_, host)| host.name.as_str());
+            self.contact.warn(format!(
+                "on {}, the login has become part of another job of yours ({job}), and pdbg will lose those nodes when \
+                 that ends; --via srun avoids it",
+                host_list::fold(names)
+            ));
+        }
+        self.ssh.take_warning().into_iter().for_each(|warning| self.contact.warn(warning));
+        connected.links.append(&mut misplaced);
         connected
     }
 
@@ -202,7 +226,13 @@ impl Connector {
             Some(job) => process::srun(job, &names, &self.build).await,
             None => Err(Refusal::new("srun reaches only the nodes of a Slurm job; name the job instead of --hosts")),
         };
-        self.greet(channel, nodes).await
+        let (mut attempts, hindered) = self.greet(channel, nodes).await;
+        if !hindered.is_empty() {
+            let rest: Vec<(NodeId, &str)> = nodes.iter().copied().filter(|(node, _)| hindered.contains(node)).collect();
+            attempts.retain(|(node, _)| !hindered.contains(node));
+            attempts.extend(Box::pin(self.by_srun(job, &rest)).await);
+        }
+        attempts
     }
 
     async fn to_one(&self, way: Way, node: NodeId, host: &Host) -> Vec<Attempt> {
@@ -220,7 +250,7 @@ impl Connector {
             let _ = channel.input.flush().await;
             Ok(channel)
         };
-        self.greet(channel.await, &[(node, &host.name)]).await
+        self.greet(channel.await, &[(node, &host.name)]).await.0
     }
 
     fn remote_shell(&self) -> Vec<String> {
@@ -230,16 +260,22 @@ impl Connector {
         self.route.remote_shell.clone().unwrap_or_else(|| default.iter().map(|&word| word.to_owned()).collect())
     }
 
-    async fn greet(&self, channel: Result<Channel, Refusal>, nodes: &[(NodeId, &str)]) -> Vec<Attempt> {
-        let (mut links, refusal): (BTreeMap<NodeId, Link>, Refusal) = match channel {
-            Err(refusal) => (BTreeMap::new(), refusal),
+    /// Also gives the nodes that failed only because others were silent.
+    async fn greet(
+        &self,
+        channel: Result<Channel, Refusal>,
+        nodes: &[(NodeId, &str)],
+    ) -> (Vec<Attempt>, HashSet<NodeId>) {
+        let (links, hindered, refusal) = match channel {
+            Err(refusal) => (Vec::new(), HashSet::new(), refusal),
             Ok(channel) => {
                 let opened = open(channel, nodes, &self.build, self.deliveries.clone()).await;
                 let _ = self.channels.lock().map(|mut channels| channels.push(opened.closed));
-                (opened.links.into_iter().map(|link| (link.node, link)).collect(), opened.refusal)
+                (opened.links, opened.hindered, opened.refusal)
             }
         };
-        nodes.iter().map(|(node, _)| (*node, links.remove(node).ok_or_else(|| refusal.clone()))).collect()
+        let mut links: BTreeMap<NodeId, Link> = links.into_iter().map(|link| (link.node, link)).collect();
+        (nodes.iter().map(|(node, _)| (*node, links.remove(node).ok_or_else(|| refusal.clone()))).collect(), hindered)
     }
 
     /// Waits for the processes behind channels whose links are all dropped.
@@ -247,6 +283,10 @@ impl Connector {
         let channels = self.channels.lock().map(|mut channels| std::mem::take(&mut *channels));
         join_all(channels.unwrap_or_default()).await;
     }
+}
+
+fn is_in_other_job(link: &Link, wanted: Option<&Component>) -> bool {
+    link.job.zip(wanted).is_some_and(|(job, wanted)| wanted.numbers().all(|number| number != job))
 }
 
 fn is_here(host: &Host) -> bool {

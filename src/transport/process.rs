@@ -4,6 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, stream};
+use nix::unistd::Pid;
 use tokio::process::Command;
 
 use super::bootstrap::Build;
@@ -28,12 +29,13 @@ fn spawn(mut command: Command, may_kill: bool) -> Result<Channel, Refusal> {
         return Err(Refusal::new(format!("{program} has no pipes")));
     };
     let output = stream::select(wire::lines(output), wire::lines(errors)).map(Result::unwrap_or_default).boxed();
+    let process = child.id().map(|id| Pid::from_raw(id.cast_signed()));
     let close = async move {
         if tokio::time::timeout(Duration::from_secs(2), child.wait()).await.is_err() && may_kill {
             let _ = child.kill().await;
         }
     };
-    Ok(Channel { input: Box::new(input), output, close: close.boxed() })
+    Ok(Channel { input: Box::new(input), output, process, close: close.boxed() })
 }
 
 pub fn local() -> Result<Channel, Refusal> {
@@ -52,12 +54,14 @@ pub fn remote_shell(shell: &[String], host: &str) -> Result<Channel, Refusal> {
 
 /// One step on all of `hosts`, beside the job's own steps.
 pub async fn srun(job: Component, hosts: &[&str], build: &Build) -> Result<Channel, Refusal> {
-    let version = slurm::ask("srun", &["--version"]).await.map_err(Refusal::new)?;
+    let (version, settings) =
+        tokio::join!(slurm::ask("srun", &["--version"]), slurm::ask("scontrol", &["show", "config"]));
     let mut command = slurm::command("srun");
-    command.args(sharing_options(&version));
+    command.args(sharing_options(&version.map_err(Refusal::new)?)).args(network_option(&settings.unwrap_or_default()));
     command.args([
         "--job-name=pdbg",
         "--mpi=none",
+        "--gres=none",
         "--cpu-bind=none",
         "--kill-on-bad-exit=0",
         "--wait=0",
@@ -75,20 +79,35 @@ pub async fn srun(job: Component, hosts: &[&str], build: &Build) -> Result<Chann
 fn sharing_options(version: &str) -> &'static [&'static str] {
     let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
     match numbers.next().zip(numbers.next()) {
-        Some(release) if release < (20, 11) => &["--mem=0", "--gres=none"],
-        Some(release) if release < (22, 5) => &["--overlap", "--mem=0", "--gres=none"],
+        Some(release) if release < (20, 11) => &["--mem=0"],
+        Some(release) if release < (22, 5) => &["--overlap", "--mem=0"],
         _ => &["--overlap"],
     }
 }
 
+/// On Cray's Slingshot a node has few network resources for steps, and a step that asks for one may wait.
+fn network_option(settings: &str) -> Option<&'static str> {
+    let is_slingshot = |line: &str| line.starts_with("SwitchType") && line.contains("hpe_slingshot");
+    settings.lines().any(is_slingshot).then_some("--network=no_vni")
+}
+
 #[cfg(test)]
 mod tests {
-    use super::sharing_options;
+    use super::*;
+
+    #[test]
+    fn only_slingshot_gets_a_network_option() {
+        assert_eq!(
+            network_option("SuspendTime = INFINITE\nSwitchType = switch/hpe_slingshot\n"),
+            Some("--network=no_vni")
+        );
+        assert_eq!(network_option("SwitchType = switch/none\nClusterName = hpe_slingshot\n"), None);
+    }
 
     #[test]
     fn older_slurm_needs_other_options() {
-        assert_eq!(sharing_options("slurm 20.02.7"), ["--mem=0", "--gres=none"]);
-        assert_eq!(sharing_options("slurm 21.08.5"), ["--overlap", "--mem=0", "--gres=none"]);
+        assert_eq!(sharing_options("slurm 20.02.7"), ["--mem=0"]);
+        assert_eq!(sharing_options("slurm 21.08.5"), ["--overlap", "--mem=0"]);
         assert_eq!(sharing_options("slurm-wlm 22.05.8"), ["--overlap"]);
     }
 }

@@ -60,24 +60,27 @@ fn split(line: &[u8]) -> Option<(Address, u8, &[u8])> {
 /// The first thing that a node says. It is plain text because a shell script must be able to say it.
 #[derive(Debug, PartialEq)]
 pub enum Greeting {
-    /// The agent of the same build runs, on the host of this name.
-    Ready { host: String },
-    /// The node lacks this build, and reads it next.
-    Upload,
+    /// The agent of the same build runs, on the host of this name, and perhaps as part of a Slurm job.
+    Ready { host: String, job: Option<u64> },
+    /// The node of this name lacks this build, and reads it next.
+    Upload { host: String },
 }
 
 impl Greeting {
     pub fn line(&self, address: &str) -> String {
         match self {
-            Self::Ready { host } => format!("@pdbg {address} !{host}"),
-            Self::Upload => format!("@pdbg {address} ?"),
+            Self::Ready { host, job } => format!("@pdbg {address} !{host} {}", job.unwrap_or(0)),
+            Self::Upload { host } => format!("@pdbg {address} ?{host}"),
         }
     }
 
     pub fn parse(line: &[u8]) -> Option<(Address, Self)> {
         match split(line)? {
-            (address, b'!', host) => Some((address, Self::Ready { host: String::from_utf8_lossy(host).into() })),
-            (address, b'?', _) => Some((address, Self::Upload)),
+            (address, b'!', rest) => {
+                let (host, job) = str::from_utf8(rest).ok()?.rsplit_once(' ')?;
+                Some((address, Self::Ready { host: host.to_owned(), job: job.parse().ok().filter(|&job| job > 0) }))
+            }
+            (address, b'?', host) => Some((address, Self::Upload { host: String::from_utf8_lossy(host).into() })),
             _ => None,
         }
     }

@@ -1,5 +1,6 @@
 //! The messages. Both ends are the same build, so they need no versioning of their own.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -26,8 +27,11 @@ pub enum ToAgent {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AgentSettings {
-    /// The first that exists on the node is used.
+    /// The first that works on the node is used.
     pub gdb: Vec<String>,
+    /// Those of `GDB_VARIABLES` that the user has set.
+    pub gdb_variables: Vec<(String, OsString)>,
+    pub checks_memory: bool,
     pub hang_after: Duration,
     pub user_code: Vec<String>,
     pub source_map: SourceMap,
@@ -35,6 +39,11 @@ pub struct AgentSettings {
     pub launch: Option<Token>,
     /// Its ranks were given the recorder.
     pub records: bool,
+}
+
+impl AgentSettings {
+    /// What a module's gdb may need, and the system's may die of.
+    pub const GDB_VARIABLES: [&str; 3] = ["LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH"];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,46 +57,25 @@ pub enum Query {
     /// The shims of the session's launch, or else the user's parallel programs. Stops nothing.
     Find,
     /// Debug these ranks of a program that `Find` gave; with `observe`, without stopping them.
-    Take {
-        key: String,
-        ranks: RankSet,
-        observe: bool,
-    },
+    Take { key: String, ranks: RankSet, observe: bool },
     /// The processes of a program that `Find` gave.
-    Processes {
-        key: String,
-    },
+    Processes { key: String },
     /// The stacks of ranks that `Find` gave, which then run on.
-    Snapshot {
-        key: String,
-        ranks: RankSet,
-        all_threads: bool,
-    },
+    Snapshot { key: String, ranks: RankSet, all_threads: bool },
     /// Start a gdb for each of these ranks, unless that would pass a memory limit.
-    StartGdbs {
-        ranks: RankSet,
-    },
+    StartGdbs { ranks: RankSet },
     /// What `pdbg doctor` asks of a node, and of the programs of these Slurm jobs, or of all.
-    Examine {
-        jobs: Vec<u64>,
-    },
+    Examine { jobs: Vec<u64> },
     /// The files and functions of the program.
     Names,
     /// When the program was built.
     Built,
-    ReadSource {
-        path: String,
-    },
+    /// As the ranks of a program that `Find` gave see it.
+    ReadSource { key: String, path: String },
     /// Answered once the stalled ranks, or `everyone`, have had the time and the processor to get on, if they can.
-    Settle {
-        at_least: Duration,
-        everyone: bool,
-    },
+    Settle { at_least: Duration, everyone: bool },
     /// Without `ranks`, for every rank of the node.
-    Ranks {
-        ranks: Option<RankSet>,
-        operation: Operation,
-    },
+    Ranks { ranks: Option<RankSet>, operation: Operation },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,6 +148,8 @@ impl Operation {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum FromAgent {
     Heartbeat,
+    /// In place of a heartbeat: what is slow on the node, or nothing once that is over.
+    Working(String),
     /// Every rank of the node. Sent before any reply that depends on it.
     State {
         standings: Vec<(Standing, RankSet)>,
@@ -232,7 +222,7 @@ pub enum Answer {
     Stack(Stack),
     Situation(Arc<Situation>),
     Sighting(Box<Sighting>),
-    /// The agent cannot unwind an observed rank.
+    /// Only gdb can stop a held rank at its call's return.
     NeedsGdb,
     Summary(Box<Summary>),
     Grid(Box<Grid>),

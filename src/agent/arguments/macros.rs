@@ -1,6 +1,7 @@
 //! The `#define`s of a file and of the headers beside it, as far as they are certain.
 
 use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -21,7 +22,8 @@ struct Definition {
 pub struct Macros {
     /// `None` where it depends on conditions that pdbg does not know.
     definitions: HashMap<Rc<str>, Option<Definition>>,
-    headers: HashSet<PathBuf>,
+    /// By device and inode.
+    headers: HashSet<(u64, u64)>,
 }
 
 impl Macros {
@@ -56,9 +58,9 @@ impl Macros {
 
     fn include(&mut self, name: &str, from: &Path, language: Language, is_conditional: bool) {
         let folder = from.parent().unwrap_or(from);
-        let path =
-            [".", "include", "../include"].iter().find_map(|near| folder.join(near).join(name).canonicalize().ok());
-        if let Some(path) = path.filter(|path| self.headers.len() < HEADERS && self.headers.insert(path.clone()))
+        let identified = |path: PathBuf| Some((path.metadata().map(|file| (file.dev(), file.ino())).ok()?, path));
+        let found = [".", "include", "../include"].iter().find_map(|near| identified(folder.join(near).join(name)));
+        if let Some((_, path)) = found.filter(|(id, _)| self.headers.len() < HEADERS && self.headers.insert(*id))
             && let Ok(text) = system::read_source_now(&path)
         {
             self.learn(&tokens(&text, language).directives, &path, language, is_conditional);

@@ -59,6 +59,11 @@ pub fn read(
     (call, bulk)
 }
 
+pub fn read_ahead(caller: &Caller<'_>, space: &AddressSpace, context: &Context) {
+    let map = &context.settings.source_map;
+    let _ = space.module_at(caller.address).map(|module| context.library.source(caller.frame, module, map));
+}
+
 /// Whether the polling call that returns to `address` stands in a loop that is as good as a wait.
 pub fn only_polls(name: &str, frame: &Frame, address: u64, space: &AddressSpace, context: &Context) -> bool {
     let file = space

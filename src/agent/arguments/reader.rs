@@ -15,6 +15,7 @@ use super::tokens::{Token, spelled};
 use super::variables::Variables;
 use crate::agent::glimpse::Caller;
 use crate::agent::rank::Context;
+use crate::agent::root::Root;
 use crate::agent::stack::{AddressSpace, FileId, Memory, Module, is_fortran};
 use crate::model::{Frame, SourceMap};
 use crate::system;
@@ -36,8 +37,9 @@ impl Library {
             return Err("its caller was not compiled with -g".to_owned());
         };
         let read = || {
-            let nearby = Path::new(&format!("/proc/{}/cwd", module.pid)).join(name);
-            let path = Some(map.apply(path)).filter(|path| path.exists()).unwrap_or(nearby);
+            let root = Root::of(module.pid);
+            let found = root.source_paths(&map.apply(path)).find(|path| path.exists());
+            let path = found.unwrap_or_else(|| root.resolve(Path::new(name)));
             let text = system::read_source_now(&path).map_err(|_| format!("{name} cannot be read on its node"))?;
             let built = module.open().and_then(|file| file.metadata().ok()?.modified().ok());
             if built.is_some_and(|built| system::is_newer(&path, built)) {

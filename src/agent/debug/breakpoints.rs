@@ -4,9 +4,9 @@
 
 use std::collections::HashMap;
 
-use super::fortran;
 use super::inferior::{Failure, Inferior, frame};
 use super::inspect::{self, Scope};
+use super::{calls, fortran};
 use crate::agent::stack::{Module, demangle, is_fortran};
 use crate::gdbmi::{Fields, MiCommand};
 use crate::model::{BreakKind, BreakRequest, Frame, Rank, truth};
@@ -65,9 +65,23 @@ fn fortran_end(inferior: &mut Inferior, inserted: &Inserted) -> Option<u64> {
     Some(address - offset + end)
 }
 
-pub async fn insert_with(inferior: &mut Inferior, command: MiCommand, location: &str) -> Result<Inserted, Failure> {
-    inspect::refuse_calls(inferior, location.strip_prefix('*').unwrap_or_default())?;
-    let fields = inferior.run(&command.flag("--").text(location)).await?.fields;
+/// On the function of exactly this name, and not on C++ members that share it. It may wait for a library.
+/// Gives gdb's number.
+pub async fn insert_qualified(inferior: &mut Inferior, function: &str) -> Result<u32, Failure> {
+    // MI has an option for this only from gdb 11 on.
+    for line in ["set breakpoint pending on", &format!("break -qualified {function}"), "set breakpoint pending auto"] {
+        inferior.run(&MiCommand::console(line)).await?;
+    }
+    let newest = inferior.run(&MiCommand::new("-data-evaluate-expression $bpnum")).await?.fields.number("value");
+    newest.ok_or_else(|| Failure::Refused(format!("gdb set no breakpoint at {function}")))
+}
+
+async fn insert_with(inferior: &mut Inferior, command: MiCommand, location: &str) -> Result<Inserted, Failure> {
+    let command = command.flag("--").text(location);
+    let fields = match location.starts_with('*') {
+        true => calls::run_without(inferior, &command).await?.fields,
+        false => inferior.run(&command).await?.fields,
+    };
     let breakpoint = fields.child("bkpt");
     let gdb_number = breakpoint.and_then(|breakpoint| breakpoint.number("number"));
     // Several locations follow the breakpoint in mi2, and lie inside it in later dialects.
@@ -118,8 +132,6 @@ impl Breakpoints {
         request: BreakRequest,
     ) -> Result<Option<Frame>, Failure> {
         let BreakRequest { location, mut condition, kind, .. } = request;
-        let traced = if let BreakKind::Trace(expressions) = &kind { &expressions[..] } else { &[] };
-        condition.iter().chain(traced).try_for_each(|expression| inspect::refuse_calls(inferior, expression))?;
         let (inserted, watched) = match kind {
             BreakKind::Watch => {
                 self.watch(inferior, scope, number, &location).await.map(|(set, watched)| (set, Some(watched)))?
@@ -133,7 +145,16 @@ impl Breakpoints {
                 return remove(inferior, inserted.gdb_number).await.and(Err(failure));
             }
             // These may count their evaluations, or need the frame that they were given in.
-            condition.take_if(|text| watched.is_some() || ["$", "++", "--"].iter().any(|sign| text.contains(sign)));
+            let is_gdbs = watched.is_some() || ["$", "++", "--"].iter().any(|sign| text.contains(sign));
+            match calls::may_hide_in(inferior, inserted.place.as_ref(), &text) {
+                true if is_gdbs => {
+                    let refusal = Failure::Refused(format!("{}, and needs gdb 9 to rule one out here", calls::REFUSAL));
+                    return remove(inferior, inserted.gdb_number).await.and(Err(refusal));
+                }
+                // gdb has checked its names. It is evaluated at each hit, where calls can be kept out.
+                true => drop(inferior.run(&MiCommand::console(&format!("condition {}", inserted.gdb_number))).await?),
+                false => drop(condition.take_if(|_| is_gdbs)),
+            }
         }
         self.0.insert(inserted.gdb_number, Entry { number, kind, condition, is_enabled: true, ignored: 0, watched });
         Ok(inserted.place)
@@ -147,7 +168,6 @@ impl Breakpoints {
         number: u32,
         expression: &str,
     ) -> Result<(Inserted, Watched), Failure> {
-        inspect::refuse_calls(inferior, expression)?;
         // A path through a pointer that is not set yet would be watched at the wrong address.
         let last = inspect::print(inferior, scope, expression, None).await?.map_err(Failure::Refused)?;
         // A reference, or a path through a pointer or an index, is watched where it leads now, in any frame.
@@ -247,7 +267,9 @@ impl Breakpoints {
         if let Some(condition) = &entry.condition {
             match inspect::print(inferior, scope, condition, None).await? {
                 // In C, gdb has found it true, and another thread may have changed that since.
-                Ok(text) if scope.is_fortran && truth(&text) == Some(false) => return Ok(Some((number, None))),
+                Ok(text) if (scope.is_fortran || !inferior.forbids_calls) && truth(&text) == Some(false) => {
+                    return Ok(Some((number, None)));
+                }
                 Ok(_) => {}
                 Err(why) => inferior
                     .context

@@ -1,6 +1,8 @@
 //! A process as its gdb shows it: stopped or running, with threads, stacks and stops.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,34 +12,30 @@ use nix::unistd::Pid;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use crate::agent::health::GDB_REMEDY;
-use crate::agent::processes;
+use super::file_search::FileSearch;
+use super::gdb_choice::StartedGdb;
+use super::liveness::{HUNG_AFTER, Liveness};
+use crate::agent::protect::{Protection, TrapHandler};
 use crate::agent::rank::Context;
 use crate::agent::stack::{AddressSpace, Backtrace, RawFrame, Symboliser};
+use crate::agent::tracee::{HoldError, Tracee};
+use crate::agent::{recorder, valgrind};
 use crate::gdbmi::{Fields, Gdb, GdbError, MiCommand, Notification, Response};
-use crate::model::{Cause, Frame};
+use crate::model::{Cause, Frame, Rank};
+use crate::system;
 
 /// Each may be unknown to an older gdb, which is no reason to stop.
 const SETTINGS: &[&str] = &[
     "set mi-async on",
-    "set confirm off",
-    "set width 0",
-    "set height 0",
-    "set charset UTF-8",
-    "set debuginfod enabled off",
-    "maintenance set worker-threads 0",
-    "set print frame-arguments none",
     "set print finish off",
     "set unwindonsignal on",
-    // A frame is known by its distance from the outermost, which must not move when main returns.
-    "set backtrace past-main on",
+    // A rank that loses its gdb during a displaced step runs on at the wrong address.
+    "set displaced-stepping off",
     "handle all SIGINT nostop noprint pass",
     "handle SIGSEGV SIGBUS SIGFPE SIGILL SIGABRT SIGSYS stop print pass",
     // A pause is a SIGSTOP that is not passed on. gdb's own way, SIGINT, can be blocked or waited for.
     "handle SIGSTOP stop print nopass",
 ];
-/// How long a gdb may owe an answer without using the processor.
-const HUNG_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -70,7 +68,7 @@ impl Failure {
 
 #[derive(Debug, PartialEq)]
 pub enum Stop {
-    /// By a SIGSTOP: one that was just asked for, or an earlier one that came too late.
+    /// By a SIGSTOP that was just asked for or that came too late, or for a new library.
     Paused,
     /// gdb finished a step or came out of a function.
     Stepped,
@@ -104,7 +102,14 @@ pub struct Inferior {
     pub context: Rc<Context>,
     /// False if this gdb cannot be told to keep from calling functions.
     pub forbids_calls: bool,
+    /// Its version and its path.
+    pub description: String,
     gdb: Gdb,
+    files: FileSearch,
+    trap_handler: Option<TrapHandler>,
+    blocks_signals: bool,
+    /// gdb reaches it through valgrind.
+    is_remote: bool,
     running: bool,
     /// gdb is inside a function call, and hears nothing until that ends.
     calling: bool,
@@ -119,64 +124,93 @@ impl Inferior {
     pub const MAIN_THREAD: u32 = 1;
 
     /// Starts a gdb for `pid`, without attaching yet.
-    pub fn spawn(pid: Pid, context: Rc<Context>) -> Result<Self, Failure> {
-        let mut failure = String::new();
-        for path in &context.settings.gdb {
-            let mut command = Command::new(path);
-            // pdbg reads some of gdb's messages, so they must be in English.
-            command.env_remove("DEBUGINFOD_URLS").env_remove("LANGUAGE").env("LC_ALL", "C.UTF-8");
+    pub async fn start(
+        rank: Rank,
+        pid: Pid,
+        context: Rc<Context>,
+        protection: Option<&Protection>,
+    ) -> Result<Self, Failure> {
+        // The rank's list of libraries names the recorder by a descriptor.
+        let recorder = File::open(recorder::path_in(pid)).ok().filter(|_| recorder::is_passed_to(pid));
+        let prepare = |command: &mut Command| {
             // gdb looks for a library that was loaded by a relative path from its own working folder.
             command.current_dir(format!("/proc/{pid}/cwd"));
-            match Gdb::spawn(command) {
-                Err(error) => failure = format!("cannot run {path}: {error}; {GDB_REMEDY}"),
-                Ok(gdb) => {
-                    return Ok(Self {
-                        pid,
-                        context,
-                        forbids_calls: false,
-                        gdb,
-                        running: false,
-                        calling: false,
-                        threads: BTreeSet::new(),
-                        space: AddressSpace::read(pid),
-                        libraries_changed: false,
-                        hit_counts: HashMap::new(),
-                        just_hit: Vec::new(),
-                    });
-                }
-            }
+            protection.into_iter().for_each(|protection| protection.extend_to(command));
+            system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), recorder::DESCRIPTOR)).collect());
+        };
+        let liveness = Liveness { board: &context.board, rank: None };
+        let StartedGdb { gdb, path, title, version } =
+            context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
+        let space = AddressSpace::read(pid);
+        context.binaries.open(space.executable_module().cloned().as_slice()).await;
+        let executable = space.executable(&context.binaries);
+        let has_dwarf_5 =
+            || executable.as_ref().and_then(|binary| binary.debug_info()).is_some_and(|info| info.has_version_5());
+        if version.is_some_and(|version| version < (10, 0)) && has_dwarf_5() {
+            let fault = "can take one source file for another in this program's debug information (DWARF 5)";
+            context.board.warn(rank, format!("{title} {fault}; compile with -gdwarf-4, or use gdb 10 or newer"));
         }
-        Err(Failure::Broken(failure))
+        let mut inferior = Self {
+            pid,
+            context,
+            forbids_calls: false,
+            description: format!("{title} at {path}"),
+            gdb,
+            files: FileSearch::new(pid),
+            trap_handler: protection.and_then(|protection| protection.handler),
+            blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
+            is_remote: valgrind::runs(pid),
+            running: false,
+            calling: false,
+            threads: BTreeSet::new(),
+            space,
+            libraries_changed: false,
+            hit_counts: HashMap::new(),
+            just_hit: Vec::new(),
+        };
+        let needs_debug_folder = !executable.is_some_and(|binary| binary.has_own_debug_information());
+        let files = inferior.files.setup(&inferior.space, needs_debug_folder);
+        for command in SETTINGS.iter().map(|setting| MiCommand::console(setting)).chain(files) {
+            inferior.try_run(&command).await?;
+        }
+        inferior.forbids_calls = inferior.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
+        Ok(inferior)
     }
 
-    pub async fn configure(&mut self) -> Result<(), Failure> {
-        for setting in SETTINGS {
-            self.try_run(&MiCommand::console(setting)).await?;
-        }
-        self.forbids_calls = self.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
-        // The C library's separate debug file doubles gdb's time and memory, and tells users nothing.
-        if self.space.executable(&self.context.binaries).is_some_and(|binary| binary.has_own_debug_information()) {
-            self.try_run(&MiCommand::console("set debug-file-directory")).await?;
-        }
-        Ok(())
-    }
-
-    /// Attaches to the process that `Tracee::hand_over` left stopped.
-    pub async fn attach(&mut self) -> Result<(), Failure> {
-        let pid = self.pid.as_raw().unsigned_abs();
-        // A program that was deleted or built again since its start is to be had only through this link.
-        let link = format!("/proc/{pid}/exe");
-        if std::fs::read_link(&link).is_ok_and(|path| !path.exists()) {
-            self.try_run(&MiCommand::console("set exec-file-mismatch off")).await?;
-            self.try_run(&MiCommand::new("-file-exec-and-symbols").text(&link)).await?;
-        }
-        self.run(&MiCommand::new("-target-attach").number(pid)).await?;
-        let gdb = self.gdb.pid();
-        if let Stop::Failed(why) = unless_hung(gdb, self.next_stop()).await? {
+    /// Takes the process over from the agent's own hold.
+    pub async fn attach(&mut self, tracee: Tracee) -> Result<(), Failure> {
+        let command = if self.is_remote {
+            drop(tracee);
+            MiCommand::console(&format!("target remote {}", valgrind::remote_target(self.pid)))
+        } else {
+            tracee.hand_over();
+            MiCommand::new("-target-attach").number(self.pid.as_raw().unsigned_abs())
+        };
+        self.run(&command).await?;
+        if let Stop::Failed(why) = self.await_stop().await? {
             return Err(Failure::Refused(why));
         }
+        self.libraries_changed = true;
         let _ = kill(self.pid, Signal::SIGCONT);
         Ok(())
+    }
+
+    /// For a stop that is due.
+    pub async fn await_stop(&mut self) -> Result<Stop, Failure> {
+        let (context, gdb) = (self.context.clone(), self.gdb.pid());
+        Liveness { board: &context.board, rank: Some(self.pid) }.unless_hung(gdb, self.next_stop()).await
+    }
+
+    /// Comes before the rank is resumed.
+    pub async fn prepare_to_run(&mut self) -> Result<(), Failure> {
+        let Some(function) = self.trap_handler.and_then(|handler| handler.reinstaller(self.pid)) else { return Ok(()) };
+        let call = MiCommand::new("-data-evaluate-expression --language c")
+            .text(&format!("((long (*)(void)) {function:#x})()"));
+        self.try_run(&MiCommand::console("set scheduler-locking on")).await?;
+        let called = Failure::tolerate(self.run_call(&call.in_frame(Self::MAIN_THREAD, 0), HUNG_AFTER).await)?;
+        self.try_run(&MiCommand::console("set scheduler-locking replay")).await?;
+        self.trap_handler.take_if(|_| called.is_err());
+        called.map(drop).map_err(Failure::Refused)
     }
 
     pub fn is_running(&self) -> bool {
@@ -188,8 +222,8 @@ impl Inferior {
     }
 
     pub async fn run(&mut self, command: &MiCommand) -> Result<Response, Failure> {
-        let gdb = self.gdb.pid();
-        let response = unless_hung(gdb, async { Ok(self.gdb.run(command).await?) }).await?;
+        let liveness = Liveness { board: &self.context.board, rank: Some(self.pid) };
+        let response = liveness.unless_hung(self.gdb.pid(), async { Ok(self.gdb.run(command).await?) }).await?;
         self.running |= response.running;
         Ok(response)
     }
@@ -203,13 +237,14 @@ impl Inferior {
             let _ = kill(pid, Signal::SIGSTOP);
             sleep(HUNG_AFTER).await;
         };
+        self.try_run(&MiCommand::console("set may-call-functions on")).await?;
         self.calling = true;
         let result = tokio::select! {
             result = self.gdb.run(command) => result.map_err(Failure::from),
             () = alarm => Err(Failure::Broken("its gdb stopped answering".to_owned())),
         };
         self.calling = false;
-        self.try_run(&MiCommand::new("-list-features")).await?;
+        self.try_run(&MiCommand::console("set may-call-functions off")).await?;
         // The stop that ended the call is none of the rank's own.
         while let Some(Ok(_)) = self.next_stop().now_or_never() {}
         result
@@ -221,16 +256,26 @@ impl Inferior {
     }
 
     /// Stops the running process. Something else may stop it first, so the stop must be looked at.
+    /// One that waits for a file system is refused, and stops when that is over.
     pub async fn pause(&mut self) -> Result<Stop, Failure> {
-        let _ = kill(self.pid, Signal::SIGSTOP);
-        let gdb = self.gdb.pid();
-        match unless_hung(gdb, self.next_stop()).await {
-            Err(Failure::Broken(_)) if processes::stat(self.pid).is_some_and(|stat| stat.state == 'D') => {
-                Err(Failure::Refused(
-                    "it cannot be stopped now: it is waiting in the kernel, most likely for a file system".into(),
-                ))
+        if self.is_remote {
+            self.try_run(&MiCommand::new("-exec-interrupt")).await?;
+            return self.await_stop().await;
+        }
+        let pid = self.pid;
+        let stuck = async {
+            loop {
+                // Again, since anybody's SIGCONT takes it back.
+                let _ = kill(pid, Signal::SIGSTOP);
+                sleep(HUNG_AFTER / 2).await;
+                if let Some(wait) = system::file_wait(pid) {
+                    return Failure::Refused(HoldError::InKernel(wait).to_string());
+                }
             }
-            result => result,
+        };
+        tokio::select! {
+            stop = self.await_stop() => stop,
+            refusal = stuck => Err(refusal),
         }
     }
 
@@ -281,6 +326,8 @@ impl Inferior {
             }
             "exited-signalled" => Stop::Exited(Cause::Signal(signal())),
             "signal-received" if signal() == "SIGSTOP" => Stop::Paused,
+            "signal-received" if self.is_remote && ["SIGTRAP", "SIGINT"].contains(&&*signal()) => Stop::Paused,
+            "solib-event" => Stop::Paused,
             "signal-received" => Stop::Signal { thread, name: signal() },
             "watchpoint-scope" => Stop::Expired { thread, number: fields.number("wpnum").unwrap_or(0) },
             _ if !numbers.is_empty() => {
@@ -303,19 +350,12 @@ impl Inferior {
 
     /// The innermost `depth` frames of a thread. Empty if gdb can give none.
     pub async fn backtrace(&mut self, thread: u32, depth: u32) -> Result<Backtrace, Failure> {
-        let list = |last: u32| MiCommand::new("-stack-list-frames").in_thread(thread).numbers([0, last]);
-        let mut last = depth;
-        let fields = loop {
-            // On a corrupt stack gdb may refuse the whole list, and yet give its inner part.
-            match self.try_run(&list(last)).await? {
-                Some(response) => break response.fields,
-                None if last == 0 => break Fields::default(),
-                None => last /= 2,
-            }
-        };
-        let mut frames: Vec<RawFrame> = fields.list("stack").map(raw_frame).collect();
+        self.address_space();
+        if let Some(search) = self.files.update(&self.space) {
+            self.try_run(&search).await?;
+        }
+        let (mut frames, cut) = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
         let context = self.context.clone();
-        let cut = frames.len() > last as usize;
         let symboliser = Symboliser { space: self.address_space(), binaries: &context.binaries };
         symboliser.rename(&mut frames);
         Ok(Backtrace::new(frames, cut, &symboliser, &context.user_code))
@@ -326,7 +366,8 @@ impl Inferior {
         if self.running || self.calling {
             let _ = timeout(Duration::from_secs(2), self.pause()).await;
         }
-        self.gdb.terminate().await;
+        // With the handler in it, a rank survives the SIGKILL of its gdb.
+        self.gdb.terminate(if self.blocks_signals { Signal::SIGKILL } else { Signal::SIGTERM }).await;
         // Takes back a SIGSTOP that is still on its way, or that gdb never got to see.
         let _ = kill(self.pid, Signal::SIGCONT);
     }
@@ -353,22 +394,22 @@ fn raw_frame(fields: &Fields) -> RawFrame {
     RawFrame { address: fields.address("addr").unwrap_or(0), frame: frame(fields) }
 }
 
-/// Reading a large program's symbols can take minutes, so time alone does not show a hung gdb.
-async fn unless_hung<T>(gdb: i32, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let hung = async {
-        let (mut used, mut idle) = (None, Duration::ZERO);
-        while idle < HUNG_AFTER {
-            const LOOK: Duration = Duration::from_secs(1);
-            sleep(LOOK).await;
-            let stat = processes::stat(Pid::from_raw(gdb));
-            let busy = stat.as_ref().is_some_and(|stat| "RD".contains(stat.state));
-            let now = stat.as_ref().map(processes::cpu_time);
-            idle = if busy || std::mem::replace(&mut used, now) != now { Duration::ZERO } else { idle + LOOK };
+/// The innermost `depth` frames of a thread, and whether there are more. `run` gives `None` for a refusal.
+pub async fn list_frames(
+    thread: u32,
+    depth: u32,
+    run: &mut impl AsyncFnMut(&MiCommand) -> Result<Option<Response>, Failure>,
+) -> Result<(Vec<RawFrame>, bool), Failure> {
+    let mut last = depth;
+    let fields = loop {
+        // On a corrupt stack gdb may refuse the whole list, and yet give its inner part.
+        match run(&MiCommand::new("-stack-list-frames").in_thread(thread).numbers([0, last])).await? {
+            Some(response) => break response.fields,
+            None if last == 0 => break Fields::default(),
+            None => last /= 2,
         }
     };
-    tokio::select! {
-        biased;
-        result = work => result,
-        () = hung => Err(Failure::Broken("its gdb stopped answering".to_owned())),
-    }
+    let frames: Vec<RawFrame> = fields.list("stack").map(raw_frame).collect();
+    let cut = frames.len() > last as usize;
+    Ok((frames, cut))
 }

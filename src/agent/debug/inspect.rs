@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use super::inferior::{Failure, Inferior};
-use super::{fortran, parts};
+use super::{calls, fortran, parts};
 use crate::agent::stack::{Backtrace, is_fortran};
 use crate::gdbmi::MiCommand;
 use crate::model::{Value, limits};
 use crate::wire::Answer;
 
-const NO_CALLS: &str = "pdbg never calls a function of the program to evaluate an expression; `call` does";
 /// gdb's own limit on the elements that it prints.
 const ELEMENTS: u32 = 200;
 
@@ -33,20 +32,6 @@ impl Scope {
     }
 }
 
-/// gdb 8 cannot be told to keep from calling functions, so there all that looks like a call is refused.
-pub fn refuse_calls(inferior: &Inferior, expression: &str) -> Result<(), Failure> {
-    if !inferior.forbids_calls && looks_like_call(expression) {
-        return Err(Failure::Refused(format!("{NO_CALLS}, and needs gdb 9 to tell a call from an array element")));
-    }
-    Ok(())
-}
-
-fn looks_like_call(expression: &str) -> bool {
-    let mut before_parentheses = expression.rsplit('(').skip(1).map(str::trim_end);
-    before_parentheses
-        .any(|text| text.ends_with(|c: char| c.is_alphanumeric() || "_]".contains(c)) && !text.ends_with("sizeof"))
-}
-
 fn bounded(mut text: String) -> String {
     if text.len() > limits::VALUE_BYTES {
         text.truncate(text.floor_char_boundary(limits::VALUE_BYTES));
@@ -67,7 +52,7 @@ pub async fn evaluate(
         Some(format) => MiCommand::console(&format!("output/{format} {expression}")),
         None => MiCommand::new("-data-evaluate-expression").text(expression),
     };
-    let response = inferior.run(&command.in_frame(scope.thread, scope.level)).await?;
+    let response = calls::run_without(inferior, &command.in_frame(scope.thread, scope.level)).await?;
     let text = response.fields.text("value").unwrap_or(&response.console);
     dereferenced(inferior, scope, expression, text).await
 }
@@ -115,10 +100,8 @@ pub async fn print(
     expression: &str,
     format: Option<char>,
 ) -> Result<Value, Failure> {
-    refuse_calls(inferior, expression)?;
     Ok(match Failure::tolerate(evaluate(inferior, scope, expression, format).await)? {
         Err(why) if is_too_large(&why) => first_elements(inferior, scope, expression, format).await?,
-        Err(why) if why.contains("may-call-functions") => Err(NO_CALLS.to_owned()),
         value => value.map(bounded),
     })
 }
@@ -156,10 +139,8 @@ pub async fn call(
     patience: Duration,
 ) -> Result<Value, Failure> {
     let expression = &fortran::respell(inferior, scope, expression).await?;
-    inferior.try_run(&MiCommand::console("set may-call-functions on")).await?;
     let command = MiCommand::new("-data-evaluate-expression").text(expression).in_frame(scope.thread, scope.level);
     let result = Failure::tolerate(inferior.run_call(&command, patience).await)?;
-    inferior.try_run(&MiCommand::console("set may-call-functions off")).await?;
     Ok(match result {
         Ok(response) => Ok(bounded(
             dereferenced(inferior, scope, expression, response.fields.text("value").unwrap_or("void")).await?,
@@ -176,15 +157,4 @@ pub async fn call(
 pub async fn console(inferior: &mut Inferior, scope: Scope, line: &str) -> Result<String, Failure> {
     let response = inferior.run(&MiCommand::console(line).in_frame(scope.thread, scope.level)).await?;
     Ok(bounded(response.console.trim_end().to_owned()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::looks_like_call;
-
-    #[test]
-    fn calls_are_told_from_casts_and_sums() {
-        assert!(["f()", "a + obj.size ()", "table[2](x)"].into_iter().all(looks_like_call));
-        assert!(!["(a + b) * (c)", "(double)(n)", "sizeof(x)", "x"].into_iter().any(looks_like_call));
-    }
 }

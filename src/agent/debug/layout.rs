@@ -288,7 +288,6 @@ impl Asker<'_> {
 impl Layout {
     /// `None` for what is no array.
     pub async fn of(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<Option<Self>, Failure> {
-        inspect::refuse_calls(inferior, expression)?;
         let mut asker = Asker(inferior, scope);
         let (first, axes) = match asker.members(expression).await? {
             Some(members) => members,

@@ -76,9 +76,8 @@ impl Pilot {
         let executable = self.inferior.address_space().executable(&context.binaries);
         let defines = |name: &&str| executable.as_ref().is_some_and(|binary| binary.offset_of(name).is_some());
         let main = ["MAIN__", "MAIN_", "_QQmain", "main"].into_iter().find(defines).unwrap_or("__libc_start_main");
-        let insert = MiCommand::new("-break-insert -f --qualified");
-        let inserted = breakpoints::insert_with(&mut self.inferior, insert, main).await?;
-        self.set_goal(Some(Goal::Start(inserted.gdb_number))).await
+        let number = breakpoints::insert_qualified(&mut self.inferior, main).await?;
+        self.set_goal(Some(Goal::Start(number))).await
     }
 
     pub fn standing(&self) -> Standing {
@@ -303,6 +302,10 @@ impl Pilot {
         if !matches!(self.goal, Some(Goal::Start(_))) {
             self.traps.catch_fatal_calls(&mut self.inferior).await?;
         }
+        if let Err(why) = Failure::tolerate(self.inferior.prepare_to_run().await)? {
+            let risk = "if its gdb is killed while it runs, it can die at a breakpoint";
+            self.inferior.context.board.warn(self.rank, format!("{risk}: its handler for that is gone ({why})"));
+        }
         if let Err(why) = Failure::tolerate(self.inferior.run(&command).await)? {
             if !self.watch.is_in_call() {
                 return self.give_up(why).await;
@@ -415,7 +418,7 @@ impl Pilot {
         let (watch, instance) = self.first_look.take().unwrap_or_else(|| (Watch::begin(&look), None));
         let stayed = (instance.is_some() && instance == self.watch.instance()).then(|| glimpse.place_thread().id);
         let interval =
-            Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), suspension: None };
+            Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), ..Interval::default() };
         let sighting = watch.finish(&look, interval);
         Ok(match self.crash {
             Some(_) => {

@@ -14,6 +14,8 @@ pub struct Identity {
     pub size: Option<u32>,
     pub local_size: Option<u32>,
     pub step: Option<SlurmStep>,
+    /// It rests on `RANK` alone, which every process has whose shell exports it.
+    pub is_doubtful: bool,
 }
 
 struct Launcher {
@@ -27,18 +29,22 @@ struct Launcher {
 }
 
 /// Innermost first: ranks inherit the variables of whatever started their launcher's proxies,
-/// all the same and all wrong.
+/// all the same and all wrong. `RANK` is also exported by sites' shells and by batch scripts, so it
+/// comes first only beside the mark of a launcher that sets it.
 #[rustfmt::skip]
 const LAUNCHERS: &[Launcher] = &[
-    Launcher { name: "torchrun", rank: "RANK", size: "WORLD_SIZE", beside: &["WORLD_SIZE", "MASTER_ADDR"], key: &["MASTER_ADDR", "MASTER_PORT"] },
+    Launcher { name: "torchrun", rank: "RANK", size: "WORLD_SIZE", beside: &["LOCAL_RANK", "TORCHELASTIC_RUN_ID"], key: &["MASTER_ADDR", "MASTER_PORT"] },
+    Launcher { name: "deepspeed", rank: "RANK", size: "WORLD_SIZE", beside: &["LOCAL_RANK", "CROSS_RANK"], key: &["MASTER_ADDR", "MASTER_PORT"] },
     Launcher { name: "openmpi", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", beside: &[], key: &["PMIX_NAMESPACE"] },
     Launcher { name: "hydra", rank: "PMI_RANK", size: "PMI_SIZE", beside: &["MPI_LOCALRANKID"], key: &["I_MPI_HYDRA_UUID"] },
     Launcher { name: "hydra", rank: "PMI_ID", size: "PMI_SIZE", beside: &["MPI_LOCALRANKID"], key: &["I_MPI_HYDRA_UUID"] },
     Launcher { name: "mpirun_rsh", rank: "MV2_COMM_WORLD_RANK", size: "MV2_COMM_WORLD_SIZE", beside: &[], key: &["MPIRUN_ID"] },
     Launcher { name: "flux", rank: "FLUX_TASK_RANK", size: "FLUX_JOB_SIZE", beside: &[], key: &["FLUX_JOB_ID"] },
     Launcher { name: "pals", rank: "PALS_RANKID", size: "PMI_SIZE", beside: &[], key: &["PALS_APID"] },
+    Launcher { name: "aprun", rank: "ALPS_APP_PE", size: "PMI_SIZE", beside: &[], key: &["ALPS_APP_ID"] },
     Launcher { name: "jsrun", rank: "JSM_NAMESPACE_RANK", size: "JSM_NAMESPACE_SIZE", beside: &[], key: &["PMIX_NAMESPACE"] },
     Launcher { name: "srun", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", beside: &["SLURM_STEP_NUM_TASKS"], key: &["SLURM_JOB_ID", "SLURM_STEP_ID"] },
+    Launcher { name: "torch", rank: "RANK", size: "WORLD_SIZE", beside: &["WORLD_SIZE", "MASTER_ADDR"], key: &["MASTER_ADDR", "MASTER_PORT"] },
 ];
 
 /// Slurm numbers its batch, extern and interactive steps from here up.
@@ -71,13 +77,15 @@ impl Identity {
             size: number(launcher.size).filter(|&size| size <= limits::RANKS),
             local_size: number("OMPI_COMM_WORLD_LOCAL_SIZE").or(number("MPI_LOCALNRANKS")),
             step: job.map(|job| SlurmStep { job, step: step.filter(|&step| step < SPECIAL_STEPS) }),
+            is_doubtful: launcher.name == "torch",
         })
     }
 
     /// A shim that no launcher started is the only rank.
     pub fn of_shim(environment: &Environment) -> Self {
-        let alone = Self { key: String::new(), rank: 0, size: Some(1), local_size: None, step: None };
-        Self::read(environment, std::iter::empty()).unwrap_or(alone)
+        let alone =
+            Self { key: String::new(), rank: 0, size: Some(1), local_size: None, step: None, is_doubtful: false };
+        Self::read(environment, std::iter::empty()).filter(|identity| !identity.is_doubtful).unwrap_or(alone)
     }
 }
 
@@ -105,11 +113,26 @@ mod tests {
             ("FLUX_TASK_RANK=3 FLUX_JOB_SIZE=8 FLUX_JOB_ID=ƒ2 PMI_RANK=3", "flux ƒ2", Some(8)),
             ("PALS_RANKID=3 PALS_APID=a-b", "pals a-b", None),
             ("JSM_NAMESPACE_RANK=3 JSM_NAMESPACE_SIZE=8", "jsrun ", Some(8)),
-            ("RANK=3 WORLD_SIZE=8 MASTER_ADDR=n1 MASTER_PORT=29", "torchrun n1 29", Some(8)),
+            ("ALPS_APP_PE=3 ALPS_APP_ID=12", "aprun 12", None),
+            (
+                "RANK=3 WORLD_SIZE=8 MASTER_ADDR=n1 MASTER_PORT=29 LOCAL_RANK=1 TORCHELASTIC_RUN_ID=none",
+                "torchrun n1 29",
+                Some(8),
+            ),
+            (
+                "SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=8 RANK=0 WORLD_SIZE=8 MASTER_ADDR=n1 LOCAL_RANK=0",
+                "srun 7 2",
+                Some(8),
+            ),
             ("SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=8 PMI_RANK=3 RANK=1", "srun 7 2", Some(8)),
         ] {
             assert_eq!(read(&format!("{IN_STEP} {variables}")), Some((key.to_owned(), 3, size)));
         }
+    }
+
+    #[test]
+    fn rank_alone_counts_where_no_launcher_is_known() {
+        assert_eq!(read("RANK=3 WORLD_SIZE=8 MASTER_ADDR=n1"), Some(("torch n1".to_owned(), 3, Some(8))));
     }
 
     #[test]

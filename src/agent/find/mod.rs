@@ -9,9 +9,11 @@ use procfs::process::Process;
 
 pub use identity::{Environment, Identity};
 
-use super::processes::program_name;
+use super::processes::{command_line, program_name};
+use super::root::Root;
 use super::stack::{AddressSpace, Binaries};
 use crate::model::{Program, Rank, RankSet};
+use crate::system;
 use crate::wire::{AGENT_VARIABLE, Token};
 
 /// The node's part of one parallel program.
@@ -31,6 +33,7 @@ impl Launch {
             command_lines: vec![words.join(" ").chars().take(1024).collect()],
             steps: identity.step.into_iter().collect(),
             uses_mpi,
+            in_container: Root::of(pid).is_container,
         };
         Self { program, pids: BTreeMap::from([(identity.rank, pid)]) }
     }
@@ -48,61 +51,21 @@ impl Launch {
 
 /// Launchers and their proxies, by the start of their names. They carry a rank's variables too.
 const LAUNCHERS: &[&str] = &["mpirun", "mpiexec", "hydra_", "flux-"];
-const LAUNCHER_NAMES: &[&str] = &[
-    "srun",
-    "salloc",
-    "orted",
-    "orterun",
-    "prte",
-    "prted",
-    "prterun",
-    "prun",
-    "mpispawn",
-    "flux",
-    "jsrun",
-    "jsmd",
-    "aprun",
-    "palsd",
-    "torchrun",
-    "pt_elastic",
-    "slurmstepd",
-];
-const WRAPPERS: &[&str] = &[
-    "sh",
-    "bash",
-    "dash",
-    "zsh",
-    "ksh",
-    "csh",
-    "tcsh",
-    "fish",
-    "busybox",
-    "env",
-    "time",
-    "timeout",
-    "nice",
-    "nohup",
-    "numactl",
-    "taskset",
-    "stdbuf",
-    "setsid",
-    "setarch",
-    "hwloc-bind",
-    "ionice",
-    "chrt",
-    "prlimit",
-    "perl",
-    "tee",
-    "xargs",
-];
+const LAUNCHER_NAMES: &str = "srun salloc orted orterun prte prted prterun prun mpispawn flux jsrun jsmd lrun aprun \
+    apshepherd ibrun palsd torchrun pt_elastic slurmstepd";
+const WRAPPERS: &str = "sh bash dash zsh ksh csh tcsh fish busybox env time timeout nice nohup numactl taskset stdbuf \
+    setsid setarch hwloc-bind ionice chrt prlimit perl tee xargs valgrind valgrind.bin likwid-pin nsys \
+    bwrap unshare nsenter chroot apptainer singularity starter starter-suid shifter enroot ch-run podman podman-hpc crun \
+    squashfuse squashfuse_ll fuse-overlayfs fusermount fusermount3";
 
 /// Whether a program of this name only starts another.
 pub fn is_wrapper(name: &str) -> bool {
-    WRAPPERS.contains(&name)
+    WRAPPERS.split_whitespace().any(|wrapper| wrapper == name)
 }
 
 fn is_launcher(name: &str) -> bool {
-    LAUNCHER_NAMES.contains(&name) || LAUNCHERS.iter().any(|start| name.starts_with(start))
+    LAUNCHER_NAMES.split_whitespace().any(|launcher| launcher == name)
+        || LAUNCHERS.iter().any(|start| name.starts_with(start))
 }
 
 struct Member {
@@ -117,12 +80,6 @@ fn own_processes() -> impl Iterator<Item = Process> {
     all.filter(|process| process.uid().is_ok_and(|uid| uid == getuid().as_raw()))
 }
 
-/// procfs refuses a command line that is not UTF-8.
-fn command_line(pid: i32) -> Vec<String> {
-    let bytes = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
-}
-
 fn environment(process: &Process) -> Environment {
     process.environ().unwrap_or_default()
 }
@@ -132,7 +89,7 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
     let members: HashMap<i32, Member> = own_processes()
         .filter_map(|process| {
             let (pid, parent, name) = (process.pid, process.stat().ok()?.ppid, program_name(&process)?);
-            Some((pid, Member { process, parent, name, words: command_line(pid) }))
+            Some((pid, Member { process, parent, name, words: command_line(Pid::from_raw(pid)) }))
         })
         .collect();
     let ancestors = |member: &Member| {
@@ -154,10 +111,12 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
         let environment = environment(&member.process);
         let parents = ancestors(member).map(|parent| parent.words.as_slice());
         let Some(identity) = Identity::read(&environment, parents) else { continue };
-        let uses_mpi = AddressSpace::read(Pid::from_raw(pid)).uses_mpi(binaries);
-        if !environment.contains_key(AGENT_VARIABLE.as_ref() as &std::ffi::OsStr)
-            && (uses_mpi || !runs_launcher.contains(&pid))
-        {
+        if environment.contains_key(AGENT_VARIABLE.as_ref() as &std::ffi::OsStr) {
+            continue;
+        }
+        let uses_mpi = !is_wrapper(&member.name) && AddressSpace::read(Pid::from_raw(pid)).uses_mpi(binaries);
+        let is_plausible = !identity.is_doubtful || member.name.starts_with("python");
+        if uses_mpi || (is_plausible && !runs_launcher.contains(&pid)) {
             candidates.push((member, identity, uses_mpi));
         }
     }
@@ -183,7 +142,7 @@ pub fn shims(token: Token) -> BTreeMap<String, Launch> {
     let shim = |process: Process| {
         process.stat().ok().filter(|stat| stat.comm == name && stat.state != 'Z')?;
         let identity = Identity { key: token.to_string(), ..Identity::of_shim(&environment(&process)) };
-        let words = command_line(process.pid);
+        let words = command_line(Pid::from_raw(process.pid));
         let program = words.get(words.iter().position(|word| word == "--")? + 1..)?;
         let name = program.first()?.rsplit('/').next()?.to_owned();
         Some(Launch::of_one(Pid::from_raw(process.pid), identity, name, program, true))
@@ -191,4 +150,16 @@ pub fn shims(token: Token) -> BTreeMap<String, Launch> {
     let mut launches = BTreeMap::new();
     own_processes().filter_map(shim).for_each(|shim| shim.add_to(&mut launches));
     launches
+}
+
+pub fn has_agent(token: Token) -> bool {
+    let name = token.agent_name();
+    own_processes().any(|process| process.stat().is_ok_and(|stat| stat.comm == name))
+}
+
+/// What a process of the launch waits for that has not become a shim yet, if that is a file system.
+pub fn launch_wait(token: Token) -> Option<String> {
+    let token = token.to_string();
+    let pids = own_processes().map(|process| Pid::from_raw(process.pid));
+    pids.filter(|&pid| command_line(pid).iter().any(|word| word.contains(&token))).find_map(system::file_wait)
 }

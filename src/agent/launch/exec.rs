@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::agent::recorder;
+use crate::agent::{recorder, yama};
 use crate::system::host_name;
 
 pub fn command(program: &OsStr, arguments: &[OsString]) -> Command {
@@ -15,11 +15,6 @@ pub fn command(program: &OsStr, arguments: &[OsString]) -> Command {
     let mut command = Command::new(if is_here { Path::new(".").join(program).into() } else { program.to_owned() });
     command.args(arguments);
     command
-}
-
-pub fn allow_ptrace() {
-    // SAFETY: takes no pointer. It fails, harmlessly, on a kernel without Yama.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
 }
 
 /// Returns only if the program cannot be run.
@@ -32,6 +27,6 @@ pub fn become_program(mut command: Command, record: bool) -> io::Error {
 }
 
 pub fn run(program: &OsStr, arguments: &[OsString], record: bool) -> io::Error {
-    allow_ptrace();
+    yama::allow_ptrace();
     become_program(command(program, arguments), record)
 }

@@ -2,5 +2,7 @@
 
 pub mod exec;
 pub mod follow;
+mod linkage;
+pub mod progress;
 mod relay;
 pub mod shim;

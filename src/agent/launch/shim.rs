@@ -16,8 +16,9 @@ use nix::unistd::{ForkResult, fork};
 
 use super::exec;
 use super::relay::Relay;
-use crate::agent::find::Identity;
+use crate::agent::find::{self, Identity};
 use crate::agent::processes::set_own_name;
+use crate::agent::{recorder, valgrind, yama};
 use crate::system::host_name;
 use crate::wire::{Mark, Token};
 
@@ -34,6 +35,9 @@ pub fn run(
     arguments: &[OsString],
 ) -> io::Result<ExitCode> {
     let mut command = exec::command(program, arguments);
+    let mut options = std::env::var_os("VALGRIND_OPTS").unwrap_or_default();
+    options.push(format!(" {}", valgrind::WAITING_OPTIONS));
+    command.env("VALGRIND_OPTS", options).envs(record.then_some((recorder::AWAIT_VARIABLE, "1")));
     // Launchers signal the whole process group, so the program gets its own copy of each.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     if tagged {
@@ -53,16 +57,19 @@ pub fn run(
 }
 
 fn wait_for_agent(token: Token, announce: bool) -> io::Result<()> {
-    exec::allow_ptrace();
+    yama::allow_ptrace();
     let go = SignalFd::with_flags(&GO.into(), SfdFlags::SFD_CLOEXEC)?;
     set_own_name(&token.shim_name());
     if announce {
         io::stdout().write_all(Mark::Waiting { host: host_name() }.line(token).as_bytes())?;
     }
     let patience = PollTimeout::try_from(i32::from(PATIENCE_SECONDS) * 1000).map_err(io::Error::other)?;
-    if poll(&mut [PollFd::new(go.as_fd(), PollFlags::POLLIN)], patience)? == 0 {
-        let host = host_name();
-        return Err(io::Error::other(format!("no debugger reached {host} in {PATIENCE_SECONDS} seconds")));
+    // An agent that is here is waiting for slower ranks.
+    while poll(&mut [PollFd::new(go.as_fd(), PollFlags::POLLIN)], patience)? == 0 {
+        if !find::has_agent(token) {
+            let host = host_name();
+            return Err(io::Error::other(format!("no debugger reached {host} in {PATIENCE_SECONDS} seconds")));
+        }
     }
     go.read_signal()?;
     Ok(())

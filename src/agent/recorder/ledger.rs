@@ -9,6 +9,7 @@ use bytemuck::AnyBitPattern;
 use nix::unistd::Pid;
 
 use super::layout::{self, Head, Operation};
+use crate::agent::processes;
 use crate::agent::stack::{AddressSpace, Binaries, Memory, Symboliser};
 use crate::model::{
     Channel, Communicator, Evidence, Frame, Given, Ledger, Members, MpiCall, PastCollective, Rank, Tally, Transfer,
@@ -62,7 +63,8 @@ impl Recorder {
     }
 
     fn call_of(&self, thread: Pid, name: &str) -> Option<&layout::Call> {
-        let is_it = |call: &&layout::Call| call.serial != 0 && call.thread == i64::from(thread.as_raw());
+        let thread = i64::from(processes::own_number(thread));
+        let is_it = |call: &&layout::Call| call.serial != 0 && call.thread == thread;
         self.head.calls.iter().find(is_it).filter(|call| self.text(call.name) == name)
     }
 

@@ -4,14 +4,14 @@ mod layout;
 mod ledger;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::process::Command;
 
 use nix::fcntl::{FcntlArg, fcntl};
-use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::unistd::Pid;
 
-pub use ledger::{Recorded, Recorder};
+pub use self::ledger::{Recorded, Recorder};
+use crate::system;
 
 pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
 
@@ -23,20 +23,34 @@ pub const STARTED: &str = "pdbg_started";
 pub const NOT_STARTED: &str = "the recorder has not seen MPI_Init return";
 
 /// Out of the way of the descriptors that scripts and launchers number themselves.
-const DESCRIPTOR: i32 = 237;
+pub const DESCRIPTOR: i32 = 237;
+/// While this is set, the recorder keeps an MPI program from starting until it is traced. It then has this name.
+pub const AWAIT_VARIABLE: &str = "PDBG_AWAIT_DEBUGGER";
+pub const AWAITING_NAME: &str = "pdbg-awaited";
+
+/// The agent's way to the recorder of a process.
+pub fn path_in(pid: Pid) -> String {
+    format!("/proc/{pid}/fd/{DESCRIPTOR}")
+}
+
+pub fn is_passed_to(pid: Pid) -> bool {
+    std::fs::read_link(path_in(pid)).is_ok_and(|file| file.to_string_lossy().contains(NAME_START))
+}
 
 /// Has `command`, which must replace this process, load the recorder. No file is written.
 pub fn preload(command: &mut Command) -> io::Result<()> {
-    let mut file = File::from(memfd_create(NAME.trim_start_matches("memfd:"), MFdFlags::MFD_CLOEXEC)?);
-    file.write_all(LIBRARY)?;
+    let file = system::memory_file(NAME.trim_start_matches("memfd:"), LIBRARY)?;
     let descriptor = fcntl(&file, FcntlArg::F_DUPFD(DESCRIPTOR))?;
     let mut put_first = |name: &str, value: &str| {
         let others = std::env::var_os(name).filter(|others| !others.is_empty());
         let values: Vec<OsString> = std::iter::once(value.into()).chain(others).collect();
         command.env(name, values.join(OsStr::new(":")));
     };
-    // Not /proc/self: gdb, and the children of a wrapper script, open this name too.
-    put_first("LD_PRELOAD", &format!("/proc/{}/fd/{descriptor}", std::process::id()));
+    // From inside a container, no other process's descriptors can be opened. Apptainer and Singularity
+    // take the variable only under their own names for it.
+    for name in ["LD_PRELOAD", "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD"] {
+        put_first(name, &format!("/proc/self/fd/{descriptor}"));
+    }
     // AddressSanitizer would refuse to start behind another library.
     put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
     Ok(())

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -11,28 +12,46 @@ use nix::unistd::Pid;
 use super::binary::{Binaries, Binary};
 use super::memory::Memory;
 use super::names::{is_mpi_library, is_runtime_library};
-use crate::agent::recorder;
+use crate::agent::root::Root;
+use crate::agent::{recorder, valgrind};
 use crate::model::Names;
 
 /// Device and inode: the same for every rank of the node.
 pub type FileId = (i32, i32, u64);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Module {
     pub pid: Pid,
     pub range: Range<u64>,
+    /// The parts that can run, each with its offset in the file.
+    pub code: Vec<(Range<u64>, u64)>,
+    /// As the process sees it.
     pub path: String,
     pub file_id: FileId,
     pub is_executable: bool,
 }
 
 impl Module {
-    /// The very file that is mapped, not one that was built since under its name.
+    /// The very file that is mapped, not one that was built since under its name, nor the node's own of that name.
     pub fn open(&self) -> Option<File> {
-        if self.is_executable {
-            return File::open(format!("/proc/{}/exe", self.pid)).ok();
+        let by_link =
+            self.is_executable.then(|| format!("/proc/{}/exe", self.pid)).filter(|_| !valgrind::runs(self.pid));
+        if let Some(link) = by_link {
+            return File::open(link).ok();
         }
-        File::open(&self.path).ok().filter(|file| file.metadata().is_ok_and(|meta| meta.ino() == self.file_id.2))
+        // An overlay may put the number of its layer into the high bits.
+        let is_mapped = |file: &File| file.metadata().is_ok_and(|meta| meta.ino() as u32 == self.file_id.2 as u32);
+        let path = if self.is_recorder() { recorder::path_in(self.pid) } else { self.reachable_path() };
+        File::open(path).ok().filter(is_mapped)
+    }
+
+    /// The agent's way to the file of this name. /proc gives a path without links.
+    pub fn reachable_path(&self) -> String {
+        if Root::of(self.pid).is_container {
+            format!("/proc/{}/root{}", self.pid, self.path)
+        } else {
+            self.path.clone()
+        }
     }
 
     /// For the kernel's own library, and for one that was deleted since it was loaded.
@@ -71,22 +90,38 @@ impl AddressSpace {
     /// Empty if the process is gone.
     pub fn read(pid: Pid) -> Self {
         let executable = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-        let executable = executable.to_string_lossy();
         // Read here because procfs refuses the whole table for one path that is not UTF-8.
         let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
         let mut modules: Vec<Module> = Vec::new();
-        for (range, offset, file_id, path) in String::from_utf8_lossy(&maps).lines().filter_map(parse_mapping) {
+        for Mapping { range, can_run, offset, file_id, path } in
+            String::from_utf8_lossy(&maps).lines().filter_map(Mapping::parse)
+        {
+            let code = can_run.then(|| (range.clone(), offset));
             match modules.last_mut() {
-                Some(last) if last.file_id == file_id && offset != 0 => last.range.end = range.end,
+                Some(last) if last.file_id == file_id && offset != 0 => {
+                    last.range.end = range.end;
+                    last.code.extend(code);
+                }
                 _ if offset == 0 && (path.starts_with('/') || path == "[vdso]") => {
-                    let is_executable = path == executable;
+                    let is_executable = *path == *executable.to_string_lossy();
                     let path = path.trim_end_matches(" (deleted)").to_owned();
-                    modules.push(Module { pid, range, path, file_id, is_executable });
+                    modules.push(Module { pid, range, code: code.into_iter().collect(), path, file_id, is_executable });
                 }
                 _ => {}
             }
         }
+        if valgrind::is_tool(&executable) {
+            modules.retain(|module| !module.is_executable);
+            let is_program = |module: &&mut Module| {
+                !module.code.is_empty() && Path::new(&module.path).is_absolute() && !module.name().contains(".so")
+            };
+            modules.iter_mut().find(is_program).into_iter().for_each(|program| program.is_executable = true);
+        }
         Self(modules)
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = &Module> {
+        self.0.iter()
     }
 
     pub fn module_at(&self, address: u64) -> Option<&Module> {
@@ -101,7 +136,11 @@ impl AddressSpace {
     }
 
     pub fn executable(&self, binaries: &Binaries) -> Option<Rc<Binary>> {
-        binaries.get(self.0.iter().find(|module| module.is_executable)?)
+        binaries.get(self.executable_module()?)
+    }
+
+    pub fn executable_module(&self) -> Option<&Module> {
+        self.0.iter().find(|module| module.is_executable)
     }
 
     pub fn recorder(&self) -> Option<&Module> {
@@ -175,16 +214,24 @@ impl AddressSpace {
     }
 }
 
-type Mapping<'a> = (Range<u64>, u64, FileId, &'a str);
+struct Mapping<'a> {
+    range: Range<u64>,
+    can_run: bool,
+    offset: u64,
+    file_id: FileId,
+    path: &'a str,
+}
 
-/// `start-end permissions offset major:minor inode path`, for a mapping that has a path.
-fn parse_mapping(line: &str) -> Option<Mapping<'_>> {
-    let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
-    let mut fields = line.splitn(6, ' ');
-    let (start, end) = fields.next()?.split_once('-')?;
-    let offset = hex(fields.nth(1)?)?;
-    let (major, minor) = fields.next()?.split_once(':')?;
-    let file_id = (hex(major)? as i32, hex(minor)? as i32, fields.next()?.parse().ok()?);
-    let path = Some(fields.next()?.trim_start()).filter(|path| !path.is_empty())?;
-    Some((hex(start)?..hex(end)?, offset, file_id, path))
+impl<'a> Mapping<'a> {
+    /// `start-end permissions offset major:minor inode path`, for a mapping that has a path.
+    fn parse(line: &'a str) -> Option<Self> {
+        let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
+        let mut fields = line.splitn(6, ' ');
+        let (start, end) = fields.next()?.split_once('-')?;
+        let (can_run, offset) = (fields.next()?.contains('x'), hex(fields.next()?)?);
+        let (major, minor) = fields.next()?.split_once(':')?;
+        let file_id = (hex(major)? as i32, hex(minor)? as i32, fields.next()?.parse().ok()?);
+        let path = Some(fields.next()?.trim_start()).filter(|path| !path.is_empty())?;
+        Some(Self { range: hex(start)?..hex(end)?, can_run, offset, file_id, path })
+    }
 }

@@ -6,26 +6,61 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use futures_util::future::join_all;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use super::address_space::{FileId, Module};
 use super::debug_info::{self, DebugInfo};
-use super::names::{demangle, mpi_call};
+use super::names::{MPI_STARTS, demangle, mpi_call};
 use super::unwind::UnwindTables;
 use crate::agent::recorder;
+use crate::agent::root::Root;
 use crate::model::Frame;
 
 pub type Slice = gimli::EndianSlice<'static, gimli::NativeEndian>;
 
 type Chains = Vec<Vec<u64>>;
 
+type Slot = Rc<tokio::sync::OnceCell<Option<Rc<Binary>>>>;
+
 #[derive(Default)]
-pub struct Binaries(RefCell<HashMap<FileId, Option<Rc<Binary>>>>);
+pub struct Binaries(RefCell<HashMap<FileId, Slot>>);
 
 impl Binaries {
-    pub fn get(&self, module: &Module) -> Option<Rc<Binary>> {
-        self.0.borrow_mut().entry(module.file_id).or_insert_with(|| Binary::read(module).map(Rc::new)).clone()
+    fn slot(&self, module: &Module) -> Slot {
+        self.0.borrow_mut().entry(module.file_id).or_default().clone()
     }
+
+    pub fn get(&self, module: &Module) -> Option<Rc<Binary>> {
+        let slot = self.slot(module);
+        slot.get().cloned().unwrap_or_else(|| {
+            let binary = contents(module).map(|bytes| Rc::new(Binary::new(module, bytes)));
+            let _ = slot.set(binary.clone());
+            binary
+        })
+    }
+
+    pub fn is_open(&self, module: &Module) -> bool {
+        self.slot(module).initialized()
+    }
+
+    /// Opens all at once, and off the agent's thread: on a slow file system each can take a minute.
+    pub async fn open(&self, modules: &[Module]) {
+        let open = async |module: &Module| {
+            let read = async || {
+                let copy = module.clone();
+                let bytes = tokio::task::spawn_blocking(move || contents(&copy)).await.ok()??;
+                Some(Rc::new(Binary::new(module, bytes)))
+            };
+            self.slot(module).get_or_init(read).await;
+        };
+        join_all(modules.iter().map(open)).await;
+    }
+}
+
+fn contents(module: &Module) -> Option<&'static [u8]> {
+    let own = (module.name() == recorder::NAME).then_some(recorder::LIBRARY);
+    own.or_else(|| map(&module.open()?)).or_else(|| Some(module.copy_from_memory()?.leak()))
 }
 
 /// The mapping lasts as long as the agent does.
@@ -48,6 +83,7 @@ pub struct Binary {
     /// `None` for a deleted library, of which only the loaded part is left.
     file: Option<object::File<'static>>,
     path: PathBuf,
+    root: Root,
     /// The address that the file's first byte has in its own tables.
     base: u64,
     is_runtime: bool,
@@ -63,16 +99,15 @@ pub struct Binary {
 }
 
 impl Binary {
-    fn read(module: &Module) -> Option<Self> {
-        let own = (module.name() == recorder::NAME).then_some(recorder::LIBRARY);
-        let bytes = own.or_else(|| map(&module.open()?)).or_else(|| Some(module.copy_from_memory()?.leak()))?;
+    fn new(module: &Module, bytes: &'static [u8]) -> Self {
         let file = object::File::parse(bytes).ok();
         let first = file.as_ref().and_then(|file| file.segments().next());
-        Some(Self {
+        Self {
             bytes,
             base: first.map_or(0, |first| first.address().wrapping_sub(first.file_range().0)),
             file,
             path: module.path.clone().into(),
+            root: Root::of(module.pid),
             is_runtime: module.is_runtime(),
             unwind_tables: OnceCell::new(),
             debug_file: OnceCell::new(),
@@ -82,7 +117,7 @@ impl Binary {
             mpi_calls: OnceCell::new(),
             frames: RefCell::default(),
             chains: RefCell::default(),
-        })
+        }
     }
 
     pub fn unwind_tables(&self) -> Option<&UnwindTables> {
@@ -96,7 +131,7 @@ impl Binary {
             return Some(file);
         }
         self.debug_file
-            .get_or_init(|| (!self.is_runtime).then(|| debug_info::separate_file(file, &self.path))?)
+            .get_or_init(|| (!self.is_runtime).then(|| debug_info::separate_file(file, &self.path, self.root))?)
             .as_ref()
     }
 
@@ -111,6 +146,11 @@ impl Binary {
     /// Whether gdb finds this file's debug information without the system's debug folder.
     pub fn has_own_debug_information(&self) -> bool {
         self.file.as_ref().is_some_and(Object::has_debug_symbols)
+    }
+
+    /// The address at which the file's first byte would lie if it were not moved.
+    pub fn base(&self) -> u64 {
+        self.base
     }
 
     pub fn debug_bytes(&self) -> u64 {
@@ -143,9 +183,7 @@ impl Binary {
 
     /// Whether the file calls `MPI_Init`, or has it linked in.
     pub fn starts_mpi(&self) -> bool {
-        const NAMES: &[&str] =
-            &["MPI_Init", "MPI_Init_thread", "mpi_init_", "mpi_init_thread_", "mpi_init_f08_", "mpi_init_thread_f08_"];
-        NAMES.iter().any(|name| self.offsets().contains_key(name))
+        MPI_STARTS.iter().any(|name| self.offsets().contains_key(name))
     }
 
     /// The MPI functions that the file names. `None` if its symbols cannot be read.
@@ -215,6 +253,10 @@ impl Binary {
             chains.extend(further.into_iter().map(|chain| [chain, vec![call.after]].concat()));
         }
         chains
+    }
+
+    pub fn has_named(&self, offset: u64) -> bool {
+        self.frames.borrow().contains_key(&offset)
     }
 
     /// The frames that an instruction stands for: inlined ones first, and at least one.

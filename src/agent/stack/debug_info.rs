@@ -10,13 +10,14 @@ use itertools::Itertools;
 use object::{Object, ObjectSection};
 
 use super::binary::{Slice, map};
-use super::names::{demangle, is_fortran};
+use super::names::{demangle, fortran_name, is_fortran};
+use crate::agent::root::Root;
 use crate::model::Frame;
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 
 /// The debug file that belongs to a stripped `file` at `path`, in the places where gdb looks.
-pub fn separate_file(file: &object::File<'static>, path: &Path) -> Option<object::File<'static>> {
+pub fn separate_file(file: &object::File<'static>, path: &Path, root: Root) -> Option<object::File<'static>> {
     let id = file.build_id().ok().flatten();
     let by_id = id.and_then(<[u8]>::split_first).map(|(first, rest)| {
         PathBuf::from(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{:02x}.debug", rest.iter().format("")))
@@ -30,7 +31,7 @@ pub fn separate_file(file: &object::File<'static>, path: &Path) -> Option<object
     ];
     let by_link = link.into_iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
     by_id.into_iter().chain(by_link).find_map(|path| {
-        let debug = object::File::parse(map(&std::fs::File::open(path).ok()?)?).ok()?;
+        let debug = object::File::parse(map(&std::fs::File::open(root.resolve(&path)).ok()?)?).ok()?;
         (debug.has_debug_symbols() && debug.build_id().ok().flatten() == id).then_some(debug)
     })
 }
@@ -74,6 +75,10 @@ impl DebugInfo {
         })
     }
 
+    pub fn has_version_5(&self) -> bool {
+        self.dwarf.units().next().is_ok_and(|first| first.is_some_and(|header| header.version() >= 5))
+    }
+
     pub fn line_at(&self, offset: u64) -> Option<u32> {
         self.context.find_location(self.base + offset).ok()??.line
     }
@@ -111,7 +116,7 @@ impl DebugInfo {
             let name = name.as_deref().unwrap_or(Frame::UNKNOWN);
             outermost_is_mangled = name.starts_with("_Z");
             // The linker's name for a Fortran procedure outside a module has an underscore added.
-            let is_external = path.is_some_and(is_fortran) && !name.ends_with("__");
+            let is_external = path.is_some_and(is_fortran) && !name.ends_with("__") && fortran_name(name).is_none();
             frames.push(Frame {
                 function: demangle(name.strip_suffix('_').filter(|_| is_external).unwrap_or(name)),
                 file: path.map(|path| recorded_name(unit, path)),
@@ -121,8 +126,8 @@ impl DebugInfo {
             });
         }
         // DWARF gives a file's private functions without their namespace, class or module.
-        let qualified =
-            symbol.filter(|symbol| !outermost_is_mangled && (symbol.starts_with("_Z") || symbol.contains("_MOD_")));
+        let qualified = symbol
+            .filter(|symbol| !outermost_is_mangled && (symbol.starts_with("_Z") || fortran_name(symbol).is_some()));
         if let Some((frame, symbol)) = frames.last_mut().zip(qualified) {
             frame.function = demangle(symbol);
         }

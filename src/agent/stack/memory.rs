@@ -19,6 +19,25 @@ impl Memory {
         Self { file: File::open(format!("/proc/{pid}/mem")).ok(), blocks: HashMap::new() }
     }
 
+    pub fn for_writing(pid: Pid) -> Self {
+        let file = File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).ok();
+        Self { file, blocks: HashMap::new() }
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), String> {
+        self.blocks.clear();
+        let written = self.file.as_ref().and_then(|file| file.write_all_at(bytes, address).ok());
+        written.ok_or_else(|| "its memory cannot be written".to_owned())
+    }
+
+    /// As much of the `length` bytes at `address` as there is before a gap.
+    pub fn copy_up_to(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length];
+        let read = self.file.as_ref().and_then(|file| file.read_at(&mut bytes, address).ok());
+        bytes.truncate(read.unwrap_or(0));
+        bytes
+    }
+
     /// Not cached.
     pub fn copy(&self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length];

@@ -12,6 +12,9 @@ pub const POLLING_CALLS: &[&str] = &[
     "MPI_Win_test",
 ];
 
+pub const MPI_STARTS: &[&str] =
+    &["MPI_Init", "MPI_Init_thread", "mpi_init_", "mpi_init_thread_", "mpi_init_f08_", "mpi_init_thread_f08_"];
+
 /// Calls that a loop outside MPI makes in passing.
 pub const LOCAL_CALLS: &[&str] = &["MPI_Wtime", "MPI_Wtick", "MPI_Comm_rank", "MPI_Comm_size"];
 
@@ -27,15 +30,18 @@ fn stem(library: &str) -> &str {
 
 pub fn is_mpi_library(path: &str) -> bool {
     const NAMES: &[&str] =
-        &["libmpi", "libmpifort", "libmpicxx", "libmpi_cxx", "libmpi_abi", "libmpi_ibm", "libmpi_mt"];
+        &["libmpi", "libmpifort", "libmpicxx", "libmpi_cxx", "libmpi_abi", "libmpi_ibm", "libmpi_mt", "libopen_mpi"];
     const STARTS: &[&str] = &[
         "libmpich",
         "libmpi_mpifh",
         "libmpi_usempi",
+        "libmpi_ibm_",
         "libmpi_gnu",
         "libmpi_cray",
         "libmpi_intel",
         "libmpi_nvidia",
+        "libmpi_amd",
+        "libmpi_aocc",
         "libmpifort_",
     ];
     let stem = stem(path);
@@ -63,6 +69,15 @@ pub fn is_runtime_library(path: &str) -> bool {
         "libiomp5",
         "libifcore",
         "libifcoremt",
+        "libifport",
+        "libimf",
+        "libintlc",
+        "libsvml",
+        "libFortranRuntime",
+        "libflang_rt.runtime",
+        "libcraymp",
+        "libpals",
+        "libcxi",
         "libasan",
         "libubsan",
         "libtsan",
@@ -81,7 +96,17 @@ pub fn is_runtime_library(path: &str) -> bool {
         "libhcoll",
         "libevent",
     ];
-    const STARTS: &[&str] = &["ld-linux", "mca_", "libmca_", "libopen-pal", "libopen-rte", "libevent_", "libuct_"];
+    const STARTS: &[&str] = &[
+        "ld-linux",
+        "mca_",
+        "libmca_",
+        "libopen-pal",
+        "libopen-rte",
+        "libevent_",
+        "libuct_",
+        "libmpi_gtl_",
+        "vgpreload_",
+    ];
     let stem = stem(path);
     NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start)) || is_mpi_library(path)
 }
@@ -98,6 +123,26 @@ pub fn is_fortran(file: &str) -> bool {
     ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08"].contains(&extension.as_str())
 }
 
+/// `module::procedure` for the symbols that gfortran, Intel's compilers, Cray's and flang make of one.
+pub fn fortran_name(symbol: &str) -> Option<String> {
+    if let Some(path) = symbol.strip_prefix("_Q") {
+        // flang: a capital before each name says what that is. M is a module, S a submodule, F the host of a procedure P.
+        let mut parts = path
+            .match_indices(char::is_uppercase)
+            .map(|(at, kind)| (kind, path[at + 1..].split(char::is_uppercase).next().unwrap_or_default()));
+        let procedure = parts.next_back().filter(|&(kind, _)| kind == "P")?.1;
+        return Some(
+            parts
+                .find(|&(kind, _)| kind == "M")
+                .map_or(procedure.to_owned(), |(_, module)| format!("{module}::{procedure}")),
+        );
+    }
+    let gnu = || symbol.strip_prefix("__")?.split_once("_MOD_");
+    let intel = || symbol.strip_suffix('_')?.split_once("_mp_").filter(|_| !symbol.starts_with('_'));
+    let cray = || symbol.strip_suffix('_')?.split_once('$').map(|(procedure, module)| (module, procedure));
+    gnu().or_else(intel).or_else(cray).map(|(module, procedure)| format!("{module}::{procedure}"))
+}
+
 /// A symbol as its author wrote it: `mesh::total` for C++ and for a Fortran module's procedure.
 pub fn demangle(symbol: &str) -> String {
     // The compiler's own copies and pieces of a function: `f.isra.0`, `f.cold`.
@@ -107,8 +152,8 @@ pub fn demangle(symbol: &str) -> String {
     if let Some((function, region)) = symbol.split_once("._omp_fn") {
         return format!("{}._omp_fn{region}", demangle(function));
     }
-    if let Some((module, procedure)) = symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_")) {
-        return format!("{module}::{procedure}");
+    if let Some(name) = fortran_name(symbol) {
+        return name;
     }
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
@@ -148,6 +193,13 @@ mod tests {
         for (symbol, name) in [
             ("_ZNK4mesh4GridIiE5totalEi", "mesh::Grid<int>::total"),
             ("__work_MOD_meet", "work::meet"),
+            ("work_mp_meet_", "work::meet"),
+            ("meet$work_", "work::meet"),
+            ("_QMworkPmeet", "work::meet"),
+            ("_QMworkSpartFouterPinner", "work::inner"),
+            ("_QFPinner", "inner"),
+            ("_QQmain", "_QQmain"),
+            ("omp_mp_start", "omp_mp_start"),
             ("f.isra.0", "f"),
             ("_ZN3Sim5forceEi._omp_fn.0", "Sim::force._omp_fn.0"),
             ("i", "i"),
@@ -178,6 +230,11 @@ mod tests {
     fn a_users_library_is_not_taken_for_a_runtime() {
         for path in ["/lib64/libc-2.28.so", "/usr/lib/libmpich.so.12", "/x/mca_pml_ob1.so", "ld-linux-x86-64.so.2"] {
             assert!(is_runtime_library(path), "{path}");
+        }
+        for path in
+            ["/opt/cray/pe/lib64/libmpi_amd.so.12", "libmpi_gnu_123.so.12", "libopen_mpi.so.0", "libmpi_aocc.so"]
+        {
+            assert!(is_mpi_library(path), "{path}");
         }
         for path in ["/home/u/libmesh.so", "/home/u/libmpitools.so", "/home/u/libmpi_halo.so.1", "libcfd.so"] {
             assert!(!is_runtime_library(path), "{path}");

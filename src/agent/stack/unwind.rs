@@ -16,8 +16,10 @@ use super::memory::Memory;
 
 /// By DWARF's numbers.
 pub type Registers = [Option<u64>; 17];
-const STACK_POINTER: usize = 7;
-const RETURN_ADDRESS: usize = 16;
+pub const STACK_POINTER: usize = 7;
+pub const RETURN_ADDRESS: usize = 16;
+/// What a call leaves as it was.
+const PRESERVED: [u16; 7] = [3, 6, 7, 12, 13, 14, 15];
 
 #[derive(Clone, Copy)]
 pub struct Pc {
@@ -55,12 +57,19 @@ pub struct CallerRegisters {
 
 impl CallerRegisters {
     pub fn get(&self, number: u16) -> Option<u64> {
-        const PRESERVED: [u16; 7] = [3, 6, 7, 12, 13, 14, 15];
         PRESERVED.contains(&number).then(|| self.registers[usize::from(number)])?
     }
 }
 
 impl Unwound {
+    /// Of the innermost frame that goes on at `address`: its registers that last through a call, and the
+    /// part of the stack from it outwards.
+    pub fn outer_state(&self, address: u64) -> Option<([Option<u64>; 7], std::ops::Range<u64>)> {
+        let registers = self.registers[self.pcs.iter().position(|pc| pc.address == address)?];
+        let stack = registers[STACK_POINTER]?..self.registers.last()?[STACK_POINTER]?;
+        Some((PRESERVED.map(|number| registers[usize::from(number)]), stack))
+    }
+
     /// Of the innermost frame that goes on at `address`.
     pub fn caller_registers(&self, address: u64) -> Option<CallerRegisters> {
         let level = self.pcs.iter().position(|pc| pc.address == address)?;

@@ -3,6 +3,7 @@
 //! Two looks that both find `MPI_Allreduce` prove nothing. A thread is stuck only if the recorder
 //! gives its call the same serial number, or if a watch on the call's return saw none.
 
+pub mod returns;
 mod signs;
 pub mod start;
 
@@ -16,9 +17,13 @@ use super::glimpse::{Glimpse, Thread};
 use super::rank::Context;
 use super::recorder::{Recorded, Recorder};
 use super::stack::{POLLING_CALLS, Symboliser};
+use super::tracee::HoldError;
 use crate::model::{Conduct, Leeway, MpiCall, Rank, Sighting, Situation, State};
+use crate::wire::{Answer, Operation, Outcome};
 
-/// A stopped rank at one moment.
+const SAMPLED: &str = "only samples show that it has not returned, since pdbg can set no perf_event_open counter";
+
+/// A rank at one moment.
 pub struct Look<'a> {
     pid: Pid,
     glimpse: &'a Glimpse,
@@ -42,6 +47,13 @@ impl<'a> Look<'a> {
 
     fn serial(&self, thread: &Thread, name: &str) -> Option<i64> {
         self.recorder.as_ref().ok()?.instance(thread.id, name)
+    }
+
+    /// Reads the sources that the second look will need while it holds the rank.
+    pub fn read_ahead(&self) {
+        for caller in self.blocked().filter_map(|(thread, _)| thread.caller()).filter(|_| self.recorder.is_err()) {
+            arguments::read_ahead(&caller, &self.glimpse.space, self.context);
+        }
     }
 
     fn is_polling(&self) -> bool {
@@ -82,7 +94,6 @@ struct Instance {
     thread: Pid,
     name: String,
     serial: Option<i64>,
-    returns_to: Option<u64>,
 }
 
 pub struct Watch {
@@ -97,10 +108,12 @@ pub struct Watch {
 pub struct Interval {
     /// The threads whose calls were watched, and did not return.
     pub stayed: Vec<Pid>,
+    /// Only samples show that.
+    pub is_sampled: bool,
     /// The user has the rank stopped. Only threads that stayed have run.
     pub is_held: bool,
-    /// Why the system did not run it.
-    pub suspension: Option<String>,
+    /// A signal has stopped it, so the system did not run it.
+    pub is_suspended: bool,
 }
 
 impl Watch {
@@ -109,7 +122,6 @@ impl Watch {
             thread: thread.id,
             name: name.to_owned(),
             serial: look.serial(thread, name),
-            returns_to: thread.return_address(),
         };
         Self {
             instances: look.blocked().map(instance).collect(),
@@ -119,20 +131,20 @@ impl Watch {
         }
     }
 
-    /// The returns to watch for: those that the recorder does not count, or `all`.
-    pub fn returns(&self, all: bool) -> Option<Vec<(Pid, u64)>> {
-        let wanted =
-            self.instances.iter().filter(|instance| all || (instance.serial.is_none() && !does_io(&instance.name)));
-        wanted.map(|instance| Some((instance.thread, instance.returns_to?))).collect()
+    /// The threads whose returns are to be watched for: those that the recorder does not count, or `all`.
+    pub fn threads<'a>(&self, look: &Look<'a>, all: bool) -> Vec<&'a Thread> {
+        let is_wanted = |thread: &&Thread| {
+            self.instances.iter().any(|instance| instance.thread == thread.id && (all || instance.serial.is_none()))
+        };
+        look.blocked().map(|(thread, _)| thread).filter(is_wanted).collect()
     }
 
     fn is_same(&self, look: &Look<'_>, interval: &Interval, (thread, name): (&Thread, &str)) -> bool {
         self.instances.iter().any(|first| {
             let is_counted = first.serial.is_some() && first.serial == look.serial(thread, name);
-            // No proof, but such calls are never part of a deadlock.
-            let is_alike = (does_io(name) && first.serial.is_none()) || interval.suspension.is_some();
             (first.thread, first.name.as_str()) == (thread.id, name)
-                && (interval.stayed.contains(&thread.id) || (!interval.is_held && (is_counted || is_alike)))
+                && (interval.stayed.contains(&thread.id)
+                    || (!interval.is_held && (is_counted || interval.is_suspended)))
         })
     }
 
@@ -174,11 +186,12 @@ impl Watch {
             Conduct::Stuck => {
                 for (thread, name) in look.blocked() {
                     let place = thread.stack.user_frame(0).map(|(_, frame)| frame);
-                    let (call, bulk) =
+                    let (mut call, bulk) =
                         match recorded.as_ref().and_then(|recorded| recorded.waiting(thread.id, name, place)) {
                             Some(call) => (call, None),
                             None => arguments::read(name, place, thread.caller().as_ref(), &glimpse.space, context),
                         };
+                    call.doubt = call.doubt.or(interval.is_sampled.then(|| SAMPLED.to_owned()));
                     sighting.calls.push(call);
                     sighting.leeway = sighting.leeway.or(bulk.map(Leeway::Bulk));
                 }
@@ -203,10 +216,12 @@ impl Watch {
                 .lively_thread(poller)
                 .map(|thread| Leeway::Thread(thread.stack.user_frame(0).map(|(_, frame)| frame.clone())));
             let flow = look.traffic().flowed_since(self.traffic).then_some(Leeway::MovesData);
-            sighting.leeway = interval.suspension.map(Leeway::Suspended).or(other).or(flow).or(sighting.leeway);
+            let suspended =
+                || Leeway::Suspended("a signal such as SIGSTOP has stopped it; SIGCONT resumes it".to_owned());
+            sighting.leeway = interval.is_suspended.then(suspended).or(other).or(flow).or(sighting.leeway);
         } else if conduct == Conduct::Outside {
             let occupation =
-                if interval.suspension.is_some() { "is stopped by a signal" } else { signs::occupation(pid, thread) };
+                if interval.is_suspended { "is stopped by a signal" } else { signs::occupation(pid, thread) };
             sighting.detail = Some(occupation.to_owned());
         }
         let state = match sighting.conduct {
@@ -218,7 +233,13 @@ impl Watch {
     }
 }
 
-/// A thread that is stuck on a file system cannot be stopped to take a watch off it again.
-fn does_io(call: &str) -> bool {
-    call.starts_with("MPI_File_")
+/// What can be said of a rank that cannot be stopped.
+pub fn out_of_reach(operation: &Operation, error: &HoldError) -> Outcome {
+    let (conduct, detail) = match (operation, error) {
+        (Operation::Sight, HoldError::InKernel(wait)) => (Conduct::Outside, wait),
+        (Operation::Sight, HoldError::Failed(why)) => (Conduct::Unseen, why),
+        _ => return Err(error.to_string()),
+    };
+    let sighting = Sighting::new(Arc::new(Situation::bare(State::Running)), conduct);
+    Ok(Answer::Sighting(Box::new(Sighting { detail: Some(detail.clone()), ..sighting })))
 }

@@ -6,6 +6,7 @@ use procfs::process::Process;
 use crate::agent::glimpse::Thread;
 use crate::agent::processes;
 use crate::model::{Frame, Sighting};
+use crate::system;
 
 /// What a rank that only spins hardly adds to.
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ fn copies(innermost: &Frame, caller: &Frame) -> bool {
 pub fn is_parked(pid: Pid, thread: &Thread) -> bool {
     let outside_user = thread.stack.frames.iter().take(thread.stack.user_levels.first().copied().unwrap_or(usize::MAX));
     let mut libraries = outside_user.filter_map(|raw| raw.frame.library.as_deref());
-    let call = processes::system_call(pid, thread.id);
+    let call = system::system_call(pid, thread.id);
     // A futex's fourth argument is its time limit. OpenMP's barriers spin before they sleep.
     matches!(call[..], [libc::SYS_futex, _, _, _, 0, ..])
         || libraries.any(|name| ["libgomp", "libomp", "libiomp"].iter().any(|start| name.starts_with(start)))
@@ -61,7 +62,7 @@ pub fn is_parked(pid: Pid, thread: &Thread) -> bool {
 
 /// What a thread outside MPI is doing.
 pub fn occupation(pid: Pid, thread: &Thread) -> &'static str {
-    match processes::system_call(pid, thread.id).first().copied() {
+    match system::system_call(pid, thread.id).first().copied() {
         Some(libc::SYS_nanosleep | libc::SYS_clock_nanosleep | libc::SYS_restart_syscall) => Sighting::ASLEEP,
         Some(libc::SYS_futex) => "waits for a lock or a thread",
         Some(

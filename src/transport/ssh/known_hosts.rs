@@ -91,8 +91,8 @@ impl KnownKeys {
                 || principals.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(&self.principal)))
     }
 
-    /// Accepts the key, perhaps with a warning for the user, or refuses it.
-    pub fn check(&self, offered: &PublicKeyOrCertificate) -> Result<Option<String>, Refusal> {
+    /// Accepts the key or refuses it. Gives the host's name and the fingerprint if it is accepted unknown.
+    pub fn check(&self, offered: &PublicKeyOrCertificate) -> Result<Option<(String, String)>, Refusal> {
         let (key, certificate) = match offered {
             PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
@@ -121,9 +121,7 @@ impl KnownKeys {
             ));
         }
         if self.accepts_new_keys {
-            return Ok(Some(format!(
-                "accepted the unknown host key {fingerprint} of {name}, as StrictHostKeyChecking allows"
-            )));
+            return Ok(Some((name.clone(), fingerprint.to_string())));
         }
         Err(Refusal::new(format!(
             "the host key of {name} ({fingerprint}) is not in known_hosts; run `ssh {name} true` once to check and add it"

@@ -6,11 +6,12 @@ mod login;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
+use itertools::Itertools;
 use russh::client::{self, Handle};
 use russh::keys::PublicKeyOrCertificate;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -23,17 +24,20 @@ use self::known_hosts::{KnownHosts, KnownKeys};
 use self::login::Keyring;
 use super::process::REMOTE_COMMAND;
 use super::{Channel, Contact, Refusal, RefusalKind};
+use crate::model::host_list;
 use crate::wire;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(4);
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(15);
 const JUMPS: usize = 8;
 
+/// The hosts whose keys were accepted although they are unknown, and the keys' fingerprints.
+type Accepted = Arc<std::sync::Mutex<Vec<(String, String)>>>;
 type Connection = Arc<Handle<KeyCheck>>;
 type JumpHost = Arc<OnceCell<Result<Connection, Refusal>>>;
 
 pub struct Ssh {
-    contact: Arc<dyn Contact>,
+    accepted: Accepted,
     known_hosts: KnownHosts,
     keyring: Keyring,
     /// One connection to a jump host serves every node: sshd drops logins past ten at once.
@@ -42,7 +46,7 @@ pub struct Ssh {
 
 struct KeyCheck {
     known: KnownKeys,
-    contact: Arc<dyn Contact>,
+    accepted: Accepted,
 }
 
 impl From<russh::Error> for Refusal {
@@ -55,9 +59,8 @@ impl client::Handler for KeyCheck {
     type Error = Refusal;
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Refusal> {
-        if let Some(warning) = self.known.check(key)? {
-            self.contact.warn(warning);
-        }
+        let unknown = self.known.check(key)?;
+        self.accepted.lock().unwrap_or_else(PoisonError::into_inner).extend(unknown);
         Ok(true)
     }
 }
@@ -65,11 +68,23 @@ impl client::Handler for KeyCheck {
 impl Ssh {
     pub fn new(contact: Arc<dyn Contact>) -> Self {
         Self {
-            keyring: Keyring::new(contact.clone()),
-            contact,
+            keyring: Keyring::new(contact),
+            accepted: Accepted::default(),
             known_hosts: KnownHosts::default(),
             jump_hosts: Mutex::default(),
         }
+    }
+
+    /// One warning for all the unknown keys that were accepted since it was last asked for.
+    pub fn take_warning(&self) -> Option<String> {
+        let accepted = std::mem::take(&mut *self.accepted.lock().unwrap_or_else(PoisonError::into_inner));
+        let keys = match accepted.iter().map(|(_, key)| key).unique().collect::<Vec<_>>()[..] {
+            [] => return None,
+            [only] => format!("key {only}"),
+            _ => "keys".to_owned(),
+        };
+        let hosts = host_list::fold(accepted.iter().map(|(host, _)| host.as_str()).sorted());
+        Some(format!("accepted the unknown host {keys} of {hosts}, as StrictHostKeyChecking allows"))
     }
 
     /// A shell on `host`. `may_ask` allows asking the user for a key's passphrase.
@@ -85,6 +100,7 @@ impl Ssh {
         Ok(Channel {
             input: Box::new(input),
             output: wire::lines(output).map(Result::unwrap_or_default).boxed(),
+            process: None,
             close: close.boxed(),
         })
     }
@@ -130,7 +146,7 @@ impl Ssh {
         if known.has_authority() {
             preferred.host_key_certificates = Cow::Owned(preferred.key.to_vec());
         }
-        let check = KeyCheck { known, contact: self.contact.clone() };
+        let check = KeyCheck { known, accepted: self.accepted.clone() };
         let mut handle =
             within(HANDSHAKE_PATIENCE, client::connect_stream(Arc::new(settings), stream, check)).await??;
         self.keyring.log_in(&mut handle, config, may_ask).await?;

@@ -1,0 +1,88 @@
+/* The SIGTRAP handler that the agent copies into an attached rank while that has a gdb. For x86-64.
+
+   While gdb lives it takes every trap first, so this never runs. If gdb is killed, its breakpoints,
+   single steps and watchpoints stay behind, and each would end the rank. The handler undoes them as
+   they are met. It is copied without a loader, so it uses no library and needs no relocation. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+enum { PAGE = 4096, INT3 = 0xcc, SINGLE_STEP_FLAG = 0x100, REMEMBERED = 1024 };
+enum { ADVICE_DONT_NEED = 4, ADVICE_WIPE_ON_FORK = 18, ADVICE_KEEP_ON_FORK = 19 };
+
+/* The kernel's struct sigaction. The agent fills these in. */
+struct action {
+  uint64_t handler, flags, restorer, mask;
+};
+struct action pdbg_own_action, pdbg_earlier_action, pdbg_queried_action;
+
+static char locked;
+static unsigned char copy[PAGE];
+/* Several threads can be on their way here from one breakpoint. */
+static uintptr_t removed[REMEMBERED];
+static unsigned removed_count;
+
+static long call(long number, long a, long b, long c, long d) {
+  register long r10 __asm__("r10") = d;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10) : "rcx", "r11", "memory");
+  return number;
+}
+
+static unsigned char byte_at(uintptr_t address) { return *(volatile unsigned char *)address; }
+
+/* Whether a breakpoint was at this address, and is now gone. Dropping the private copy of a page brings
+   back the file's bytes. The rest is then written again, since libraries such as UCX patch code too. */
+static int remove_breakpoint(uintptr_t address) {
+  uintptr_t page = address & -(uintptr_t)PAGE;
+  if (byte_at(address) != INT3) {
+    for (unsigned i = 0; i < REMEMBERED; i++)
+      if (removed[i] == address) return 1;
+    return 0;
+  }
+  /* Only memory without a file behind it takes this advice. */
+  if (call(SYS_madvise, page, PAGE, ADVICE_WIPE_ON_FORK, 0) == 0) {
+    call(SYS_madvise, page, PAGE, ADVICE_KEEP_ON_FORK, 0);
+    return 0;
+  }
+  for (unsigned i = 0; i < PAGE; i++) copy[i] = byte_at(page + i);
+  call(SYS_munlock, page, PAGE, 0, 0);
+  call(SYS_madvise, page, PAGE, ADVICE_DONT_NEED, 0);
+  copy[address - page] = byte_at(address);
+  long memory = call(SYS_open, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC, 0, 0);
+  call(SYS_pwrite64, memory, (long)copy, PAGE, page);
+  call(SYS_close, memory, 0, 0, 0);
+  if (byte_at(address) == INT3) return 0;
+  removed[removed_count++ % REMEMBERED] = address;
+  return 1;
+}
+
+/* Whether gdb left the trap. A hit leaves the thread one byte further, unless gdb had put it back. */
+static int undo_hit(greg_t *instruction) {
+  while (__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE)) call(SYS_sched_yield, 0, 0, 0, 0);
+  int is_past = remove_breakpoint(*instruction - 1);
+  int was_gdbs = is_past || byte_at(*instruction - 1) != INT3 || remove_breakpoint(*instruction);
+  __atomic_clear(&locked, __ATOMIC_RELEASE);
+  *instruction -= is_past;
+  return was_gdbs;
+}
+
+void pdbg_on_trap(int signal, siginfo_t *info, ucontext_t *context) {
+  greg_t *registers = context->uc_mcontext.gregs;
+  if (info->si_code == SI_KERNEL ? undo_hit(&registers[REG_RIP]) : info->si_code > 0) {
+    registers[REG_EFL] &= ~SINGLE_STEP_FLAG;
+    return;
+  }
+  /* The program's own SIGTRAP goes where it went before. */
+  call(SYS_rt_sigaction, signal, (long)&pdbg_earlier_action, 0, sizeof(uint64_t));
+  call(SYS_rt_tgsigqueueinfo, call(SYS_getpid, 0, 0, 0, 0), call(SYS_gettid, 0, 0, 0, 0), signal, (long)info);
+}
+
+/* The kernel drops the handler when a thread that blocks SIGTRAP meets a trap, even under gdb. */
+long pdbg_reinstall(void) {
+  return call(SYS_rt_sigaction, SIGTRAP, (long)&pdbg_own_action, 0, sizeof(uint64_t));
+}
+
+__asm__(".text\n.globl pdbg_return\npdbg_return: mov $15, %eax; syscall"); /* rt_sigreturn */

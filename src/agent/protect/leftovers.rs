@@ -1,0 +1,72 @@
+//! Takes out of a held process what a killed gdb has left in it. For x86-64.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+
+use crate::agent::stack::{AddressSpace, Memory};
+
+const PAGE: u64 = 4096;
+const INT3: u8 = 0xcc;
+
+pub fn clear_debug_registers(thread: Pid) {
+    const CONTROL: usize = 7;
+    let offset = std::mem::offset_of!(libc::user, u_debugreg) + CONTROL * size_of::<u64>();
+    let _ = ptrace::write_user(thread, offset as ptrace::AddressType, 0);
+}
+
+/// Compares each page of code that the process has a copy of with its file.
+pub fn remove_breakpoints(pid: Pid) {
+    let Ok(page_table) = File::open(format!("/proc/{pid}/pagemap")) else { return };
+    let mut memory = Memory::for_writing(pid);
+    for module in AddressSpace::read(pid).modules() {
+        let mut file = None;
+        for (range, offset) in &module.code {
+            for page in private_pages(&page_table, range.start / PAGE..range.end / PAGE) {
+                // A file is opened only for a page that may hold a breakpoint.
+                let Some(now) = memory.copy(page, PAGE as usize).filter(|now| now.contains(&INT3)) else { continue };
+                let Some(file) = file.get_or_insert_with(|| module.open()) else { continue };
+                let mut original = vec![0; PAGE as usize];
+                let length = file.read_at(&mut original, offset + page - range.start).unwrap_or(0);
+                for at in breakpoints(&now[..length], &original[..length]) {
+                    let _ = memory.write(page + at as u64, &original[at..=at]);
+                }
+            }
+        }
+    }
+}
+
+/// The addresses of those pages that are no longer their file's.
+fn private_pages(page_table: &File, numbers: std::ops::Range<u64>) -> Vec<u64> {
+    const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+    const OF_FILE: u64 = 1 << 61;
+    let mut entries = vec![0_u64; (numbers.end - numbers.start) as usize];
+    let _ = page_table.read_exact_at(bytemuck::cast_slice_mut(&mut entries), numbers.start * 8);
+    let private = numbers.zip(entries).filter(|(_, entry)| entry & PRESENT_OR_SWAPPED != 0 && entry & OF_FILE == 0);
+    private.map(|(number, _)| number * PAGE).collect()
+}
+
+/// Libraries such as UCX patch code too, with jumps whose addresses may hold the same byte.
+fn breakpoints(now: &[u8], original: &[u8]) -> Vec<usize> {
+    const JUMP: usize = 8;
+    let is_patched = |at: usize| now[at] != original[at] && now[at] != INT3;
+    let stands_alone = |at: usize| !(at.saturating_sub(JUMP)..now.len().min(at + JUMP)).any(is_patched);
+    (0..now.len()).filter(|&at| now[at] == INT3 && original[at] != INT3 && stands_alone(at)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_breakpoint_is_told_from_a_patch_and_from_the_programs_own_bytes() {
+        let mut original = [0x90; 64];
+        original[60] = INT3;
+        let mut now = original;
+        now[2..4].fill(INT3);
+        now[30..35].copy_from_slice(&[0xe9, 0x10, INT3, 0x20, 0x00]);
+        assert_eq!(breakpoints(&now, &original), [2, 3]);
+    }
+}

@@ -1,0 +1,65 @@
+//! Keeps an attached rank alive when pdbg's processes are killed, one of them or all at once.
+//!
+//! Nothing here relies on a process that survives: Slurm kills all of a step together. A SIGTRAP handler
+//! in the rank undoes what a dead gdb leaves, and the kernel itself sends the SIGCONT that may be owed.
+
+#[cfg(target_arch = "x86_64")]
+mod leftovers;
+mod resume_signal;
+#[cfg(target_arch = "x86_64")]
+pub mod system_call;
+#[cfg(target_arch = "x86_64")]
+mod trap_handler;
+#[cfg(not(target_arch = "x86_64"))]
+mod unsupported;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+use nix::sys::signal::{SigSet, Signal};
+use tokio::process::Command;
+
+pub use self::resume_signal::ResumeSignal;
+#[cfg(target_arch = "x86_64")]
+pub use self::trap_handler::TrapHandler;
+#[cfg(not(target_arch = "x86_64"))]
+pub use self::unsupported::{TrapHandler, system_call};
+use crate::system;
+
+static GDB_WAIT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gdb_wait.so"));
+
+pub struct Protection {
+    resume: ResumeSignal,
+    /// `None` if the rank could not be given one.
+    pub handler: Option<TrapHandler>,
+    gdb_wait: File,
+}
+
+impl Protection {
+    pub fn new(resume: ResumeSignal, handler: Option<TrapHandler>) -> io::Result<Self> {
+        Ok(Self { resume, handler, gdb_wait: system::memory_file("pdbg-gdb-wait", GDB_WAIT)? })
+    }
+
+    /// After gdb has ended, in whichever way.
+    pub async fn end(&self, is_alive: bool) {
+        self.resume.cancel();
+        if let Some(handler) = self.handler.filter(|_| is_alive) {
+            handler.remove().await;
+        }
+    }
+
+    /// Prepares the command of the rank's gdb.
+    pub fn extend_to(&self, gdb: &mut Command) {
+        system::pass_on(gdb, self.resume.descriptors().map(|descriptor| (descriptor, descriptor)).into());
+        if self.handler.is_none() {
+            return;
+        }
+        gdb.env("LD_PRELOAD", format!("/proc/{}/fd/{}", std::process::id(), self.gdb_wait.as_raw_fd()));
+        // A gdb that gets one of these just as it resumes its rank takes it for Ctrl-C, and passes it on.
+        // It ends with its input anyway.
+        let ending = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
+        // SAFETY: pthread_sigmask is async-signal-safe.
+        unsafe { gdb.pre_exec(move || Ok(ending.thread_block()?)) };
+    }
+}

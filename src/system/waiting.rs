@@ -1,0 +1,86 @@
+//! Tells a process that waits for a file system from one that is idle.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use nix::unistd::Pid;
+use procfs::process::Process;
+
+/// System calls that take a path, each with the position of that argument.
+const PATH_CALLS: &[(libc::c_long, usize)] = &[
+    (libc::SYS_openat, 1),
+    (libc::SYS_newfstatat, 1),
+    (libc::SYS_statx, 1),
+    (libc::SYS_faccessat, 1),
+    (libc::SYS_faccessat2, 1),
+    (libc::SYS_readlinkat, 1),
+    (libc::SYS_execve, 0),
+    (libc::SYS_chdir, 0),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, 0),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_stat, 0),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_lstat, 0),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_access, 0),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_readlink, 0),
+];
+/// System calls whose first argument is a descriptor.
+const DESCRIPTOR_CALLS: &[libc::c_long] = &[
+    libc::SYS_read,
+    libc::SYS_pread64,
+    libc::SYS_write,
+    libc::SYS_pwrite64,
+    libc::SYS_fstat,
+    libc::SYS_fsync,
+    libc::SYS_getdents64,
+    libc::SYS_close,
+];
+
+/// The number and arguments of the system call that a thread is in. Empty if it is in none.
+pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
+    let line = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).unwrap_or_default();
+    let number = |word: &str| word.strip_prefix("0x").map_or(word.parse(), |hex| u64::from_str_radix(hex, 16)).ok();
+    line.split_whitespace().map_while(number).map(|number| number as libc::c_long).collect()
+}
+
+/// The process and all that descend from it.
+pub fn with_descendants(pid: Pid) -> Vec<Pid> {
+    let mut family = vec![pid];
+    let mut next = 0;
+    while let Some(member) = family.get(next) {
+        let tasks = Process::new(member.as_raw()).and_then(|process| process.tasks()).into_iter().flatten().flatten();
+        let children = tasks.flat_map(|task| task.children().unwrap_or_default());
+        family.extend(children.map(|child| Pid::from_raw(child.cast_signed())));
+        next += 1;
+    }
+    family
+}
+
+/// `waits for the file system (PATH)`, if a thread of the process does. Lustre and NFS make it wait in
+/// state D, and FUSE in state S.
+pub fn file_wait(pid: Pid) -> Option<String> {
+    let waits = Process::new(pid.as_raw()).ok()?.tasks().ok()?.flatten().filter_map(|task| {
+        let state = task.stat().ok().map(|stat| stat.state).filter(|&state| "SD".contains(state))?;
+        let path = awaited_path(pid, &system_call(pid, Pid::from_raw(task.tid)));
+        (path.is_some() || state == 'D').then_some(path)
+    });
+    Some(format!("waits for the file system{}", waits.max()?.map(|path| format!(" ({path})")).unwrap_or_default()))
+}
+
+fn awaited_path(pid: Pid, call: &[libc::c_long]) -> Option<String> {
+    let (number, arguments) = call.split_first()?;
+    let path = if DESCRIPTOR_CALLS.contains(number) {
+        std::fs::read_link(format!("/proc/{pid}/fd/{}", arguments.first()?)).ok()?.to_string_lossy().into_owned()
+    } else {
+        let (_, position) = PATH_CALLS.iter().find(|(known, _)| known == number)?;
+        let mut bytes = [0; 256];
+        let memory = File::open(format!("/proc/{pid}/mem")).ok()?;
+        memory.read_at(&mut bytes, arguments.get(*position)?.cast_unsigned()).ok()?;
+        return Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned());
+    };
+    // Pipes, sockets and terminals are waited for by whoever is idle.
+    (path.starts_with('/') && !path.starts_with("/dev/")).then_some(path)
+}
