@@ -1,10 +1,11 @@
-"""Attaches to a job, runs random commands, kills the front end at a random moment, and checks the job.
+"""Attaches to a job, runs random commands, kills some of pdbg at a random moment, and checks the job.
 
-Started by scripts/chaos [ROUNDS [SEED]]. The seed fixes the choices, though not the timing.
+Started by scripts/chaos. The seed fixes the choices, though not the timing.
 """
 
 import random
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -18,36 +19,63 @@ COMMANDS = [
     "on 1 next", "on !2 continue &", "on 0 advance mix", "up", "gdb stepi", "wait",
     "why", "why", "watch rank", "trace mix value", "stats rank", "threads",
 ]
+NODES = ["node1", "node2"]
+GDBS, AGENTS = "interpreter=m[i]2", "agent [0-9]"
 LITTER = "ps -u hpc -o stat=,comm= | grep -E \"^[tT]|gdb|pdbg\"; ls -d /tmp/pdbg.* 2>/dev/null; true"
 
 
 def litter() -> str:
     # ring.c forks, and a child may be seen in the instant before gdb lets go of it; `until` looks again.
-    on_nodes = sh(f"for node in node1 node2; do ssh $node '{LITTER}'; done")
+    on_nodes = "".join(sh(f"ssh {node} '{LITTER}'") for node in NODES)
     return on_nodes + sh("squeue -h -s -o %j | grep -x pdbg; pgrep -x pdbg; true")
+
+
+def choose_attack(via: str, front: int, dice: random.Random) -> str:
+    """A shell command that kills some of pdbg's processes, or all of them."""
+    node = dice.choice(NODES)
+    attacks = [
+        f"kill -{dice.choice(['KILL', 'KILL', 'TERM', 'HUP'])} {front}",
+        f"ssh {node} \"pkill -{dice.choice(['KILL', 'KILL', 'TERM'])} -f '{GDBS}'\"",
+        f"ssh {node} \"pkill -KILL -n -f '{GDBS}'\"",
+        f"ssh {node} \"pkill -KILL -f '{AGENTS}'\"",
+        f"ssh {node} \"pkill -KILL -f '{AGENTS}|{GDBS}'\"",
+    ]
+    on_step = [
+        f"pkill -{dice.choice(['KILL', 'TERM'])} -P {front} -x srun",
+        "scancel -s KILL $(squeue -h -s -o '%i %j' | sed -n 's/ pdbg$//p')",
+    ]
+    return dice.choice(attacks + 3 * on_step if via == "srun" else attacks)
 
 
 def one_round(job_id: str, dice: random.Random) -> str:
     via = dice.choice(["ssh", "srun", "command"])
-    commands = dice.choices(COMMANDS, k=dice.randint(1, 25))
-    death = dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
-    moment = dice.uniform(0, dice.choice([0.4, 1.5, 3]))
-    options = [job_id, "--via", via, "--json", "--hang-after", "0.2", "--timeout", "0.5"]
-    if dice.random() < 0.3:
+    options = [job_id, "--via", via, "--json", "--hang-after", "0.2"]
+    if dice.random() < 0.1:
         verdict = sh(f"./pdbg why {' '.join(options)}; true")
         assert '"verdict"' in verdict and '"deadlock"' not in verdict, verdict
-    front = piped("./pdbg", "attach", *options)
-    send(front, "\n".join(commands))
+    if dice.random() < 0.2:
+        commands = [dice.choice(["why", "why", "stacks"])]
+        front, moment = piped("./pdbg", *commands, *options), dice.uniform(0, 0.5)
+    else:
+        commands = dice.choices(COMMANDS, k=dice.randint(1, 25))
+        front = piped("./pdbg", "attach", *options, "--timeout", "0.5")
+        send(front, "\n".join(commands))
+        moment = dice.uniform(0, dice.choice([0.4, 2, 4]))
+    attack = choose_attack(via, front.pid, dice)
+    story = f"via {via}, `{attack}` after {moment:.2f} s of {commands}"
     time.sleep(moment)
-    story = f"via {via}, {death.name} after {moment:.2f} s of {commands}"
-    assert front.poll() is None, f"pdbg ended by itself: {story}"
-    front.send_signal(death)
+    assert front.poll() is None or front.args[1] != "attach", f"pdbg ended by itself: {story}"
+    # Its victim may not have started yet, or may have ended.
+    subprocess.run(attack, shell=True, stderr=subprocess.DEVNULL, timeout=60)
+    time.sleep(dice.uniform(0, 0.3))
+    front.send_signal(signal.SIGTERM)
     front.communicate(timeout=60)
     until(lambda: not litter(), f"litter remains: {story}", 40)
+    assert sh(f"squeue -h -j {job_id} -o %T") == "RUNNING", f"{output_of(job_id)} after: {story}"
     return story
 
 
-def main(rounds: int = 200, seed: int = 1) -> None:
+def main(rounds: int, seed: int) -> None:
     sh("mpicc.openmpi -g -O0 -o ring ring.c")
     dice = random.Random(seed)
     for first in range(0, rounds, ROUNDS_PER_JOB):
@@ -56,7 +84,7 @@ def main(rounds: int = 200, seed: int = 1) -> None:
             Path(f"stop-{first}").touch()
             until(lambda: not sh("squeue -h"), f"the job hangs after: {stories}", 60)
             assert output_of(job_id).endswith("checksum 4006\n"), f"{output_of(job_id)} after: {stories}"
-        print(f"{first + len(stories)} rounds without a loss", flush=True)
+        print(f"seed {seed}: {first + len(stories)} of {rounds} rounds", flush=True)
 
 
 if __name__ == "__main__":

@@ -61,3 +61,18 @@ stage_for_cluster() {
   cp "${CARGO_TARGET_DIR:-target}/release/pdbg" "${@:2}" "$folder"
   chown -R --reference="$folder/.." "$folder"
 }
+
+# python_on_cluster FOLDER SCRIPT...: as the cluster's user, without the module that would break Python and the baselines' gdb.
+python_on_cluster() {
+  tests/cluster run env -C "$1" -u PYTHONHOME -u LD_LIBRARY_PATH timeout 7200 python3 "${@:2}"
+}
+
+CONDA_ENVS=${CONDA_ENVS:-/srv/pdbg-conda}
+
+# need_conda NAME PACKAGE...: conda-forge's packages, in $CONDA_ENVS/NAME.
+need_conda() {
+  [[ -d $CONDA_ENVS/$1 ]] && return
+  command -v micromamba >/dev/null || { echo "This needs micromamba on PATH." >&2; exit 1; }
+  echo "Installing with micromamba, into $CONDA_ENVS/$1: ${*:2}" >&2
+  micromamba create -y -q -p "$CONDA_ENVS/$1" -c conda-forge "${@:2}"
+}

@@ -8,13 +8,21 @@ static int is_traced(void) {
   return !is_read || !strstr(status, "TracerPid:\t0\n");
 }
 
+/* The agent says so by the sticky bit of the file that this library was loaded from. */
+static int is_awaited(void) {
+  Dl_info own;
+  struct stat file;
+  return dladdr((void *)is_awaited, &own) && syscall(SYS_newfstatat, AT_FDCWD, own.dli_fname, &file, 0) == 0 &&
+         file.st_mode & S_ISVTX && !is_traced();
+}
+
 /* The agent cannot trace a wrapper that is set-user-id, so behind one it finds the program by this name. */
 static void await_debugger(void) {
   char name[16];
-  if (is_traced()) return;
+  if (!is_awaited()) return;
   prctl(PR_GET_NAME, name);
   prctl(PR_SET_NAME, "pdbg-awaited");
-  for (int tries = 0; tries < 30000 && !is_traced(); tries++) usleep(10000);
+  for (int tries = 0; tries < 30000 && is_awaited(); tries++) usleep(10000);
   prctl(PR_SET_NAME, name);
 }
 
@@ -34,6 +42,5 @@ __attribute__((constructor)) static void start(void) {
   if (!dlsym) return;
   if (!dlsym(RTLD_NEXT, "PMPI_Init") && !dlsym(RTLD_DEFAULT, "Py_Initialize")) return;
   share_with_children();
-  if (getenv("PDBG_AWAIT_DEBUGGER")) await_debugger();
-  unsetenv("PDBG_AWAIT_DEBUGGER");
+  await_debugger();
 }

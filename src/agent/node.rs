@@ -97,9 +97,8 @@ impl Node {
             |rank: Rank| board.standing(rank).is_some_and(|standing| standing.activity == Activity::Starting);
         let work = match self.taken {
             None => find::launch_wait(token).map(|wait| format!("a rank {wait}")),
-            Some(_) => {
-                progress.look(self.ranks.iter().filter(|(rank, _)| is_starting(**rank)).map(|(_, rank)| rank.pid()))
-            }
+            Some(_) => progress
+                .look(self.ranks.iter().filter(|(rank, _)| is_starting(**rank)).map(|(_, rank)| rank.pid()).collect()),
         };
         work.into_iter().for_each(|text| board.note_work(text));
     }

@@ -127,6 +127,10 @@ impl Life {
         let excuse = match self.serve(arrival, &mut orders).await {
             Ok(()) => "it has exited".to_owned(),
             Err(failure) => {
+                // The session itself tells of a rank that was lost before it had started.
+                if self.context.board.standing(self.rank).is_some_and(|last| last.activity != Activity::Starting) {
+                    self.context.board.warn(self.rank, format!("lost: {failure}"));
+                }
                 self.post_end(State::Lost, Cause::Other(failure.to_string()));
                 failure.to_string()
             }
@@ -143,7 +147,7 @@ impl Life {
     async fn serve(&mut self, arrival: Arrival, orders: &mut Orders) -> Result<(), Failure> {
         let pid = self.pid.get();
         if arrival == Arrival::Shim {
-            match follow(pid, &self.context).await.map_err(Failure::Broken)? {
+            match follow(pid).await.map_err(Failure::Broken)? {
                 Followed::Program(tracee) => {
                     self.pid.set(tracee.pid);
                     self.vitals = Vitals::of(tracee.pid);

@@ -140,7 +140,7 @@ fn with_no_argument_the_allocation_or_this_machine_is_meant() {
     site.await_empty_queue();
     assert_eq!(
         ranks_of(&site.run(&script("mpirun.openmpi --oversubscribe -n 3")))[2],
-        format!("2 login {}", &program[2..])
+        format!("2 login.cluster.test {}", &program[2..])
     );
 }
 

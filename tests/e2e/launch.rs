@@ -45,7 +45,8 @@ fn the_users_own_launch_lines_work_across_nodes() {
         ("", format!("mpirun.openmpi --host node1:2,node2:2 {open}")),
     ] {
         let mut pdbg = Session::start_behind(&site, prefix, &format!("run {line}"));
-        assert_eq!(pdbg.event("ready")["hosts"], "node[1-2]", "{line}");
+        let domain = if line.contains("--host") { ".cluster.test" } else { "" };
+        assert_eq!(pdbg.event("ready")["hosts"], format!("node[1-2]{domain}"), "{line}");
         debug_steps(&mut pdbg, 3);
         assert_eq!(pdbg.finish(), 0);
         site.await_empty_queue();

@@ -2,16 +2,21 @@
 
 mod attach;
 mod bad_input;
+mod containers;
 mod control;
 mod data;
+mod gdbs;
 mod hangs;
 mod hostile;
+mod killed;
 mod launch;
 mod lessons;
 mod line_mode;
 mod safety;
 mod saved;
 mod screen;
+mod sites;
+mod slow_files;
 mod stacks;
 mod support;
 mod ways;

@@ -1,47 +1,9 @@
 //! Whatever fails, the job is not harmed, nothing is left behind, and the prompt answers.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use crate::cluster;
 use crate::support::*;
 
 const WAYS: [&str; 2] = ["ssh", "srun"];
-
-/// Four ranks of ring.c on node1 and node2.
-struct Ring<'a> {
-    site: &'a Site,
-    id: String,
-    stop_file: String,
-}
-
-impl<'a> Ring<'a> {
-    fn start(site: &'a Site, options: &str) -> Self {
-        static RINGS: AtomicU32 = AtomicU32::new(0);
-        let stop_file = format!("stop-{}", RINGS.fetch_add(1, Ordering::Relaxed));
-        let script = format!("srun {} {stop_file}", site.build("ring.c", "openmpi"));
-        Self { site, id: site.job(&format!("-w node[1-2] -N2 --ntasks-per-node=2 {options}"), &script, 4), stop_file }
-    }
-
-    /// With the ranks stopped at a breakpoint, or running towards one.
-    fn attach(&self, via: &str, running: bool) -> Session<'a> {
-        let mut pdbg = Session::start(self.site, &format!("attach {} --via {via}", self.id));
-        pdbg.ok(&format!("break ring.c:{}", line("ring.c", "end")));
-        pdbg.ok(&format!("break ring.c:{}", line("ring.c", "round")));
-        pdbg.ok("continue");
-        if running {
-            pdbg.ok("delete 2");
-            pdbg.ok("continue &");
-        }
-        pdbg
-    }
-
-    #[track_caller]
-    fn ends_unharmed(self) {
-        self.site.await_no_litter();
-        self.site.sh(&format!("touch {}", self.stop_file));
-        self.site.await_output(&self.id, "checksum 4006\n", 1);
-    }
-}
 
 /// Signals the rank, or its gdb, by pid on its node.
 fn signal_rank(site: &Site, pdbg: &mut Session, rank: usize, signal: &str, gdb: bool) {
@@ -228,15 +190,15 @@ fn ctrl_z_is_refused_and_a_forced_suspension_ends_the_session_safely() {
 #[test]
 fn gdbs_that_would_pass_the_memory_limit_are_refused_with_the_figures() {
     let site = cluster!();
-    // Not the ring: a rank that is caught in `system` gets its gdb at once, since glibc has no unwind table there.
     let script = format!("srun {}", site.build("hang.c", "openmpi"));
     let id = site.job("-N2 --ntasks-per-node=2 --mem=130", &script, 4);
     for via in WAYS {
         let mut pdbg = Session::start(&site, &format!("attach {id} --via {via}"));
-        assert_has(&pdbg.error("print rank"), &["2 gdbs", "limit of 130 MB", "focus"]);
+        assert_has(&pdbg.error("print rank"), &["2 gdbs", "limit of 130 MB", "focus", "--no-memory-check"]);
         assert_eq!(values(&pdbg.ok("on 0,2 print 5")), ["0,2=5"]);
         assert_eq!(pdbg.finish(), 0);
     }
+    assert_has(&site.sh(&format!("pdbg attach {id} --no-memory-check --batch -e 'print 5'")), &["[0-3] 5"]);
     site.await_no_litter();
     assert_eq!(site.sh(&format!("squeue -h -j {id} -o %T")), "RUNNING");
     site.run(&format!("pdbg run --batch srun -N1 -n4 --mem=130 {}", site.build("steps.c", "openmpi")))

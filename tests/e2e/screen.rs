@@ -91,6 +91,6 @@ fn keys_work_while_ranks_run_and_at_any_size() {
 fn a_failed_launch_stays_on_the_screen() {
     let site = Site::any();
     let screen = open(&site, 80, 24, "run mpirun.mpich -no-such-option -n 1 true");
-    screen.shows(&["the launch failed", "unrecognized argument"]);
+    screen.shows(&["the launch failed", "match_arg"]);
     assert_restored(screen, 1);
 }

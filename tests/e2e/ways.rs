@@ -5,12 +5,12 @@ use crate::cluster;
 use crate::launch::debug_steps;
 use crate::support::*;
 
-fn sleepers(site: &Site) -> String {
+pub fn sleepers(site: &Site) -> String {
     site.job("-N2 -n2", "srun sh -c \"echo started; exec sleep 200\"", 2)
 }
 
 /// A home of its own with the user's key, in which `setup` has run. Gives the prefix that uses it.
-fn home(site: &Site, setup: &str) -> &'static str {
+pub fn home(site: &Site, setup: &str) -> &'static str {
     site.sh(&format!(
         "rm -rf home && mkdir home && cp -r ~/.ssh home && cd home/.ssh && key=$(cut -d' ' -f2- known_hosts) && {setup}"
     ));
@@ -78,7 +78,9 @@ fn known_hosts_is_honoured_in_all_its_forms() {
     ps(r#"mv known_hosts system && echo "GlobalKnownHostsFile $PWD/system" >config"#).fails(0, &[]);
     ps(r#"echo "node?,!node2 $key" >known_hosts"#).fails(0, &["cannot reach node2", "not in known_hosts"]);
     ps("rm known_hosts").fails(1, &["not in known_hosts", "ssh node"]);
-    ps("rm known_hosts && echo StrictHostKeyChecking no >config").fails(0, &["accepted the unknown host key"]);
+    let accepted = ps("rm known_hosts && echo StrictHostKeyChecking no >config");
+    accepted.fails(0, &["accepted the unknown host key", "node[1-2]"]);
+    assert_eq!(accepted.stderr.matches("accepted").count(), 1);
     ps(r#"echo "@revoked * $key" >>known_hosts"#).fails(1, &["revoked"]);
     let changed = r#"echo "node* $(cat id_ed25519.pub)" >known_hosts"#;
     ps(changed).fails(1, &["has changed", "ssh-keygen -R"]);
@@ -162,17 +164,6 @@ fn a_binary_that_the_nodes_cannot_see_is_uploaded_even_past_a_noexec_tmp() {
     }
     site.admin(&["on", "node1", "mount", "-o", "remount,exec", "/tmp"]);
     site.admin(&["on", "node2", "test", "!", "-e", "/tmp/planted-ran"]);
-}
-
-#[test]
-fn the_gdb_on_the_users_path_is_used_on_the_nodes() {
-    let site = cluster!();
-    let id = sleepers(&site);
-    site.sh(r#"mkdir -p module && printf '#!/bin/sh\nexec /usr/bin/gdb -iex "set \\$mine = 7" "$@"\n' >module/gdb && chmod +x module/gdb"#);
-    assert_has(
-        &site.sh(&format!("PATH=$PWD/module:$PATH pdbg attach --via ssh --batch -e 'print $mine' {id}")),
-        &["[0-1] 7"],
-    );
 }
 
 #[test]

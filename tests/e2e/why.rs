@@ -5,20 +5,20 @@ use serde_json::{Value, json};
 use crate::cluster;
 use crate::support::*;
 
-fn verdict(reply: &Value) -> String {
+pub fn verdict(reply: &Value) -> String {
     ["verdict", "evidence", "suspects"].iter().filter_map(|key| reply[key].as_str()).collect::<Vec<_>>().join(" ")
 }
 
 /// Ranks take a moment to reach their hang.
 #[track_caller]
-fn await_verdict(site: &Site, arguments: &str, expected: &str) -> Value {
+pub fn await_verdict(site: &Site, arguments: &str, expected: &str) -> Value {
     eventually(|| {
         let ran = site.run(&format!("pdbg why --json --hang-after 0.4 {arguments}"));
         ran.json().pop().filter(|reply| verdict(reply) == expected && ran.status == 3).ok_or(format!("{ran:?}"))
     })
 }
 
-fn explanation(reply: &Value) -> &str {
+pub fn explanation(reply: &Value) -> &str {
     reply["explanation"].as_str().unwrap()
 }
 

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::inferior::Failure;
 use crate::agent::board::Board;
-use crate::agent::processes;
+use crate::agent::{processes, valgrind};
 use crate::system;
 
 /// How long a gdb may owe an answer without any sign of work.
@@ -47,7 +47,9 @@ impl Liveness<'_> {
     /// `used` is gdb's processor time at the last look. What is called gdb may be a script that runs it.
     fn occupation(self, gdb: Pid, used: &mut Duration) -> Option<String> {
         let family = system::with_descendants(gdb);
-        let stats: Vec<_> = family.iter().filter_map(|&pid| processes::stat(pid)).collect();
+        // Valgrind answers gdb for its rank.
+        let servers = self.rank.filter(|&rank| valgrind::runs(rank));
+        let stats: Vec<_> = family.iter().chain(&servers).filter_map(|&pid| processes::stat(pid)).collect();
         let now = stats.iter().map(processes::cpu_time).sum();
         let computes = std::mem::replace(used, now) != now || stats.iter().any(|stat| stat.state == 'R');
         let rank_wait = || {

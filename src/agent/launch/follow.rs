@@ -13,7 +13,6 @@ use procfs::process::Process;
 use super::{linkage, shim};
 use crate::agent::find::is_wrapper;
 use crate::agent::protect::system_call;
-use crate::agent::rank::Context;
 use crate::agent::root::Root;
 use crate::agent::tracee::{Change, Tracee};
 use crate::agent::{processes, recorder, valgrind, yama};
@@ -30,17 +29,17 @@ pub enum Followed {
     Ended(Cause),
 }
 
-pub async fn follow(shim: Pid, context: &Context) -> Result<Followed, String> {
+pub async fn follow(shim: Pid) -> Result<Followed, String> {
     let named: Vec<String> =
         processes::command_line(shim).into_iter().skip_while(|word| word != "--").skip(1).collect();
     let forks = Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
     let mut tracee = Tracee::seize(shim, Options::PTRACE_O_TRACEEXEC | forks).map_err(|error| error.to_string())?;
     let _ = kill(shim, shim::GO);
-    let mut has_untraced = false;
+    let mut gate = None;
     loop {
         let change = tokio::select! {
             change = tracee.next_change() => change,
-            found = awaiting_program(shim), if has_untraced => {
+            found = awaiting_program(shim), if gate.is_some() => {
                 let Some(pid) = found else { return Ok(Followed::Ended(Cause::Other("it is gone".to_owned()))) };
                 return Tracee::hold(pid).await.map(Followed::Program).map_err(|error| error.to_string());
             }
@@ -48,17 +47,14 @@ pub async fn follow(shim: Pid, context: &Context) -> Result<Followed, String> {
         match change {
             (pid, Change::Ended(cause)) if pid == shim => return Ok(Followed::Ended(cause)),
             (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. }) if gains_privileges(pid).await => {
-                if !context.settings.records {
-                    return Err(
-                        "it starts through a set-user-id program, behind which only the recorder can stop it; \
-                                leave out --no-record"
-                            .to_owned(),
-                    );
+                const NO_RECORDER: &str = "it starts through a set-user-id program, behind which only the recorder \
+                                           can stop it; leave out --no-record";
+                if gate.is_none() {
+                    gate = Some(recorder::StartGate::close(pid).map_err(|_| NO_RECORDER)?);
                 }
                 // A traced process gets none, so it must start again untraced.
                 let mut privileged = tracee.split_off(pid);
                 system_call::repeat_exec(&mut privileged).await?;
-                has_untraced = true;
             }
             (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. })
                 if is_program(pid, pid == shim, &named).await =>

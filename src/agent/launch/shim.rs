@@ -13,12 +13,13 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, fork};
+use procfs::process::Process;
 
 use super::exec;
 use super::relay::Relay;
 use crate::agent::find::{self, Identity};
 use crate::agent::processes::set_own_name;
-use crate::agent::{recorder, valgrind, yama};
+use crate::agent::{valgrind, yama};
 use crate::system::host_name;
 use crate::wire::{Mark, Token};
 
@@ -35,9 +36,6 @@ pub fn run(
     arguments: &[OsString],
 ) -> io::Result<ExitCode> {
     let mut command = exec::command(program, arguments);
-    let mut options = std::env::var_os("VALGRIND_OPTS").unwrap_or_default();
-    options.push(format!(" {}", valgrind::WAITING_OPTIONS));
-    command.env("VALGRIND_OPTS", options).envs(record.then_some((recorder::AWAIT_VARIABLE, "1")));
     // Launchers signal the whole process group, so the program gets its own copy of each.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     if tagged {
@@ -53,6 +51,12 @@ pub fn run(
     (mask | GO).thread_set_mask()?;
     wait_for_agent(token, tagged)?;
     mask.thread_set_mask()?;
+    // A rank outside `--ranks` gets no gdb to wait for.
+    if Process::myself().and_then(|process| process.status()).is_ok_and(|status| status.tracerpid != 0) {
+        let mut options = std::env::var_os("VALGRIND_OPTS").unwrap_or_default();
+        options.push(format!(" {}", valgrind::WAITING_OPTIONS));
+        command.env("VALGRIND_OPTS", options);
+    }
     Err(exec::become_program(command, record))
 }
 

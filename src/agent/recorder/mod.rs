@@ -4,7 +4,9 @@ mod layout;
 mod ledger;
 
 use std::ffi::{OsStr, OsString};
+use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use nix::fcntl::{FcntlArg, fcntl};
@@ -24,8 +26,7 @@ pub const NOT_STARTED: &str = "the recorder has not seen MPI_Init return";
 
 /// Out of the way of the descriptors that scripts and launchers number themselves.
 pub const DESCRIPTOR: i32 = 237;
-/// While this is set, the recorder keeps an MPI program from starting until it is traced. It then has this name.
-pub const AWAIT_VARIABLE: &str = "PDBG_AWAIT_DEBUGGER";
+/// The name of a program that a `StartGate` holds back.
 pub const AWAITING_NAME: &str = "pdbg-awaited";
 
 /// The agent's way to the recorder of a process.
@@ -35,6 +36,23 @@ pub fn path_in(pid: Pid) -> String {
 
 pub fn is_passed_to(pid: Pid) -> bool {
     std::fs::read_link(path_in(pid)).is_ok_and(|file| file.to_string_lossy().contains(NAME_START))
+}
+
+/// While it lives, the recorder keeps the MPI programs that descend from a process from starting until they are traced.
+pub struct StartGate(File);
+
+impl StartGate {
+    pub fn close(pid: Pid) -> io::Result<Self> {
+        let file = File::open(path_in(pid))?;
+        file.set_permissions(Permissions::from_mode(libc::S_ISVTX | 0o777))?;
+        Ok(Self(file))
+    }
+}
+
+impl Drop for StartGate {
+    fn drop(&mut self) {
+        let _ = self.0.set_permissions(Permissions::from_mode(0o777));
+    }
 }
 
 /// Has `command`, which must replace this process, load the recorder. No file is written.

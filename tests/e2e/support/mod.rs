@@ -1,11 +1,13 @@
 //! The tests' vocabulary.
 
+mod ring;
 mod session;
 mod site;
 mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use ring::Ring;
 pub use session::{Session, groups, values};
 pub use site::{MPIS, Ran, Site, line};
 pub use terminal::Terminal;

@@ -54,8 +54,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn spawn(site: &'a Site, prefix: &str, arguments: &str) -> Self {
+        let hang_after = if arguments.contains("--hang-after") { "" } else { "--hang-after 0.5" };
         let script = format!(
-            r#"rm -f pid; exec {prefix} sh -c 'echo $$ >pid; exec "$@"' sh pdbg --json --hang-after 0.5 {arguments}"#
+            r#"rm -f pid; exec {prefix} sh -c 'echo $$ >pid; exec "$@"' sh pdbg --json {hang_after} {arguments}"#
         );
         let mut child = site.command(&script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());

@@ -44,13 +44,16 @@ struct Place {
 }
 
 impl Place {
-    /// Makes a fresh folder with the binary in bin/.
+    /// Makes a fresh folder with the binary in bin/, and there too the gdb that `TEST_GDB` names.
     fn prepare(cluster: Option<&'static str>) -> Self {
         let home = |root| String::from_utf8(cluster_command(root).arg("home").output().unwrap().stdout).unwrap();
         let folder = Path::new(cluster.map_or(env!("CARGO_TARGET_TMPDIR").to_owned(), home).trim()).join("e2e");
         let binary = std::env::var("PDBG").unwrap_or_else(|_| env!("CARGO_BIN_EXE_pdbg").to_owned());
         let place = Self { cluster, folder };
         place.write(r#"rm -rf "$0" && mkdir -p "$0/bin" && strip -o "$0/bin/pdbg" "$1""#, &binary);
+        if let Ok(gdb) = std::env::var("TEST_GDB") {
+            place.write(r#"printf '#!/bin/sh\nexec %s "$@"\n' "$1" >"$0/bin/gdb" && chmod +x "$0/bin/gdb""#, &gdb);
+        }
         place
     }
 
@@ -178,7 +181,8 @@ impl Site {
         };
         let variant = if flags == "-g -O0" { String::new() } else { flags.replace([' ', '=', '/'], "") };
         let program = format!("./{stem}-{extension}-{mpi}{variant}");
-        self.sh(&format!("[ -f {program} ] || {compiler}.{mpi} -o {program} {source} {flags}"));
+        let more = std::env::var("TEST_FLAGS").unwrap_or_default();
+        self.sh(&format!("[ -f {program} ] || {compiler}.{mpi} -o {program} {source} {flags} {more}"));
         program
     }
 

@@ -65,7 +65,7 @@ impl Terminal {
         let body = |text: &str| {
             text.lines()
                 .skip(1)
-                .filter(|row| !row.starts_with(" job "))
+                .filter(|row| !row.starts_with(" job ") && !row.contains(" ranks on "))
                 .map(|row| row.to_owned() + "\n")
                 .collect::<String>()
         };

@@ -1,0 +1,126 @@
+//! Ranks in containers, and behind compiled and forking wrappers.
+
+use crate::attach::attach_to_hang;
+use crate::cluster;
+use crate::launch::debug_steps;
+use crate::support::*;
+use crate::why::{await_verdict, explanation};
+
+const BOXES: [&str; 2] = ["./box.sh", "./ubox.sh"];
+
+/// Builds `source` in the container, so that its paths are the container's, and leaves no copy outside it.
+/// The nodes have other files at those paths.
+fn build_image(site: &Site, source: &str, compiler: &str) {
+    site.sh(&format!("mkdir -p image && mv {source} image && ./box.sh {compiler}.openmpi -g -O0 -o app {source}"));
+    let decoys = format!("mkdir -p /var/tmp/app && cp /bin/true /var/tmp/app/app && seq 99 >/var/tmp/app/{source}");
+    site.sh(&format!("srun -N4 sh -c '{decoys}'"));
+}
+
+/// `wrapped` runs hang.c. It is attached to and explained, without the recorder and with it.
+pub fn examine_hang(site: &Site, wrapped: &str) {
+    for (exec, evidence) in [("", "source"), ("pdbg exec", "recorded")] {
+        let id = site.job("-N2 -n4", &format!("srun -J app {exec} {wrapped}"), 4);
+        assert_has(explanation(&await_verdict(site, &id, &format!("deadlock {evidence} 2"))), &["rank 0 with tag 7"]);
+        let mut pdbg = attach_to_hang(site, &id, "0-1,3");
+        assert_eq!(values(&pdbg.ok("on 1 print value")), ["1=42"]);
+        assert_eq!(values(&pdbg.ok("on 2 print from")), ["2=0"]);
+        assert_has(&pdbg.ok("on 2 list").to_string(), &["MPI_Recv(&value"]);
+        assert_eq!(pdbg.finish(), 0);
+        site.await_no_litter();
+        assert_eq!(site.sh(&format!("pdbg ps --json {id} | grep -o '\"rank\"' | wc -l; scancel {id}")), "4");
+    }
+}
+
+/// `wrapped` runs steps.c.
+pub fn launch_to_the_end(site: &Site, wrapped: &str) {
+    let mut pdbg = Session::start_behind(site, "salloc -N2 -n4", &format!("run srun {wrapped}"));
+    debug_steps(&mut pdbg, 3);
+    assert_has(&pdbg.ok("list").to_string(), &["@branch"]);
+    pdbg.ok("queues");
+    assert_eq!(pdbg.moves("continue", "stopped"), ["0-3 exited"], "{wrapped}");
+    assert_eq!(pdbg.event("exit")["launcher_status"], 0);
+    assert_eq!(pdbg.finish(), 0);
+}
+
+#[test]
+fn a_hang_in_a_container_is_explained_and_attached_to() {
+    let site = cluster!();
+    build_image(&site, "hang.c", "mpicc");
+    for container in BOXES {
+        examine_hang(&site, &format!("{container} /var/tmp/app/app"));
+    }
+}
+
+#[test]
+fn a_program_in_a_container_is_launched() {
+    let site = cluster!();
+    build_image(&site, "steps.c", "mpicc");
+    for container in BOXES {
+        launch_to_the_end(&site, &format!("{container} /var/tmp/app/app"));
+    }
+}
+
+#[test]
+fn a_set_user_id_runtime_keeps_its_privileges() {
+    let site = cluster!();
+    build_image(&site, "steps.c", "mpicc");
+    let runtime = site.path("setuid-bwrap").display().to_string();
+    site.admin(&["on", "login", "install", "-m", "4755", "/usr/bin/bwrap", &runtime]);
+    launch_to_the_end(&site, &format!("env BWRAP={runtime} ./box.sh ./app"));
+}
+
+#[test]
+fn a_plug_in_that_only_the_container_has_gets_its_breakpoint() {
+    let site = cluster!();
+    build_image(&site, "plug_host.c", "mpicc");
+    site.sh("mv plug.c image && ./box.sh cc -g -shared -fPIC -o plug.so plug.c");
+    let mut pdbg = Session::start(&site, "run srun -N2 -n2 ./box.sh ./app");
+    pdbg.ok("break plugged_in");
+    assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped plugged_in:{}", line("plug.c", "inside"))]);
+    assert_eq!(values(&pdbg.ok("print x")), ["0-1=-1"]);
+    pdbg.finish();
+}
+
+#[test]
+fn compiled_and_forking_wrappers_lead_to_the_program() {
+    let site = cluster!();
+    let program = site.build("steps.c", "openmpi");
+    site.sh("cc -o spawn spawn.c");
+    for wrapper in ["numactl -l /usr/bin/time -p", "./spawn taskset -c 0"] {
+        launch_to_the_end(&site, &format!("{wrapper} {program}"));
+    }
+    examine_hang(&site, &format!("./spawn /usr/bin/time {}", site.build("hang.c", "openmpi")));
+}
+
+#[test]
+fn a_program_under_valgrind_is_launched_and_attached_to() {
+    let site = cluster!();
+    let valgrind = "valgrind -q --tool=none";
+    launch_to_the_end(&site, &format!("{valgrind} {}", site.build("steps.c", "openmpi")));
+    examine_hang(&site, &format!("{valgrind} {}", site.build("hang.c", "openmpi")));
+}
+
+#[test]
+fn fortran_in_containers_on_four_nodes_is_stepped_then_explained_and_left_running() {
+    let site = cluster!();
+    build_image(&site, "hang.f90", "mpif90");
+    let at = |mark| line("hang.f90", mark);
+    let mut pdbg = Session::start_behind(&site, "salloc -N4 -n4", "run srun ./box.sh ./app");
+    pdbg.moves(&format!("advance {}", at("fill")), "stopped");
+    assert_eq!(pdbg.moves("next", "stopped"), [format!("0-3 stopped hang:{}", at("filled"))]);
+    assert_eq!(values(&pdbg.ok("print cells(2)")), ["0=0", "1=1", "2=2", "3=3"]);
+    assert_eq!(pdbg.finish(), 0);
+    site.await_empty_queue();
+
+    let id = site.job("-N4 -n4", "srun ./box.sh ./app", 4);
+    await_verdict(&site, &id, "deadlock source 2");
+    let mut pdbg = Session::start(&site, &format!("attach {id}"));
+    assert_eq!(values(&pdbg.ok("on 2 print cells")), ["2=(7, 2, 9)"]);
+    assert_has(
+        explanation(&pdbg.ok("why")),
+        &[&format!("Rank 2 waits in MPI_Recv (hang.f90:{})", at("recv")), "tag 7"],
+    );
+    assert_eq!(pdbg.finish(), 0);
+    site.await_no_litter();
+    await_verdict(&site, &id, "deadlock source 2");
+}

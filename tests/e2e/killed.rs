@@ -1,0 +1,110 @@
+//! An attached job survives SIGKILL of any of pdbg's processes, and of all of them at once.
+
+use crate::cluster;
+use crate::support::*;
+
+/// What an out-of-memory killer or an impatient user does.
+#[derive(Clone, Copy, Debug)]
+enum Victim {
+    Gdbs,
+    Agents,
+    Srun,
+    Step,
+}
+
+impl Victim {
+    fn way(self) -> &'static str {
+        if matches!(self, Self::Gdbs | Self::Agents) { "ssh" } else { "srun" }
+    }
+
+    fn kill(self, site: &Site) {
+        let on_nodes = |pattern: &str| {
+            ["node1", "node2"].map(|node| site.admin(&["on", node, "pkill", "-KILL", "-u", "hpc", "-f", pattern]));
+        };
+        match self {
+            Self::Gdbs => on_nodes("interpreter=mi2"),
+            Self::Agents => on_nodes("agent [0-9]"),
+            Self::Srun => drop(site.admin(&["on", "login", "pkill", "-KILL", "-o", "-u", "hpc", "-x", "srun"])),
+            Self::Step => drop(site.sh("scancel -s KILL $(squeue -h -s -o '%i %j' | sed -n 's/ pdbg$//p')")),
+        }
+    }
+}
+
+/// The ring's ranks have a handler for SIGTRAP.
+fn have_handlers(site: &Site) -> bool {
+    let masks =
+        site.admin(&["on", "node1", "sh", "-c", "for pid in $(pgrep ^ring); do grep SigCgt /proc/$pid/status; done"]);
+    masks.lines().any(|line| u64::from_str_radix(&line[8..], 16).unwrap() & 1 << (libc::SIGTRAP - 1) != 0)
+}
+
+fn survives(victim: Victim) {
+    let site = cluster!();
+    let ring = Ring::start(&site, "");
+    for commands in [&["continue &"][..], &["next", "watch round"], &["watch round", "ignore 3 1000000", "continue &"]]
+    {
+        let mut pdbg = ring.attach(victim.way(), false);
+        pdbg.ok("ignore 2 1000000");
+        commands.iter().for_each(|command| drop(pdbg.ok(command)));
+        victim.kill(&site);
+        pdbg.event("warning");
+        pdbg.finish();
+        site.await_no_litter();
+    }
+    // The next session takes away what those have left.
+    ring.attach(victim.way(), true).finish();
+    site.await_no_litter();
+    assert!(!have_handlers(&site));
+    ring.ends_unharmed();
+}
+
+#[test]
+fn breakpoints_and_watchpoints_do_no_harm_when_the_gdbs_are_killed() {
+    survives(Victim::Gdbs);
+}
+
+#[test]
+fn breakpoints_and_watchpoints_do_no_harm_when_the_agents_are_killed() {
+    survives(Victim::Agents);
+}
+
+#[test]
+fn breakpoints_and_watchpoints_do_no_harm_when_srun_is_killed() {
+    survives(Victim::Srun);
+}
+
+#[test]
+fn breakpoints_and_watchpoints_do_no_harm_when_the_step_is_cancelled() {
+    survives(Victim::Step);
+}
+
+#[test]
+fn a_job_meets_the_breakpoints_of_a_killed_step_and_finishes() {
+    let site = cluster!();
+    let ring = Ring::start(&site, "");
+    let pdbg = ring.attach("srun", true);
+    assert!(have_handlers(&site));
+    Victim::Step.kill(&site);
+    pdbg.finish();
+    ring.ends_unharmed();
+}
+
+#[test]
+fn a_call_that_why_was_watching_returns_unharmed_after_pdbg_is_killed() {
+    let site = cluster!();
+    let program = site.build("hang.c", "openmpi");
+    for (victim, command) in
+        [(Victim::Agents, "why"), (Victim::Srun, "why"), (Victim::Step, "why"), (Victim::Step, "attach -e why")]
+    {
+        let id = site.job("-w node[1-2] -N2 -n4", &format!("srun {program} go-$SLURM_JOB_ID"), 4);
+        let pdbg = Session::spawn(&site, "", &format!("{command} {id} --via {} --hang-after 100", victim.way()));
+        let watching =
+            "until ls -l /proc/$(pgrep -nu hpc -f 'agent [0-9]')/fd | grep -q perf_event; do sleep 0.05; done";
+        site.admin(&["on", "node2", "timeout", "60", "sh", "-c", watching]);
+        victim.kill(&site);
+        site.sh(&format!("touch go-{id}"));
+        site.await_output(&id, "finished 42", 4);
+        site.run("kill $(cat pid)");
+        pdbg.finish();
+        site.await_empty_queue();
+    }
+}
