@@ -29,9 +29,12 @@ pub fn remote_target(pid: Pid) -> String {
     let environment = Process::new(pid.as_raw()).and_then(|process| process.environ()).unwrap_or_default();
     let variable = |name: &str| environment.get(OsStr::new(name)).map(PathBuf::from);
     let vgdb = variable("VALGRIND_LAUNCHER").unwrap_or_default().with_file_name("vgdb");
-    let folder = format!("TMPDIR={}", variable("TMPDIR").unwrap_or_else(|| "/tmp".into()).display());
-    let words = ["env", &folder, &vgdb.to_string_lossy(), "--wait=600", &format!("--pid={pid}")];
-    format!("| {}", shlex::try_join(words).unwrap_or_default())
+    // The names of the pipes come from these.
+    let setting = |name: &str| Some(format!("{name}={}", variable(name)?.display()));
+    let settings = ["TMPDIR", "LOGNAME", "USER", "HOST", "HOSTNAME"].into_iter().filter_map(setting);
+    let command = [vgdb.display().to_string(), "--wait=600".to_owned(), format!("--pid={pid}")];
+    let words: Vec<String> = ["env", "-i"].map(str::to_owned).into_iter().chain(settings).chain(command).collect();
+    format!("| {}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
 }
 
 /// The files that valgrind leaves behind when it is killed.

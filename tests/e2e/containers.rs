@@ -64,9 +64,11 @@ fn a_program_in_a_container_is_launched() {
 fn a_set_user_id_runtime_keeps_its_privileges() {
     let site = cluster!();
     build_image(&site, "steps.c", "mpicc");
-    let runtime = site.path("setuid-bwrap").display().to_string();
-    site.admin(&["on", "login", "install", "-m", "4755", "/usr/bin/bwrap", &runtime]);
-    launch_to_the_end(&site, &format!("env BWRAP={runtime} ./box.sh ./app"));
+    site.sh("cc -o plain privileged.c");
+    let [plain, privileged] = ["plain", "privileged"].map(|name| site.path(name).display().to_string());
+    site.admin(&["on", "login", "install", "-m", "4750", "-g", "hpc", &plain, &privileged]);
+    launch_to_the_end(&site, "./privileged ./box.sh ./app");
+    std::fs::remove_file(privileged).unwrap();
 }
 
 #[test]
