@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options, Request};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use procfs::process::Process;
 use tokio::signal::unix::{SignalKind, signal};
@@ -159,6 +160,7 @@ impl Tracee {
         };
         self.is_suspended |= event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
         self.threads.insert(thread, Some(change.owed_signal()));
+        collect_exec(thread, event);
         if let libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE = event
             && let Ok(child) = ptrace::getevent(thread)
         {
@@ -173,6 +175,16 @@ impl Tracee {
     pub fn resume_by(&mut self, request: Request, thread: Pid) {
         if let Some(signal) = self.threads.get_mut(&thread).and_then(Option::take) {
             let _ = restart(request, thread, signal);
+        }
+    }
+
+    /// As dropping does, and waits until the threads that were running are free too.
+    pub async fn release(self) {
+        let (threads, start) = (self.threads(), Instant::now());
+        drop(self);
+        let is_held = |thread: &Pid| UNRELEASED.with_borrow(|held| held.contains(thread));
+        while threads.iter().any(is_held) && start.elapsed() < STOP_PATIENCE {
+            tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
 
@@ -205,6 +217,7 @@ fn let_go(thread: Pid, stop: Option<i32>) {
 fn try_to_release(thread: Pid) -> bool {
     let Some(change) = look_at(thread) else { return false };
     if let Change::Stopped { event, .. } = change {
+        collect_exec(thread, event);
         // A traced thread's new child is traced too.
         let has_child = matches!(event, libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE);
         if let Some(child) = ptrace::getevent(thread).ok().filter(|_| has_child) {
@@ -231,6 +244,13 @@ fn restart(request: Request, thread: Pid, signal: i32) -> nix::Result<()> {
     // SAFETY: these requests read no pointer. nix's wrappers cannot pass a real-time signal.
     let result = unsafe { libc::ptrace(request as _, thread.as_raw(), 0usize, signal as usize) };
     Errno::result(result).map(drop)
+}
+
+/// After an `exec` by another thread than the main one, ptrace refuses every request until the stop is collected.
+fn collect_exec(thread: Pid, event: i32) {
+    if event == libc::PTRACE_EVENT_EXEC {
+        let _ = waitpid(thread, Some(WaitPidFlag::WNOHANG | WaitPidFlag::__WALL));
+    }
 }
 
 /// Collects an end, and leaves a stop to be seen again.

@@ -70,3 +70,12 @@ fn libstdcxxs_printers_are_loaded_from_outside_gdbs_safe_path() {
     assert_has(&pdbg.ok("locals").to_string(), &["std::vector of length"]);
     pdbg.finish();
 }
+
+#[test]
+fn a_rank_whose_folder_and_source_are_gone_gets_a_working_gdb() {
+    let site = cluster!();
+    site.sh("mkdir gone && cp hang.c gone && (cd gone && mpicc.openmpi -g -O0 -o ../app hang.c)");
+    let id = site.job("-N1 -n3", "srun -D gone ../app", 3);
+    site.sh("rm -r gone");
+    assert_has(&site.sh(&format!("pdbg attach {id} --batch -e 'break receive' -e 'on 2 print from'")), &["[2] 0"]);
+}

@@ -19,7 +19,9 @@ impl Victim {
 
     fn kill(self, site: &Site) {
         let on_nodes = |pattern: &str| {
-            ["node1", "node2"].map(|node| site.admin(&["on", node, "pkill", "-KILL", "-u", "hpc", "-f", pattern]));
+            for node in ["node1", "node2"] {
+                site.admin(&["on", node, "pkill", "-KILL", "-u", "hpc", "-f", pattern]);
+            }
         };
         match self {
             Self::Gdbs => on_nodes("interpreter=mi2"),

@@ -12,6 +12,7 @@ mod killed;
 mod launch;
 mod lessons;
 mod line_mode;
+mod other_software;
 mod safety;
 mod saved;
 mod screen;

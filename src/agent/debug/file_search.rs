@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use nix::unistd::Pid;
@@ -36,6 +36,13 @@ impl FileSearch {
         format!("{}{path}", self.root.as_ref().map_or("", |(root, _)| root))
     }
 
+    /// gdb looks from its own for a library that was loaded by a relative path. It crashes in one that has
+    /// no name for it, as a container's or a removed one.
+    pub fn working_folder(&self) -> PathBuf {
+        let folder = std::fs::read_link(format!("/proc/{}/cwd", self.pid)).ok();
+        folder.filter(|path| self.root.is_none() && !is_deleted(path)).unwrap_or_else(|| "/".into())
+    }
+
     /// The commands that come before gdb attaches.
     pub fn setup(&mut self, space: &AddressSpace, needs_debug_folder: bool) -> Vec<MiCommand> {
         let mut commands = vec![MiCommand::console("set exec-file-mismatch off")];
@@ -59,9 +66,8 @@ impl FileSearch {
         }
         // A program that was deleted or built again since its start is to be had only through this link.
         let link = format!("/proc/{}/exe", self.pid);
-        let is_deleted = std::fs::read_link(&link).is_ok_and(|path| path.to_string_lossy().ends_with(" (deleted)"));
         let program = match space.executable_module() {
-            _ if is_deleted => Some(link),
+            _ if std::fs::read_link(&link).is_ok_and(|path| is_deleted(&path)) => Some(link),
             Some(module) if self.root.is_some() || valgrind::runs(self.pid) => Some(self.reachable(&module.path)),
             _ => None,
         };
@@ -81,6 +87,10 @@ impl FileSearch {
         (self.folders.len() > known)
             .then(|| MiCommand::console(&format!("set solib-search-path {}", folders.format(":"))))
     }
+}
+
+fn is_deleted(link_target: &Path) -> bool {
+    link_target.to_string_lossy().ends_with(" (deleted)")
 }
 
 /// A path to the rank's root that only the kernel can follow. gdb passes file names through `realpath`,

@@ -132,9 +132,9 @@ impl Inferior {
     ) -> Result<Self, Failure> {
         // The rank's list of libraries names the recorder by a descriptor.
         let recorder = File::open(recorder::path_in(pid)).ok().filter(|_| recorder::is_passed_to(pid));
+        let files = FileSearch::new(pid);
         let prepare = |command: &mut Command| {
-            // gdb looks for a library that was loaded by a relative path from its own working folder.
-            command.current_dir(format!("/proc/{pid}/cwd"));
+            command.current_dir(files.working_folder());
             protection.into_iter().for_each(|protection| protection.extend_to(command));
             system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), recorder::DESCRIPTOR)).collect());
         };
@@ -156,7 +156,7 @@ impl Inferior {
             forbids_calls: false,
             description: format!("{title} at {path}"),
             gdb,
-            files: FileSearch::new(pid),
+            files,
             trap_handler: protection.and_then(|protection| protection.handler),
             blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
             is_remote: valgrind::runs(pid),

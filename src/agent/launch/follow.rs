@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use nix::sys::ptrace::Options;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, getuid};
@@ -21,6 +22,8 @@ use crate::system;
 
 /// How often a program is looked for behind a wrapper that cannot be traced.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const NO_RECORDER: &str =
+    "it starts through a set-user-id program, behind which only the recorder can stop it; leave out --no-record";
 
 pub enum Followed {
     /// Held before its main program.
@@ -35,41 +38,57 @@ pub async fn follow(shim: Pid) -> Result<Followed, String> {
     let forks = Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
     let mut tracee = Tracee::seize(shim, Options::PTRACE_O_TRACEEXEC | forks).map_err(|error| error.to_string())?;
     let _ = kill(shim, shim::GO);
-    let mut gate = None;
+    // Nobody is kept waiting while a new program is looked at: another may serve the file system that it lies on.
+    let (mut gate, mut roles) = (None, FuturesUnordered::new());
     loop {
-        let change = tokio::select! {
-            change = tracee.next_change() => change,
+        tokio::select! {
+            change = tracee.next_change() => match change {
+                (pid, Change::Ended(cause)) if pid == shim => return Ok(Followed::Ended(cause)),
+                (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. }) => roles.push(role(pid, pid == shim, &named)),
+                (pid, _) => tracee.resume(pid),
+            },
+            Some((pid, role)) = roles.next() => match role {
+                Role::Other => tracee.resume(pid),
+                Role::Privileged => {
+                    if gate.is_none() {
+                        gate = Some(recorder::StartGate::close(pid).map_err(|_| NO_RECORDER)?);
+                    }
+                    // A traced process gains no privileges, so it must start again untraced.
+                    system_call::repeat_exec(&mut tracee.split_off(pid)).await?;
+                }
+                Role::Program => {
+                    let mut program = tracee.split_off(pid);
+                    tracee.release().await;
+                    // Yama has forgotten the shim's permission at a fork, and gdb needs it.
+                    if pid != shim && yama::scope() > 0 && system_call::leave_exec(&mut program).await.is_ok() {
+                        let allow = [libc::PR_SET_PTRACER as u64, libc::PR_SET_PTRACER_ANY];
+                        let _ = system_call::make(&mut program, libc::SYS_prctl, &allow).await;
+                    }
+                    return Ok(Followed::Program(program));
+                }
+            },
             found = awaiting_program(shim), if gate.is_some() => {
                 let Some(pid) = found else { return Ok(Followed::Ended(Cause::Other("it is gone".to_owned()))) };
+                tracee.release().await;
                 return Tracee::hold(pid).await.map(Followed::Program).map_err(|error| error.to_string());
             }
-        };
-        match change {
-            (pid, Change::Ended(cause)) if pid == shim => return Ok(Followed::Ended(cause)),
-            (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. }) if gains_privileges(pid).await => {
-                const NO_RECORDER: &str = "it starts through a set-user-id program, behind which only the recorder \
-                                           can stop it; leave out --no-record";
-                if gate.is_none() {
-                    gate = Some(recorder::StartGate::close(pid).map_err(|_| NO_RECORDER)?);
-                }
-                // A traced process gets none, so it must start again untraced.
-                let mut privileged = tracee.split_off(pid);
-                system_call::repeat_exec(&mut privileged).await?;
-            }
-            (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. })
-                if is_program(pid, pid == shim, &named).await =>
-            {
-                let mut program = tracee.split_off(pid);
-                // Yama has forgotten the shim's permission at a fork, and gdb needs it.
-                if pid != shim && yama::scope() > 0 && system_call::leave_exec(&mut program).await.is_ok() {
-                    let allow = [libc::PR_SET_PTRACER as u64, libc::PR_SET_PTRACER_ANY];
-                    let _ = system_call::make(&mut program, libc::SYS_prctl, &allow).await;
-                }
-                return Ok(Followed::Program(program));
-            }
-            (pid, _) => tracee.resume(pid),
         }
     }
+}
+
+/// What a process is that has just run `exec`.
+enum Role {
+    Program,
+    /// A set-user-id wrapper.
+    Privileged,
+    Other,
+}
+
+async fn role(pid: Pid, replaces_shim: bool, named: &[String]) -> (Pid, Role) {
+    if gains_privileges(pid).await {
+        return (pid, Role::Privileged);
+    }
+    (pid, if is_program(pid, replaces_shim, named).await { Role::Program } else { Role::Other })
 }
 
 async fn gains_privileges(pid: Pid) -> bool {

@@ -125,6 +125,10 @@ pub fn is_fortran(file: &str) -> bool {
 
 /// `module::procedure` for the symbols that gfortran, Intel's compilers, Cray's and flang make of one.
 pub fn fortran_name(symbol: &str) -> Option<String> {
+    // flang does not record the name of the main program.
+    if symbol == "_QQmain" {
+        return Some("MAIN".to_owned());
+    }
     if let Some(path) = symbol.strip_prefix("_Q") {
         // flang: a capital before each name says what that is. M is a module, S a submodule, F the host of a procedure P.
         let mut parts = path
@@ -198,7 +202,7 @@ mod tests {
             ("_QMworkPmeet", "work::meet"),
             ("_QMworkSpartFouterPinner", "work::inner"),
             ("_QFPinner", "inner"),
-            ("_QQmain", "_QQmain"),
+            ("_QQmain", "MAIN"),
             ("omp_mp_start", "omp_mp_start"),
             ("f.isra.0", "f"),
             ("_ZN3Sim5forceEi._omp_fn.0", "Sim::force._omp_fn.0"),
