@@ -84,6 +84,16 @@ fn a_plug_in_that_only_the_container_has_gets_its_breakpoint() {
 }
 
 #[test]
+fn cpp_containers_are_printed_in_a_container_too() {
+    let site = cluster!();
+    build_image(&site, "data.cpp", "mpicxx");
+    let mut pdbg = Session::start(&site, "run srun -n1 ./box.sh ./app");
+    pdbg.moves(&format!("advance {}", line("data.cpp", "ready")), "stopped");
+    assert_has(&values(&pdbg.ok("print row"))[0], &["std::vector of length 3"]);
+    pdbg.finish();
+}
+
+#[test]
 fn compiled_and_forking_wrappers_lead_to_the_program() {
     let site = cluster!();
     let program = site.build("steps.c", "openmpi");

@@ -14,6 +14,12 @@ fn ready<'a>(site: &'a Site, source: &str, arguments: &str) -> Session<'a> {
     pdbg
 }
 
+fn gdb_version(site: &Site) -> u32 {
+    site.sh(r"env -u PYTHONHOME -u LD_LIBRARY_PATH gdb --version | sed -n 's/.*GNU gdb.* \([0-9]*\)\..*/\1/p'")
+        .parse()
+        .unwrap()
+}
+
 fn fields(reply: &Value, names: &str) -> Value {
     names.split(' ').map(|name| reply[name].clone()).collect()
 }
@@ -67,8 +73,12 @@ fn fortran_arrays_keep_their_bounds() {
     assert_eq!(pdbg.ok("on 1 view u(9:11,19:21)")["rows"][1], json!([1.0, 6.0, 1.0]));
     assert_eq!(pdbg.ok("expand m")["variables"][1]["expression"], "m%x");
     assert_eq!(variables(&pdbg.ok("expand m%x")["variables"]), ["(-1) 0-2=1", "(0) 0-2=2", "(1) 0-2=3"]);
+    assert_eq!(values(&pdbg.ok("on 1 print u(9:11,20)")), ["1=(1, 6, 1)"]);
+    assert_eq!(values(&pdbg.ok("on 1 print u(10:11,20:22:2)")), ["1=((6, 1) (1, 1))"]);
     assert_eq!(pdbg.ok("expand u")["variables"][0]["name"], "(:,1)");
-    assert_eq!(pdbg.ok("defset odd if mod(rank, 2) .eq. 1")["ranks"], "1");
+    // gdb 8 has none of Fortran's intrinsics.
+    let odd = if gdb_version(&site) < 9 { "rank" } else { "mod(rank, 2)" };
+    assert_eq!(pdbg.ok(&format!("defset odd if {odd} .eq. 1"))["ranks"], "1");
     pdbg.ok("on 0 set var rank = 2");
     pdbg.ok(&format!("break {} if rank == 2", line("data.f90", "last")));
     assert_eq!(pdbg.moves("continue", "stopped")[0], format!("0,2 stopped data:{}", line("data.f90", "last")));
@@ -110,7 +120,11 @@ fn members_of_a_fortran_class_are_read_and_watched() {
     assert_eq!(fields(&pdbg.ok("stats many%dt"), "count max max_index"), json!([12, 5.0, 2]));
     assert_eq!(fields(&pdbg.ok("stats many(1:2)%u"), "count max max_index"), json!([18, 9.0, [2, 1]]));
     assert_eq!(pdbg.ok("stats none")["count"], 0);
-    assert_has(&pdbg.error("stats backwards"), &["negative stride"]);
+    match gdb_version(&site) {
+        ..=9 => drop(pdbg.event_with("warning", "a section with gaps")),
+        11..=13 => assert_has(&pdbg.error("stats backwards"), &["negative stride"]),
+        _ => assert_eq!(fields(&pdbg.ok("stats backwards"), "min min_index max_index"), json!([1.0, 3, 1])),
+    }
     for (offset, watched) in [(1, "self%dt"), (2, "self%u(2)")] {
         pdbg.ok(&format!("watch {watched}"));
         let place = format!("0-2 stopped solvers::advance:{}", line("kinds.f90", "ready") + offset);

@@ -34,8 +34,13 @@ impl Victim {
 
 /// The ring's ranks have a handler for SIGTRAP.
 fn have_handlers(site: &Site) -> bool {
-    let masks =
-        site.admin(&["on", "node1", "sh", "-c", "for pid in $(pgrep ^ring); do grep SigCgt /proc/$pid/status; done"]);
+    let masks = site.admin(&[
+        "on",
+        "node1",
+        "sh",
+        "-c",
+        "for pid in $(pgrep ^ring); do grep -s SigCgt /proc/$pid/status; done; true",
+    ]);
     masks.lines().any(|line| u64::from_str_radix(&line[8..], 16).unwrap() & 1 << (libc::SIGTRAP - 1) != 0)
 }
 

@@ -140,6 +140,7 @@ impl Breakpoints {
             _ => (insert_or_defer(inferior, &location).await?, None),
         };
         if let Some(text) = condition.clone().filter(|text| !scope.is_fortran || fortran::clashes(text).is_empty()) {
+            let text = fortran::with_known_operators(inferior, scope, &text);
             let command = MiCommand::console(&format!("condition {} {text}", inserted.gdb_number));
             if let Err(failure) = inferior.run(&command.in_frame(scope.thread, scope.level)).await {
                 return remove(inferior, inserted.gdb_number).await.and(Err(failure));

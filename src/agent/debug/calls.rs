@@ -22,6 +22,10 @@ pub async fn run_without(inferior: &mut Inferior, command: &MiCommand) -> Result
     let result = Failure::tolerate(inferior.run(command).await)?;
     inferior.run(&MiCommand::console("set may-write-memory on")).await?;
     match result.as_ref().err().and_then(|why| written_address(why)) {
+        // A register. A call may set one first, and so does an assignment to a variable in one.
+        Some(0) if command.to_string().contains(['(', '[']) || !command.to_string().contains('=') => {
+            refuse(result, NOT_WRITTEN)
+        }
         // A call builds its frame below the stack pointer, and an assignment writes elsewhere.
         Some(address) if !is_below_stack(inferior, address).await? => inferior.run(command).await,
         _ => refuse(result, NOT_WRITTEN),

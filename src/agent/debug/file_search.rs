@@ -57,7 +57,10 @@ impl FileSearch {
         // The rank runs that library's code already.
         let printers = (1..=DEEPEST_FOLDER).map(|depth| format!("{}/libstdc++.so*-gdb.py", "/*".repeat(depth)));
         commands.push(MiCommand::console(&format!("add-auto-load-safe-path {}", printers.format(":"))));
+        // A gdb from a module looks only under its own prefix for those of the system's.
+        commands.push(MiCommand::console("add-auto-load-scripts-directory /usr/share/gdb/auto-load"));
         if self.root.is_some() {
+            commands.push(MiCommand::console(&self.container_printers()));
             commands.extend(
                 [format!("set sysroot {EMPTY_ROOT}"), "set stop-on-solib-events 1".to_owned()]
                     .map(|line| MiCommand::console(&line)),
@@ -73,6 +76,16 @@ impl FileSearch {
         };
         commands.extend(program.map(|path| MiCommand::new("-file-exec-and-symbols").text(&path)));
         commands
+    }
+
+    /// gdb finds no script by the path that it has for a container's library. These are the container's, else the node's.
+    fn container_printers(&self) -> String {
+        const FOLDERS: &str = "/usr/share/gcc*/python";
+        format!(
+            "python import glob, sys; sys.path += glob.glob('/proc/{}/root{FOLDERS}') + glob.glob('{FOLDERS}'); \
+             import libstdcxx.v6; libstdcxx.v6.register_libstdcxx_printers(None)",
+            self.pid
+        )
     }
 
     /// In a container, gdb finds a library by its name, in the folders of those that the rank has mapped.

@@ -48,12 +48,31 @@ async fn through_classes(inferior: &mut Inferior, scope: Scope, expression: &str
     Ok(text)
 }
 
+/// gdb knows `==` and its like only from version 11 on.
+pub fn with_known_operators(inferior: &Inferior, scope: Scope, expression: &str) -> String {
+    if scope.is_fortran && inferior.is_older_than(11) {
+        with_dotted_operators(expression)
+    } else {
+        expression.to_owned()
+    }
+}
+
+fn with_dotted_operators(expression: &str) -> String {
+    const OPERATORS: [(&str, &str); 6] =
+        [("==", " .eq. "), ("/=", " .ne. "), ("<=", " .le. "), (">=", " .ge. "), ("<", " .lt. "), (">", " .gt. ")];
+    let respell = |(index, piece): (usize, &str)| {
+        let unquoted = OPERATORS.iter().filter(|_| index % 2 == 0);
+        unquoted.fold(piece.to_owned(), |text, (new, old)| text.replace(new, old))
+    };
+    expression.split_inclusive(['\'', '"']).enumerate().map(respell).collect()
+}
+
 /// `expression` as gdb can read it, in this frame and for now.
 pub async fn respell(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<String, Failure> {
     if !scope.is_fortran {
         return Ok(expression.to_owned());
     }
-    let expression = &through_classes(inferior, scope, expression).await?;
+    let expression = &through_classes(inferior, scope, &with_known_operators(inferior, scope, expression)).await?;
     let mut text = expression.to_owned();
     for (number, range) in clashes(expression).into_iter().enumerate().rev() {
         let path = expression[range.clone()].to_lowercase().replace('%', ".");
@@ -106,4 +125,14 @@ pub async fn refuse_endless(inferior: &mut Inferior, scope: Scope, expression: &
         paths.extend(nested.map(|(_, name)| format!("{path}%{}", name.split('(').next().unwrap_or(name))));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comparisons_are_respelled_outside_quotes() {
+        assert_eq!(with_dotted_operators("i<=2.and.s/='a<b'"), "i .le. 2.and.s .ne. 'a<b'");
+    }
 }

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::file_search::FileSearch;
-use super::gdb_choice::StartedGdb;
+use super::gdb_choice::{self, StartedGdb};
 use super::liveness::{HUNG_AFTER, Liveness};
 use crate::agent::protect::{Protection, TrapHandler};
 use crate::agent::rank::Context;
@@ -104,6 +104,7 @@ pub struct Inferior {
     pub forbids_calls: bool,
     /// Its version and its path.
     pub description: String,
+    version: Option<(u32, u32)>,
     gdb: Gdb,
     files: FileSearch,
     trap_handler: Option<TrapHandler>,
@@ -111,6 +112,7 @@ pub struct Inferior {
     /// gdb reaches it through valgrind.
     is_remote: bool,
     running: bool,
+    last_stopped: u32,
     /// gdb is inside a function call, and hears nothing until that ends.
     calling: bool,
     threads: BTreeSet<u32>,
@@ -144,23 +146,22 @@ impl Inferior {
         let space = AddressSpace::read(pid);
         context.binaries.open(space.executable_module().cloned().as_slice()).await;
         let executable = space.executable(&context.binaries);
-        let has_dwarf_5 =
-            || executable.as_ref().and_then(|binary| binary.debug_info()).is_some_and(|info| info.has_version_5());
-        if version.is_some_and(|version| version < (10, 0)) && has_dwarf_5() {
-            let fault = "can take one source file for another in this program's debug information (DWARF 5)";
-            context.board.warn(rank, format!("{title} {fault}; compile with -gdwarf-4, or use gdb 10 or newer"));
+        for fault in executable.iter().flat_map(|binary| gdb_choice::faults(version, binary)) {
+            context.board.warn(rank, format!("{title} {fault}"));
         }
         let mut inferior = Self {
             pid,
             context,
             forbids_calls: false,
             description: format!("{title} at {path}"),
+            version,
             gdb,
             files,
             trap_handler: protection.and_then(|protection| protection.handler),
             blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
             is_remote: valgrind::runs(pid),
             running: false,
+            last_stopped: Self::MAIN_THREAD,
             calling: false,
             threads: BTreeSet::new(),
             space,
@@ -211,6 +212,19 @@ impl Inferior {
         self.try_run(&MiCommand::console("set scheduler-locking replay")).await?;
         self.trap_handler.take_if(|_| called.is_err());
         called.map(drop).map_err(Failure::Refused)
+    }
+
+    pub fn is_older_than(&self, major: u32) -> bool {
+        self.version.is_some_and(|version| version.0 < major)
+    }
+
+    /// gdb 8 passes over the hit of the thread that it was last asked about, if that waits at the same breakpoint.
+    pub fn continue_command(&self) -> MiCommand {
+        self.threads
+            .get(&self.last_stopped)
+            .into_iter()
+            .copied()
+            .fold(MiCommand::new("-exec-continue"), MiCommand::in_thread)
     }
 
     pub fn is_running(&self) -> bool {
@@ -315,6 +329,7 @@ impl Inferior {
 
     fn read_stop(&mut self, fields: &Fields) -> Stop {
         let thread = fields.number("thread-id").unwrap_or(Self::MAIN_THREAD);
+        self.last_stopped = thread;
         let signal = || fields.text("signal-name").unwrap_or("a signal").to_owned();
         let mut numbers = std::mem::take(&mut self.just_hit);
         numbers.extend(fields.number("bkptno").filter(|number| !numbers.contains(number)));

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::inferior::{Failure, Inferior};
-use super::{calls, fortran, parts};
+use super::{calls, fortran, parts, sections};
 use crate::agent::stack::{Backtrace, is_fortran};
 use crate::gdbmi::MiCommand;
 use crate::model::{Value, limits};
 use crate::wire::Answer;
 
 /// gdb's own limit on the elements that it prints.
-const ELEMENTS: u32 = 200;
+pub const ELEMENTS: u32 = 200;
 
 /// The frame in which names are looked up.
 #[derive(Clone, Copy)]
@@ -70,6 +70,19 @@ async fn dereferenced(inferior: &mut Inferior, scope: Scope, expression: &str, t
     Ok(response.as_ref().and_then(|response| response.fields.text("value")).unwrap_or(text).to_owned())
 }
 
+/// As `evaluate`, and also an array section that this gdb does not know.
+async fn evaluate_any(
+    inferior: &mut Inferior,
+    scope: Scope,
+    expression: &str,
+    format: Option<char>,
+) -> Result<String, Failure> {
+    match sections::print(inferior, scope, expression, format).await? {
+        Some(text) => Ok(text),
+        None => evaluate(inferior, scope, expression, format).await,
+    }
+}
+
 fn is_too_large(message: &str) -> bool {
     message.contains("max-value-size")
 }
@@ -87,7 +100,7 @@ async fn first_elements(
         None => ["[0]", "[0][0]", "[0][0][0]"].map(|first| format!("({array}){first}@{ELEMENTS}")).into(),
     };
     for slice in start {
-        if let Ok(text) = Failure::tolerate(evaluate(inferior, scope, &slice, format).await)? {
+        if let Ok(text) = Failure::tolerate(evaluate_any(inferior, scope, &slice, format).await)? {
             return Ok(Ok(format!("{}... (cut: the first {ELEMENTS} elements)", bounded(text))));
         }
     }
@@ -100,7 +113,7 @@ pub async fn print(
     expression: &str,
     format: Option<char>,
 ) -> Result<Value, Failure> {
-    Ok(match Failure::tolerate(evaluate(inferior, scope, expression, format).await)? {
+    Ok(match Failure::tolerate(evaluate_any(inferior, scope, expression, format).await)? {
         Err(why) if is_too_large(&why) => first_elements(inferior, scope, expression, format).await?,
         value => value.map(bounded),
     })

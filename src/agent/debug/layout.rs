@@ -89,6 +89,8 @@ impl Element {
 
 pub struct Layout {
     address: u64,
+    /// The expression for the element at that address.
+    first: String,
     /// In the order of the subscripts; at least one.
     pub axes: Vec<Axis>,
     pub element: Element,
@@ -306,6 +308,7 @@ impl Layout {
         if axes.iter().any(|axis| axis.count == 0) {
             return Ok(Some(Self {
                 address: 0,
+                first,
                 axes,
                 element: Element { size: 1, form: Form::Signed },
                 is_fortran: scope.is_fortran,
@@ -325,6 +328,7 @@ impl Layout {
         })?;
         Ok(Some(Self {
             address: asker.address(&first).await?.cast_unsigned(),
+            first,
             axes,
             element,
             is_fortran: scope.is_fortran,
@@ -353,6 +357,12 @@ impl Layout {
     pub fn address_of(&self, position: u64) -> u64 {
         self.steps(position)
             .fold(self.address, |address, (axis, steps)| address.wrapping_add_signed(axis.stride.wrapping_mul(steps)))
+    }
+
+    /// The expression for the element at this position.
+    pub fn element_at(&self, position: u64) -> String {
+        let offset = self.address_of(position).wrapping_sub(self.address).cast_signed();
+        format!("*(&({}) + ({}))", self.first, offset / self.element.size as i64)
     }
 
     pub fn index_of(&self, position: u64) -> Index {

@@ -16,6 +16,7 @@ mod liveness;
 mod parts;
 mod pilot;
 mod questions;
+mod sections;
 mod stall;
 mod threads;
 mod traps;

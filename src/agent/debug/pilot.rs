@@ -15,7 +15,7 @@ use super::stall::StallWatch;
 use super::traps::{Trap, Traps};
 use super::{crash, questions, threads};
 use crate::agent::processes;
-use crate::agent::stack::{Backtrace, LOOK_DEPTH, Module};
+use crate::agent::stack::{Backtrace, FORTRAN_MAINS, LOOK_DEPTH, Module};
 use crate::agent::watch::{Interval, Look, Watch, start};
 use crate::gdbmi::MiCommand;
 use crate::model::{Activity, Cause, Motion, Rank, Sighting, Situation, Stack, Standing, State};
@@ -75,7 +75,7 @@ impl Pilot {
         let context = self.inferior.context.clone();
         let executable = self.inferior.address_space().executable(&context.binaries);
         let defines = |name: &&str| executable.as_ref().is_some_and(|binary| binary.offset_of(name).is_some());
-        let main = ["MAIN__", "MAIN_", "_QQmain", "main"].into_iter().find(defines).unwrap_or("__libc_start_main");
+        let main = FORTRAN_MAINS.into_iter().chain(["main"]).find(defines).unwrap_or("__libc_start_main");
         let number = breakpoints::insert_qualified(&mut self.inferior, main).await?;
         self.set_goal(Some(Goal::Start(number))).await
     }
@@ -293,7 +293,7 @@ impl Pilot {
                 self.goal = Some(Step::after_region(self.thread, &self.stack).map_or(Goal::Continue, Goal::Step));
                 return Box::pin(self.drive()).await;
             }
-            Action::Continue => MiCommand::new("-exec-continue"),
+            Action::Continue => self.inferior.continue_command(),
             Action::Next => MiCommand::new("-exec-next").in_frame(self.thread, 0),
             Action::Step => MiCommand::new("-exec-step").in_frame(self.thread, 0),
             Action::Instruction => MiCommand::new("-exec-step-instruction").in_thread(self.thread),

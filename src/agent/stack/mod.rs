@@ -16,6 +16,8 @@ pub use binary::{Binaries, Binary, Slice};
 pub use core_file::CoreFile;
 pub use debug_info::DebugInfo;
 pub use memory::Memory;
-pub use names::{MPI_STARTS, POLLING_CALLS, demangle, is_fortran, is_mpi_library, is_runtime_library, mpi_call};
+pub use names::{
+    FORTRAN_MAINS, MPI_STARTS, POLLING_CALLS, demangle, is_fortran, is_mpi_library, is_runtime_library, mpi_call,
+};
 pub use symbolise::Symboliser;
 pub use unwind::{CallerRegisters, End, RETURN_ADDRESS, Registers, STACK_POINTER, Unwound, registers, unwind};

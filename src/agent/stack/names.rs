@@ -15,6 +15,9 @@ pub const POLLING_CALLS: &[&str] = &[
 pub const MPI_STARTS: &[&str] =
     &["MPI_Init", "MPI_Init_thread", "mpi_init_", "mpi_init_thread_", "mpi_init_f08_", "mpi_init_thread_f08_"];
 
+/// The symbol of the main program, as gfortran and Intel, NVIDIA and flang have it.
+pub const FORTRAN_MAINS: [&str; 3] = ["MAIN__", "MAIN_", "_QQmain"];
+
 /// Calls that a loop outside MPI makes in passing.
 pub const LOCAL_CALLS: &[&str] = &["MPI_Wtime", "MPI_Wtick", "MPI_Comm_rank", "MPI_Comm_size"];
 
