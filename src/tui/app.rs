@@ -65,6 +65,8 @@ pub struct App<'a> {
     mapped: (Arc<View>, ratatui::layout::Rect),
     /// `message` came from an event since the last reply, so the next reply leaves it.
     message_is_news: bool,
+    /// The last word of progress, and the message that comes back when that work is over.
+    covered_message: Option<(Line, Line)>,
     script: Vec<String>,
     /// The user's commands that are unanswered, and since when one has been.
     unanswered: Vec<(Ticket, String, Command)>,
@@ -104,6 +106,7 @@ impl<'a> App<'a> {
             followed: None,
             mapped: Default::default(),
             message_is_news: false,
+            covered_message: None,
             script,
             unanswered: Vec::new(),
             busy_since: None,
@@ -232,11 +235,18 @@ impl<'a> App<'a> {
         self.on_reply(reply, command.as_ref().map(Command::innermost));
     }
 
+    fn on_progress(&mut self, text: &str) {
+        let covered = self.covered_message.take().filter(|(progress, _)| *progress == self.message);
+        let earlier = covered.map_or_else(|| self.message.clone(), |(_, earlier)| earlier);
+        self.message = if text.is_empty() { earlier.clone() } else { Line::of(Role::Plain, text) };
+        self.covered_message = Some((self.message.clone(), earlier));
+    }
+
     fn on_event(&mut self, event: Event) {
         let lines = text::event(&event);
         match event {
             Event::Output(output) => return self.pane.output.push(output),
-            Event::Progress(text) => self.message = Line::of(Role::Plain, text),
+            Event::Progress(text) => self.on_progress(&text),
             Event::Stopped { ranks, .. } if !ranks.contains(self.anchor) => self.anchor = ranks.first().unwrap_or(0),
             Event::Ready(job) => {
                 // Values need a gdb for each rank, and a job that hangs raises another question first.

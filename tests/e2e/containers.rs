@@ -11,7 +11,8 @@ const BOXES: [&str; 2] = ["./box.sh", "./ubox.sh"];
 /// Builds `source` in the container, so that its paths are the container's, and leaves no copy outside it.
 /// The nodes have other files at those paths.
 fn build_image(site: &Site, source: &str, compiler: &str) {
-    site.sh(&format!("mkdir -p image && mv {source} image && ./box.sh {compiler}.openmpi -g -O0 -o app {source}"));
+    let flags = format!("-g -O0 {}", std::env::var("TEST_FLAGS").unwrap_or_default());
+    site.sh(&format!("mkdir -p image && mv {source} image && ./box.sh {compiler}.openmpi {flags} -o app {source}"));
     let decoys = format!("mkdir -p /var/tmp/app && cp /bin/true /var/tmp/app/app && seq 99 >/var/tmp/app/{source}");
     site.sh(&format!("srun -N4 sh -c '{decoys}'"));
 }
