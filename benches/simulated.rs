@@ -9,8 +9,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pdbg::model::{Activity, Frame, Program, RankSet, Situation, SlurmStep, Stack, Standing, State};
-use pdbg::wire::{self, Decoder, FromAgent, Greeting, Operation, Query, Response, ToAgent};
+use pdbg::model::{Activity, Frame, Program, RankPlace, RankSet, RankStatus, SlurmStep, Stack, State};
+use pdbg::wire::{self, Decoder, FromAgent, Greeting, NodeAnswer, NodeQuery, RankAnswers, RankQuery, ToAgent};
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 const RANKS_PER_NODE: u32 = 128;
@@ -49,7 +49,7 @@ fn main() {
     }
 }
 
-fn stopped_at(line: u32) -> Standing {
+fn stopped_at(line: u32) -> RankStatus {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/spin.c");
     let frame = Frame {
         function: "main".into(),
@@ -58,8 +58,8 @@ fn stopped_at(line: u32) -> Standing {
         path: Some(path.into()),
         library: None,
     };
-    let situation = Situation { stack: Stack { frames: vec![frame], cut: false }, ..Situation::bare(State::Stopped) };
-    Standing { has_gdb: true, ..Standing::new(situation, Activity::Idle) }
+    let place = RankPlace { stack: Stack { frames: vec![frame], cut: false }, ..RankPlace::bare(State::Stopped) };
+    RankStatus { has_gdb: true, ..RankStatus::new(place, Activity::Idle) }
 }
 
 /// One node's ranks, and its `State` messages ready to send: stopped at either of two lines.
@@ -72,9 +72,9 @@ struct Agent {
 impl Agent {
     fn new(job: Job, node: u32) -> Self {
         let ranks = job.ranks(node);
-        let state = |mut parts: Vec<(Standing, RankSet)>| {
+        let state = |mut parts: Vec<(RankStatus, RankSet)>| {
             parts.retain(|(_, ranks)| !ranks.is_empty());
-            wire::encode(node, &FromAgent::State { standings: parts, hits: Vec::new() }).unwrap()
+            wire::encode(node, &FromAgent::State { statuses: parts, hits: Vec::new() }).unwrap()
         };
         // One rank is always on the other line.
         let odd = &ranks & &RankSet::one(4711);
@@ -83,10 +83,10 @@ impl Agent {
         Self { stopped, ranks, steps: 0 }
     }
 
-    fn answer(&mut self, job: Job, node: u32, id: u64, query: Query) -> Vec<u8> {
-        let reply = |response: Response| wire::encode(node, &FromAgent::Reply { id, response }).unwrap();
+    fn answer(&mut self, job: Job, node: u32, id: u64, query: NodeQuery) -> Vec<u8> {
+        let reply = |answer: NodeAnswer| wire::encode(node, &FromAgent::Reply { id, answer: Ok(answer) }).unwrap();
         match query {
-            Query::Find => reply(Response::Programs(vec![Program {
+            NodeQuery::Find(_) => reply(NodeAnswer::Find(vec![Program {
                 local_size: None,
                 key: "simulated".into(),
                 ranks: self.ranks.clone(),
@@ -97,12 +97,13 @@ impl Agent {
                 uses_mpi: true,
                 in_container: false,
             }])),
-            Query::Take { .. } => [self.stopped[0].clone(), reply(Response::Done)].concat(),
-            Query::Ranks { operation: Operation::Move(_), .. } => {
+            NodeQuery::Take(_) => [self.stopped[0].clone(), reply(NodeAnswer::Take(()))].concat(),
+            NodeQuery::AskRanks(asked) if matches!(asked.query, RankQuery::Move(_)) => {
                 self.steps += 1;
-                [self.stopped[self.steps % 2].clone(), reply(Response::Done)].concat()
+                [self.stopped[self.steps % 2].clone(), reply(NodeAnswer::AskRanks(RankAnswers::default()))].concat()
             }
-            _ => reply(Response::Done),
+            NodeQuery::AskRanks(_) => reply(NodeAnswer::AskRanks(RankAnswers::default())),
+            _ => wire::encode(node, &FromAgent::Reply { id, answer: Err("not simulated".to_owned()) }).unwrap(),
         }
     }
 }

@@ -10,18 +10,22 @@ pub mod command;
 #[doc(hidden)]
 pub mod diagnose;
 #[doc(hidden)]
+pub mod fuzz;
+#[doc(hidden)]
 pub mod gdbmi;
 mod job;
-mod learn;
 #[doc(hidden)]
 pub mod model;
-mod plain;
-mod report;
+mod observe;
+#[doc(hidden)]
+pub mod report;
 mod session;
+mod symbols;
 mod system;
+mod target;
 mod transport;
 #[doc(hidden)]
-pub mod tui;
+pub mod ui;
 #[doc(hidden)]
 pub mod wire;
 

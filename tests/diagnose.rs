@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use pdbg::diagnose::{Job, diagnose};
+use pdbg::diagnose::{Job, analyse};
 use pdbg::model::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -136,8 +136,8 @@ impl World {
     }
 
     /// What an agent would see of a rank.
-    fn sighting(&self, programs: &Programs, rank: usize, is_recorded: bool) -> Sighting {
-        let mut sighting = Sighting::new(Arc::new(Situation::bare(State::Waiting)), Conduct::Stuck);
+    fn observation(&self, programs: &Programs, rank: usize, is_recorded: bool) -> Observation {
+        let mut observation = Observation::new(Arc::new(RankPlace::bare(State::Waiting)), Progress::Stuck);
         let step = programs[rank].get(self.steps[rank]);
         let name = step.map_or("MPI_Finalize", Step::call);
         let comm = Arc::new(Communicator::world());
@@ -177,18 +177,27 @@ impl World {
                 root: root(step),
                 site: None,
             });
-            let tallies = vec![Tally { comm, begun: collectives.len() as u64, recent: recent.collect() }];
-            sighting.ledger =
-                Ok(Ledger { pending: transfers.clone(), channels: Some(channels.into_values().collect()), tallies });
+            let histories = vec![CollectiveHistory { comm, begun: collectives.len() as u64, recent: recent.collect() }];
+            observation.ledger = Ok(Ledger {
+                pending: transfers.clone(),
+                channels: channels.into_values().collect(),
+                is_miscounted: false,
+                histories,
+            });
         }
         match step {
-            Some(Step::Compute) => sighting.conduct = Conduct::Outside,
+            Some(Step::Compute) => observation.progress = Progress::Outside,
             _ => {
-                sighting.calls =
-                    vec![MpiCall { name: name.into(), place: None, transfers, evidence: Evidence::Source, doubt: None }]
+                observation.waits = vec![Wait::Mpi(MpiCall {
+                    name: name.into(),
+                    place: None,
+                    transfers,
+                    evidence: Evidence::Source,
+                    unknown: None,
+                })]
             }
         }
-        sighting
+        observation
     }
 }
 
@@ -232,9 +241,9 @@ fn programs() -> impl Strategy<Value = Programs> {
     )
 }
 
-fn verdict(sightings: impl Iterator<Item = Sighting>) -> Diagnosis {
-    let sightings: Vec<_> = sightings.zip((0..).map(RankSet::one)).collect();
-    diagnose(&Job::new(&sightings, sightings.len() as u32), &RankSet::default())
+fn verdict(observations: impl Iterator<Item = Observation>) -> Diagnosis {
+    let observations: Vec<_> = observations.zip((0..).map(RankSet::one)).collect();
+    pdbg::report::explain(analyse(&Job::new(&observations, observations.len() as u32), &RankSet::default()))
 }
 
 proptest! {
@@ -255,7 +264,7 @@ proptest! {
         // Beside an MPI_Waitall, counts cannot always tell which messages wildcards have taken.
         let has_open_wildcard = calls.contains(&Some("MPI_Waitall")) && world.posted.iter().flatten().any(|(message, _)| message.peer.is_none());
         for is_recorded in [false, true] {
-            let diagnosis = verdict((0..programs.len()).map(|rank| world.sighting(&programs, rank, is_recorded)));
+            let diagnosis = verdict((0..programs.len()).map(|rank| world.observation(&programs, rank, is_recorded)));
             let is_deadlock = diagnosis.verdict == Verdict::Deadlock;
             prop_assert!(!is_deadlock || (!doomed.is_empty() && !diagnosis.suspects.is_empty()), "false: {}", diagnosis.explanation);
             // While a rank computes, what it will do is unknown.
@@ -273,7 +282,7 @@ fn a_ring_of_4096_reads_as_one_sentence() {
         |peer| vec![Step::Exchange(vec![Message { sends: false, peer: Some(peer), tag: 1, is_large: false }])];
     let programs: Programs = (0..4096).map(|rank| receive((rank + 1) % 4096)).collect();
     let world = World::start(&programs);
-    let diagnosis = verdict((0..4096).map(|rank| world.sighting(&programs, rank, true)));
+    let diagnosis = verdict((0..4096).map(|rank| world.observation(&programs, rank, true)));
     assert_eq!(
         diagnosis.explanation,
         "Deadlock. Ranks 0-4095 wait in MPI_Recv, each for a message from the next rank with tag 1.\nLook first at ranks 0-4095."
@@ -292,5 +301,5 @@ fn a_message_that_was_received_by_name_is_not_on_offer_to_a_wildcard() {
     while let Some(next) = world.successors(&programs, false).pop() {
         world = next;
     }
-    assert_eq!(verdict((0..2).map(|rank| world.sighting(&programs, rank, true))).verdict, Verdict::Deadlock);
+    assert_eq!(verdict((0..2).map(|rank| world.observation(&programs, rank, true))).verdict, Verdict::Deadlock);
 }

@@ -54,7 +54,7 @@ fn modules_import_only_what_the_architecture_page_allows() {
 #[test]
 fn the_tables_of_commands_and_keys_are_current() {
     let file = path("docs/commands.md");
-    for table in [pdbg::command::reference(), pdbg::tui::key_reference()] {
+    for table in [pdbg::command::reference(), pdbg::ui::tui::key_reference()] {
         let page = std::fs::read_to_string(&file).unwrap();
         let start = page.find(table.lines().next().unwrap()).unwrap();
         let end = start + page[start..].find("\n\n").unwrap() + 1;

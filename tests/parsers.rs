@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pdbg::gdbmi::{self, Fields, MiCommand, Record, Value};
 use pdbg::model::{RankSet, Selector, host_list};
-use pdbg::wire::{self, Decoder, FromAgent, ToAgent};
+use pdbg::wire::{self, Decoder, FromAgent};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -156,22 +156,27 @@ proptest! {
     #[test]
     fn interleaved_messages_arrive_whole_in_short_lines(numbers in rank_numbers(), text in ".{0,3000}", noise in "[^@\n]*") {
         let ranks: RankSet = numbers.into_iter().collect();
-        let message = FromAgent::Warning { ranks: ranks.clone(), text: text.clone() };
+        let message = FromAgent::Warning { ranks: ranks.clone(), warning: text.clone().into() };
         let [first, second] = [1, 99_999].map(|address| String::from_utf8(wire::encode(address, &message).unwrap()).unwrap());
         prop_assert!(second.lines().all(|line| line.len() < 1024));
         let stream: String = first.lines().zip(second.lines()).map(|(a, b)| format!("{noise}\n{noise}{a}\r\n{b}\n")).collect();
         let arrived = decode::<FromAgent>(stream.as_bytes());
         prop_assert_eq!(arrived.len(), 2);
         for message in arrived {
-            let is_same = matches!(message, FromAgent::Warning { ranks: r, text: t } if r == ranks && t == text);
+            let is_same = matches!(message, FromAgent::Warning { ranks: r, warning } if r == ranks && warning == text.clone().into());
             prop_assert!(is_same);
         }
     }
 
     #[test]
-    fn damaged_frames_give_at_most_one_message(payload in "[A-Za-z0-9+/]{0,60}") {
-        let line = format!("@pdbg 0 ={payload}");
-        prop_assert!(decode::<FromAgent>(line.as_bytes()).len() <= 1 && decode::<ToAgent>(line.as_bytes()).len() <= 1);
+    fn a_cut_frame_is_refused_and_spoils_no_later_one(text in ".{1,400}", cut in any::<prop::sample::Index>()) {
+        let whole = wire::encode(0, &FromAgent::Left { why: text.clone() }).unwrap();
+        let last_line = whole[..whole.len() - 1].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        let payload = last_line + "@pdbg 0 =".len();
+        let cut = [&whole[..payload + cut.index(whole.len() - 1 - payload)], b"\n"].concat();
+        prop_assert!(decode::<FromAgent>(&cut).is_empty());
+        let is_alone = matches!(&decode(&[cut, whole].concat())[..], [FromAgent::Left { why }] if *why == text);
+        prop_assert!(is_alone);
     }
 
     #[test]

@@ -8,20 +8,20 @@ use nix::unistd::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::debug::{self, GDB_REMEDY};
-use super::rank::Context;
-use super::stack::AddressSpace;
-use super::watch::returns::ReturnCounter;
-use super::{find, yama};
+use super::context::Context;
+use super::gdb::{self, GDB_REMEDY};
+use super::returns::ReturnCounter;
+use super::{discover, yama};
 use crate::model::{Check, Health};
+use crate::target::LiveTarget;
 
 pub async fn examine(context: &Rc<Context>, jobs: &[u64]) -> Vec<Check> {
     let ptrace = ptrace_own_child();
     let mut checks = vec![gdb(context, ptrace.health != Health::Failed).await, ptrace, counters()];
-    for launch in find::launches(&context.binaries).into_values() {
+    for launch in context.symbols.run(|files| discover::launches(&files.binaries)).await.into_values() {
         let is_wanted = jobs.is_empty() || launch.program.steps.iter().any(|step| jobs.contains(&step.job));
         if let (true, Some(&pid)) = (is_wanted, launch.pids.values().next()) {
-            checks.extend(program(context, &launch.program.name, pid));
+            checks.extend(program(context, &launch.program.name, pid).await);
         }
     }
     checks
@@ -39,7 +39,7 @@ async fn gdb(context: &Rc<Context>, may_attach: bool) -> Check {
         input.write_all(b"?").await?;
         output.read_u8().await?;
         let pid = Pid::from_raw(child.id().ok_or(std::io::ErrorKind::NotFound)?.cast_signed());
-        debug::try_out(context, pid, may_attach, input).await.map_err(std::io::Error::other)
+        gdb::try_out(context, pid, may_attach, input).await.map_err(std::io::Error::other)
     };
     match trial.await.map_err(|error: std::io::Error| error.to_string()) {
         Ok(description) => Check::passed("gdb", description),
@@ -81,10 +81,13 @@ fn ptrace_own_child() -> Check {
     }
 }
 
-fn program(context: &Context, name: &str, pid: Pid) -> Vec<Check> {
+async fn program(context: &Context, name: &str, pid: Pid) -> Vec<Check> {
     const SYMBOLS: &str = "debug information";
-    let executable = AddressSpace::read(pid).executable(&context.binaries);
-    let mut checks = vec![match executable.is_some_and(|binary| binary.has_debug_information()) {
+    let target = LiveTarget::of(pid);
+    let has_them = context
+        .symbols
+        .read(&target, |symbols| symbols.executable().is_some_and(|binary| binary.has_debug_information()));
+    let mut checks = vec![match has_them.await {
         true => Check::passed(SYMBOLS, format!("{name} has it")),
         false => Check::faulty(
             Health::Warning,
@@ -94,7 +97,7 @@ fn program(context: &Context, name: &str, pid: Pid) -> Vec<Check> {
         ),
     }];
     // Opening a process's memory takes the same permission as attaching, and stops nothing.
-    if let Err(error) = std::fs::File::open(format!("/proc/{pid}/mem")) {
+    if let Err(error) = std::fs::File::open(format!("/proc/{}/mem", target.pid)) {
         checks.push(Check::faulty(
             Health::Failed,
             "ptrace",

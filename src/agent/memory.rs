@@ -1,14 +1,17 @@
 //! Whether a node has room for more gdbs. A job that passes its memory limit is killed.
 
+use std::cell::{Cell, RefCell};
 use std::ffi::OsStr;
 use std::path::Path;
+use std::rc::Rc;
 
 use nix::unistd::Pid;
 use procfs::Current;
 use procfs::process::Process;
 
-use super::stack::{AddressSpace, Binaries};
+use super::symbol_thread::SymbolThread;
 use crate::model::{MemoryGrant, count};
+use crate::target::LiveTarget;
 
 const MB: u64 = 1 << 20;
 /// What a gdb takes for an MPI program before that program's own debug information.
@@ -20,17 +23,54 @@ struct Limit {
     used: u64,
 }
 
-/// Refuses `more` gdbs beside the `running` ones if they would pass a limit. `ranks` are all of the node's.
-pub fn check(
-    ranks: &[Pid],
-    grant: Option<MemoryGrant>,
-    running: u64,
-    more: u64,
-    binaries: &Binaries,
-) -> Result<(), String> {
-    let Some(&rank) = ranks.first().filter(|_| more > 0) else { return Ok(()) };
-    let each = GDB_BYTES + 2 * AddressSpace::read(rank).executable(binaries).map_or(0, |binary| binary.debug_bytes());
-    let job = grant.and_then(|grant| granted_bytes(grant, rank)).map(|bytes| Limit {
+pub struct MemoryCheck {
+    is_on: bool,
+    grant: Cell<Option<MemoryGrant>>,
+    /// All of the node's.
+    ranks: RefCell<Vec<Pid>>,
+    /// Shared with each gdb that unwinds a copy of some stacks just now.
+    unwinders: Rc<()>,
+}
+
+/// A gdb that counts among the unwinders for as long as this lives.
+pub struct CountedUnwinder(Rc<()>);
+
+impl CountedUnwinder {
+    pub fn number(&self) -> u64 {
+        Rc::strong_count(&self.0) as u64 - 1
+    }
+}
+
+impl MemoryCheck {
+    pub fn new(is_on: bool) -> Self {
+        Self { is_on, grant: Cell::new(None), ranks: RefCell::default(), unwinders: Rc::default() }
+    }
+
+    pub fn count_unwinder(&self) -> CountedUnwinder {
+        CountedUnwinder(self.unwinders.clone())
+    }
+
+    pub fn set_grant(&self, grant: MemoryGrant) {
+        self.grant.set(Some(grant));
+    }
+
+    pub fn set_ranks(&self, ranks: impl Iterator<Item = Pid>) {
+        self.ranks.replace(ranks.collect());
+    }
+
+    /// Refuses `more` gdbs beside the `running` ones if they would pass a limit.
+    pub async fn allow(&self, symbols: &SymbolThread, running: u64, more: u64) -> Result<(), String> {
+        let ranks = self.ranks.borrow().clone();
+        let Some(&rank) = ranks.first().filter(|_| self.is_on && more > 0) else { return Ok(()) };
+        let program = symbols
+            .read(&LiveTarget::of(rank), |symbols| symbols.executable().map_or(0, |binary| binary.debug_bytes()))
+            .await;
+        check(&ranks, self.grant.get(), GDB_BYTES + 2 * program, running, more)
+    }
+}
+
+fn check(ranks: &[Pid], grant: Option<MemoryGrant>, each: u64, running: u64, more: u64) -> Result<(), String> {
+    let job = ranks.first().and_then(|&rank| granted_bytes(grant, rank)).map(|bytes| Limit {
         owner: "the job's",
         bytes,
         used: resident_bytes(ranks) + running * each,
@@ -61,13 +101,18 @@ fn resident_bytes(ranks: &[Pid]) -> u64 {
 }
 
 /// Slurm may enforce this by polling, without a control group to show for it.
-fn granted_bytes(grant: MemoryGrant, rank: Pid) -> Option<u64> {
-    match grant {
+/// A session that starts no gdb for its commands does not ask Slurm for the grant, so the rank's variables tell it.
+fn granted_bytes(grant: Option<MemoryGrant>, rank: Pid) -> Option<u64> {
+    let environment = Process::new(rank.as_raw()).and_then(|process| process.environ()).unwrap_or_default();
+    let number =
+        |name: &str| environment.get(OsStr::new(name))?.to_str()?.parse::<u64>().ok().filter(|&number| number > 0);
+    let per_node = || Some(MemoryGrant::PerNode(number("SLURM_MEM_PER_NODE")?.checked_mul(MB)?));
+    match grant
+        .or_else(per_node)
+        .or_else(|| Some(MemoryGrant::PerCpu(number("SLURM_MEM_PER_CPU")?.checked_mul(MB)?)))?
+    {
         MemoryGrant::PerNode(bytes) => Some(bytes),
-        MemoryGrant::PerCpu(bytes) => {
-            let environment = Process::new(rank.as_raw()).ok()?.environ().ok()?;
-            bytes.checked_mul(environment.get(OsStr::new("SLURM_CPUS_ON_NODE"))?.to_str()?.parse().ok()?)
-        }
+        MemoryGrant::PerCpu(bytes) => bytes.checked_mul(number("SLURM_CPUS_ON_NODE")?),
     }
 }
 

@@ -1,34 +1,31 @@
 //! What runs on a node: the agent, which holds and debugs the node's ranks, and the launch shim.
 
-mod arguments;
-mod board;
-mod debug;
-mod find;
-mod glimpse;
+mod capture;
+mod context;
+mod discover;
+mod gdb;
 mod health;
-mod held;
-mod launch;
 mod memory;
 mod node;
-mod observed;
+mod outbox;
+mod preload;
 mod processes;
 mod protect;
 mod rank;
-mod recorder;
-mod root;
-mod snapshot;
-mod stack;
+mod returns;
+mod shim;
+mod start_warnings;
 mod streams;
+mod symbol_thread;
 mod tracee;
 mod valgrind;
-mod vitals;
 mod watch;
 mod yama;
 
 use std::io;
 
-pub use launch::exec::run as exec;
-pub use launch::shim::run as run_shim;
+pub use shim::exec::run as exec;
+pub use shim::process::run as run_shim;
 
 use self::streams::Streams;
 use crate::system;
@@ -47,7 +44,7 @@ pub fn run(address: Address) -> io::Result<()> {
 async fn serve(address: Address) -> io::Result<()> {
     tokio::task::spawn_local(tracee::watch_children()?);
     let Streams { inbox, outbox, written } = Streams::open(address)?;
-    node::Node::new(outbox)?.serve(inbox).await;
+    node::Node::new(outbox)?.serve(inbox).await?;
     // The ranks are safe by now, and nobody may be reading.
     let _ = tokio::time::timeout(std::time::Duration::from_secs(1), written).await;
     Ok(())

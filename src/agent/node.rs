@@ -1,5 +1,6 @@
 //! The agent's main loop: takes the front end's queries to the node's ranks and merges the answers.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
@@ -13,49 +14,45 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::board::Board;
-use super::find::{self, Launch};
-use super::health;
-use super::launch::progress::StartProgress;
-use super::launch::shim;
-use super::rank::{Arrival, Context, RankHandle};
-use super::root::Root;
-use super::stack::AddressSpace;
-use super::{memory, processes, snapshot};
-use crate::model::{Activity, ByRank, MemoryGrant, Rank, RankSet};
+use super::context::Context;
+use super::discover::{self, Launch};
+use super::outbox::StateOutbox;
+use super::rank::{self, Arrival, RankHandle};
+use super::shim::process::GO;
+use super::shim::progress::StartProgress;
+use super::{health, processes};
+use crate::model::{Activity, Position, Program, Rank, RankSet};
+use crate::symbols::Symbols;
 use crate::system::{self, EndSignals};
-use crate::wire::{self, AgentSettings, Answer, FromAgent, Leaving, Operation, Query, Response, ToAgent};
+use crate::target::{LiveTarget, Root, Target};
+use crate::wire::node_requests::{AskRanks, Take};
+use crate::wire::rank_requests::StartGdb;
+use crate::wire::{self, AgentSettings, FromAgent, Leaving, NodeQuery, NodeRequest, RankAnswers, RankQuery, ToAgent};
 
+/// Cheap to copy, so that each query can have a task of its own.
+#[derive(Clone)]
 pub struct Node {
     context: Rc<Context>,
-    ranks: BTreeMap<Rank, RankHandle>,
+    ranks: Rc<RefCell<BTreeMap<Rank, RankHandle>>>,
     /// What was last found, by key.
-    launches: BTreeMap<String, Launch>,
+    launches: Rc<RefCell<BTreeMap<String, Launch>>>,
     /// The key of the program whose ranks were taken.
-    taken: Option<String>,
-    grant: Option<MemoryGrant>,
-    signals: EndSignals,
+    taken: Rc<RefCell<Option<String>>>,
 }
 
 impl Node {
-    pub fn new(outbox: std::sync::mpsc::Sender<FromAgent>) -> io::Result<Self> {
-        let board = Rc::new(Board::new(outbox));
-        Ok(Self {
-            context: Rc::new(Context::new(AgentSettings::default(), board)),
-            ranks: BTreeMap::new(),
-            launches: BTreeMap::new(),
-            taken: None,
-            grant: None,
-            signals: EndSignals::new(&[SignalKind::interrupt()])?,
-        })
+    pub fn new(sender: std::sync::mpsc::Sender<FromAgent>) -> io::Result<Self> {
+        let context = Context::new(AgentSettings::default(), Rc::new(StateOutbox::new(sender)))?;
+        Ok(Self { context, ranks: Rc::default(), launches: Rc::default(), taken: Rc::default() })
     }
 
     /// However this ends, the ranks are released or killed first.
-    pub async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<ToAgent>) {
-        let board = self.context.board.clone();
+    pub async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<ToAgent>) -> io::Result<()> {
+        let mut signals = EndSignals::new(&[SignalKind::interrupt()])?;
+        let outbox = self.context.outbox.clone();
         spawn_local({
-            let board = board.clone();
-            async move { board.publish().await }
+            let outbox = outbox.clone();
+            async move { outbox.publish().await }
         });
         // Beats are counted, not seconds: a node that was suspended has not lost its front end.
         let mut beats = interval(wire::HEARTBEAT);
@@ -64,13 +61,13 @@ impl Node {
         let (leaving, why) = loop {
             let message = tokio::select! {
                 message = inbox.recv() => message,
-                () = self.signals.recv() => break (None, "its agent was told to end"),
+                () = signals.recv() => break (None, "its agent was told to end"),
                 _ = beats.tick() => {
                     silence += 1;
                     if silence > wire::BEATS_UNTIL_ABANDONED {
                         break (None, "it heard nothing from pdbg for 30 seconds and let its ranks go");
                     }
-                    board.send(FromAgent::Heartbeat);
+                    outbox.send(FromAgent::Heartbeat);
                     self.note_starting(&mut progress);
                     continue;
                 }
@@ -80,177 +77,216 @@ impl Node {
                 None => break (None, "its connection to pdbg ended"),
                 Some(ToAgent::Leave(leaving)) => break (Some(leaving), "pdbg left"),
                 Some(ToAgent::Heartbeat) => {}
-                Some(ToAgent::Configure(settings)) => self.configure(settings),
-                Some(ToAgent::Limit(grant)) => self.grant = Some(grant),
+                Some(ToAgent::Configure(settings)) => self.configure(settings)?,
+                Some(ToAgent::Limit(grant)) => self.context.memory.set_grant(grant),
+                Some(ToAgent::TracesShown) => outbox.note_traces_shown(),
                 Some(ToAgent::Ask { id, query }) => self.answer(id, query),
             }
         };
         let launched = self.context.settings.launch.is_some();
         self.leave(leaving.unwrap_or(if launched { Leaving::Kill } else { Leaving::Release })).await;
-        board.send(FromAgent::Left { why: why.to_owned() });
+        outbox.send(FromAgent::Left { why: why.to_owned() });
+        Ok(())
     }
 
     /// Tells of a launch that is slow, so that it is not taken for stuck.
     fn note_starting(&self, progress: &mut StartProgress) {
-        let (board, Some(token)) = (&self.context.board, self.context.settings.launch) else { return };
-        let is_starting =
-            |rank: Rank| board.standing(rank).is_some_and(|standing| standing.activity == Activity::Starting);
-        let work = match self.taken {
-            None => find::launch_wait(token).map(|wait| format!("a rank {wait}")),
-            Some(_) => progress
-                .look(self.ranks.iter().filter(|(rank, _)| is_starting(**rank)).map(|(_, rank)| rank.pid()).collect()),
+        let (outbox, Some(token)) = (&self.context.outbox, self.context.settings.launch) else { return };
+        let is_starting = |rank: Rank| outbox.status(rank).is_some_and(|status| status.activity == Activity::Starting);
+        let work = match *self.taken.borrow() {
+            None => discover::launch_wait(token).map(|wait| format!("a rank {wait}")),
+            Some(_) => progress.look(
+                self.ranks
+                    .borrow()
+                    .iter()
+                    .filter(|(rank, _)| is_starting(**rank))
+                    .map(|(_, rank)| rank.pid())
+                    .collect(),
+            ),
         };
-        work.into_iter().for_each(|text| board.note_work(text));
+        work.into_iter().for_each(|text| outbox.note_work(text));
     }
 
-    fn configure(&mut self, settings: AgentSettings) {
+    fn configure(&mut self, settings: AgentSettings) -> io::Result<()> {
         if let Some(token) = settings.launch {
             processes::set_own_name(&token.agent_name());
         }
-        self.context = Rc::new(Context::new(settings, self.context.board.clone()));
+        self.context = Context::new(settings, self.context.outbox.clone())?;
+        Ok(())
     }
 
-    fn answer(&mut self, id: u64, query: Query) {
+    fn answer(&self, id: u64, query: NodeQuery) {
         match query {
-            Query::Find => {
-                self.launches = match self.context.settings.launch {
-                    Some(token) => find::shims(token),
-                    None => find::launches(&self.context.binaries),
-                };
-                let programs = self.launches.values().map(|launch| launch.program.clone()).collect();
-                self.context.board.reply(id, Response::Programs(programs));
+            NodeQuery::Find(request) => self.reply(id, request, async |node, _| Ok(node.find().await)),
+            NodeQuery::Take(request) => self.reply(id, request, async |node, request| node.take(request).await),
+            NodeQuery::ReadStacks(request) => self.reply(id, request, async |node, request| {
+                let mut pids = node.pids(&request.key);
+                node.context.memory.set_ranks(pids.iter().map(|&(_, pid)| pid));
+                pids.retain(|&(rank, _)| request.ranks.contains(rank));
+                Ok(rank::read_stacks(&node.context, &pids, request.all_threads).await)
+            }),
+            NodeQuery::StartGdbs(request) => self.reply(id, request, async |node, request| {
+                node.check_memory(&request.ranks).await?;
+                node.ask_ranks(Some(&request.ranks), &[], &StartGdb {}.into()).await;
+                Ok(())
+            }),
+            NodeQuery::Processes(request) => {
+                self.reply(id, request, async |node, request| Ok(processes::rows(node.pids(&request.key)).await));
             }
-            Query::Take { key, ranks, observe } => {
-                let response = self.take(key, &ranks, observe).map_or_else(Response::Failed, |()| Response::Done);
-                self.context.board.reply(id, response);
-            }
-            Query::Snapshot { key, ranks, all_threads } => {
-                let (context, mut pids) = (self.context.clone(), self.pids(&key));
-                pids.retain(|&(rank, _)| ranks.contains(rank));
-                self.reply_later(id, async move { snapshot::take(&context, pids, all_threads).await });
-            }
-            Query::StartGdbs { ranks } => match self.check_memory(&ranks) {
-                Ok(()) => self.fan_out(id, Some(&ranks), &Operation::StartGdb),
-                Err(why) => self.context.board.reply(id, Response::Failed(why)),
-            },
-            Query::Processes { key } => {
-                let pids = self.pids(&key);
-                self.reply_later(id, async move { Response::Processes(processes::rows(pids).await) });
-            }
-            Query::ReadSource { key, path } => {
-                let root = Root::of(self.pids(&key).first().map_or(Pid::this(), |&(_, pid)| pid));
-                let read = move || {
-                    let mut texts = root.source_paths(path.as_ref()).map(|path| system::read_source_now(&path));
-                    texts.find_map(Result::ok).map_or(Response::Done, Response::Source)
-                };
-                self.reply_later(id, async { tokio::task::spawn_blocking(read).await.unwrap_or(Response::Done) });
-            }
-            Query::Names => {
-                let names =
-                    self.ranks.values().next().map(|rank| AddressSpace::read(rank.pid()).names(&self.context.binaries));
-                self.context.board.reply(id, Response::Names(names.unwrap_or_default()));
-            }
-            Query::Built => {
-                let program = |rank: &RankHandle| AddressSpace::read(rank.pid()).executable_module()?.open();
-                let built = self.ranks.values().find_map(|rank| program(rank)?.metadata().ok()?.modified().ok());
-                self.context.board.reply(id, built.map_or(Response::Done, Response::Built));
-            }
-            Query::Examine { jobs } => {
-                let context = self.context.clone();
-                self.reply_later(id, async move { Response::Checks(health::examine(&context, &jobs).await) });
-            }
-            Query::Settle { at_least, everyone } => {
-                let board = &self.context.board;
-                let stalled =
-                    |rank: Rank| everyone || board.standing(rank).is_some_and(|standing| standing.is_stalled());
-                let pids = self.ranks.iter().filter(|(rank, _)| stalled(**rank)).map(|(_, handle)| handle.pid());
-                let settled = processes::settle(pids.collect(), at_least, if everyone { "SDTtZ" } else { "S" });
-                self.reply_later(id, async move {
-                    settled.await;
-                    Response::Done
+            NodeQuery::ReadSource(request) => self.reply(id, request, async |node, request| {
+                let root =
+                    Root::of(node.pids(&request.key).first().map_or(Pid::this(), |&(_, pid)| system::live_thread(pid)));
+                let path = request.path.clone();
+                let read =
+                    move || root.source_paths(path.as_ref()).find_map(|path| system::read_source_now(&path).ok());
+                Ok(tokio::task::spawn_blocking(read).await.ok().flatten())
+            }),
+            NodeQuery::ProgramNames(request) => {
+                self.reply(id, request, async |node, _| {
+                    Ok(node.read_program(|symbols| symbols.names()).await.unwrap_or_default())
                 });
             }
-            Query::Ranks { ranks, operation } => self.fan_out(id, ranks.as_ref(), &operation),
+            NodeQuery::BuildTime(request) => self.reply(id, request, async |node, _| {
+                let built = |symbols: &Symbols<'_>| {
+                    symbols.target.open(symbols.mappings().executable()?)?.metadata().ok()?.modified().ok()
+                };
+                Ok(node.read_program(built).await.flatten())
+            }),
+            NodeQuery::Examine(request) => {
+                self.reply(id, request, async |node, request| Ok(health::examine(&node.context, &request.jobs).await));
+            }
+            NodeQuery::Settle(request) => self.reply(id, request, async |node, request| {
+                let is_stalled =
+                    |rank: Rank| node.context.outbox.status(rank).is_some_and(|status| status.is_stalled());
+                let pids = node
+                    .ranks
+                    .borrow()
+                    .iter()
+                    .filter(|(rank, _)| request.everyone || is_stalled(**rank))
+                    .map(|(_, handle)| handle.pid())
+                    .collect();
+                processes::settle(pids, request.at_least, if request.everyone { "SDTtZ" } else { "S" }).await;
+                Ok(())
+            }),
+            NodeQuery::AskRanks(request) => {
+                self.reply(id, request, async |node, AskRanks { ranks, positions, query }| {
+                    Ok(node.ask_ranks(ranks.as_ref(), positions, query).await)
+                })
+            }
         }
     }
 
-    fn reply_later(&self, id: u64, response: impl Future<Output = Response> + 'static) {
-        let board = self.context.board.clone();
-        spawn_local(async move { board.reply(id, response.await) });
+    /// Tasks begin in the order of their queries, so each rank gets its requests in that order too.
+    fn reply<R: NodeRequest + 'static>(
+        &self,
+        id: u64,
+        request: R,
+        work: impl AsyncFnOnce(&Self, &R) -> Result<R::Answer, String> + 'static,
+    ) {
+        let node = self.clone();
+        spawn_local(async move {
+            node.context.outbox.reply(id, work(&node, &request).await.map(|answer| request.pack(answer)))
+        });
+    }
+
+    async fn find(&self) -> Vec<Program> {
+        let launches = match self.context.settings.launch {
+            Some(token) => discover::shims(token),
+            None => self.context.symbols.run(|files| discover::launches(&files.binaries)).await,
+        };
+        self.launches.replace(launches);
+        self.launches.borrow().values().map(|launch| launch.program.clone()).collect()
+    }
+
+    /// Of the lowest rank that is still there.
+    async fn read_program<T: Send + 'static>(&self, job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static) -> Option<T> {
+        let target = self
+            .ranks
+            .borrow()
+            .values()
+            .map(|rank| LiveTarget::of(rank.pid()))
+            .find(|target| target.mappings().executable().is_some())?;
+        Some(self.context.symbols.read(&target, job).await)
     }
 
     /// A wrapper script may have forked the real program since the rank was found.
     fn pids(&self, key: &str) -> Vec<(Rank, Pid)> {
-        let found = self.launches.get(key).into_iter().flat_map(|launch| &launch.pids);
-        found.map(|(&rank, &pid)| (rank, self.ranks.get(&rank).map_or(pid, RankHandle::pid))).collect()
+        let (launches, ranks) = (self.launches.borrow(), self.ranks.borrow());
+        let found = launches.get(key).into_iter().flat_map(|launch| &launch.pids);
+        found.map(|(&rank, &pid)| (rank, ranks.get(&rank).map_or(pid, RankHandle::pid))).collect()
     }
 
-    fn take(&mut self, key: String, wanted: &RankSet, observe: bool) -> Result<(), String> {
+    async fn take(&self, Take { key, ranks: wanted, observe }: &Take) -> Result<(), String> {
         let arrival = match self.context.settings.launch {
             Some(_) => Arrival::Shim,
-            None if observe => Arrival::Observed,
+            None if *observe => Arrival::Observed,
             None => Arrival::Running,
         };
-        let pids = self.pids(&key);
-        self.taken = Some(key);
+        let pids = self.pids(key);
+        self.taken.replace(Some(key.clone()));
+        self.context.memory.set_ranks(pids.iter().map(|&(_, pid)| pid));
         if arrival == Arrival::Shim {
-            self.check_memory(wanted)?;
+            self.check_memory(wanted).await?;
         }
         for (rank, pid) in pids {
             if wanted.contains(rank) {
-                self.ranks.insert(rank, RankHandle::spawn(&self.context, rank, pid, arrival));
+                self.ranks.borrow_mut().insert(rank, RankHandle::spawn(&self.context, rank, pid, arrival));
             } else if arrival == Arrival::Shim {
-                let _ = kill(pid, shim::GO);
+                let _ = kill(pid, GO);
             }
         }
         Ok(())
     }
 
     /// Whether each of `ranks` can have a gdb.
-    fn check_memory(&self, ranks: &RankSet) -> Result<(), String> {
-        if !self.context.settings.checks_memory {
-            return Ok(());
-        }
-        let pids = self.taken.as_ref().map(|key| self.pids(key)).unwrap_or_default();
-        let has_gdb = |rank: &Rank| self.context.board.standing(*rank).is_some_and(|standing| standing.has_gdb);
-        let running: RankSet = pids.iter().map(|&(rank, _)| rank).filter(has_gdb).collect();
-        let pids: Vec<Pid> = pids.into_iter().map(|(_, pid)| pid).collect();
-        memory::check(&pids, self.grant, running.len(), (ranks - &running).len(), &self.context.binaries)
+    async fn check_memory(&self, ranks: &RankSet) -> Result<(), String> {
+        let has_gdb = |rank: &Rank| self.context.outbox.status(*rank).is_some_and(|status| status.has_gdb);
+        let running: RankSet = self.ranks.borrow().keys().copied().filter(has_gdb).collect();
+        self.context.memory.allow(&self.context.symbols, running.len(), (ranks - &running).len()).await
     }
 
-    fn fan_out(&self, id: u64, ranks: Option<&RankSet>, operation: &Operation) {
-        let chosen = self.ranks.iter().filter(|(rank, _)| ranks.is_none_or(|ranks| ranks.contains(**rank)));
-        let asked: Vec<_> = chosen.map(|(&rank, handle)| (rank, handle.order(operation.clone()))).collect();
-        let (board, moves) = (self.context.board.clone(), matches!(operation, Operation::Move(_)));
-        self.reply_later(id, async move {
-            let mut merged = ByRank::default();
-            for (rank, outcomes) in asked {
-                let outcomes = outcomes.await.unwrap_or_else(|_| vec![Err("pdbg has lost it".to_owned())]);
-                merged.extend(outcomes.into_iter().map(|outcome| (outcome, RankSet::one(rank))));
+    async fn ask_ranks(
+        &self,
+        ranks: Option<&RankSet>,
+        positions: &[(Position, RankSet)],
+        query: &RankQuery,
+    ) -> RankAnswers {
+        let order = |(&rank, handle): (&Rank, &RankHandle)| {
+            let position = positions.iter().find(|(_, ranks)| ranks.contains(rank)).map(|&(position, _)| position);
+            ranks
+                .is_none_or(|ranks| ranks.contains(rank))
+                .then(|| (RankSet::one(rank), handle.order(query.clone(), position.unwrap_or_default())))
+        };
+        let asked: Vec<_> = self.ranks.borrow().iter().filter_map(order).collect();
+        let mut merged = RankAnswers::default();
+        for (rank, outcome) in asked {
+            match outcome.await.unwrap_or_else(|_| Err("pdbg has lost it".to_owned())) {
+                Ok(answers) => answers.into_iter().for_each(|answer| merged.answers.add(answer, &rank)),
+                Err(why) => merged.failures.add(why, &rank),
             }
-            if moves {
-                board.gather().await;
-            }
-            if merged.iter().all(|(outcome, _)| *outcome == Ok(Answer::Done)) {
-                Response::Done
-            } else {
-                Response::Ranks(merged)
-            }
-        });
+        }
+        if matches!(query, RankQuery::Move(_)) {
+            self.context.outbox.gather().await;
+        }
+        merged
     }
 
     async fn leave(self, leaving: Leaving) {
         /// A gdb on a stuck file system may never end. It detaches by itself if it ever wakes.
         const PATIENCE: Duration = Duration::from_secs(20);
-        if leaving == Leaving::Kill {
-            // Ranks outside `--ranks`, and shims that were not taken yet, have no handle.
-            let found = self.taken.and_then(|key| find::launches(&self.context.binaries).remove(&key));
-            let shims = self.context.settings.launch.into_iter().flat_map(|token| find::shims(token).into_values());
+        // Ranks outside `--ranks`, and shims that were not taken yet, have no handle.
+        let kill_others = async {
+            let key = self.taken.take();
+            let found = self.context.symbols.run(move |files| discover::launches(&files.binaries).remove(&key?)).await;
+            let shims = self.context.settings.launch.into_iter().flat_map(|token| discover::shims(token).into_values());
             for pid in found.into_iter().chain(shims).flat_map(|launch| launch.pids.into_values()) {
                 let _ = kill(pid, Signal::SIGKILL);
             }
+        };
+        if leaving == Leaving::Kill {
+            let _ = tokio::time::timeout(PATIENCE / 4, kill_others).await;
         }
-        let ranks = join_all(self.ranks.into_values().map(|handle| handle.leave(leaving)));
+        let ranks = join_all(self.ranks.take().into_values().map(|handle| handle.leave(leaving)));
         let _ = tokio::time::timeout(PATIENCE, ranks).await;
     }
 }

@@ -8,17 +8,19 @@ use nix::unistd::Pid;
 use procfs::process::{Process, Stat};
 use tokio::time::{Instant, sleep};
 
-use super::stack::AddressSpace;
-use super::valgrind;
 use crate::model::{Cause, ProcessRow, Rank};
 use crate::system;
+use crate::target::{LiveTarget, Target, valgrind};
 
 pub fn set_own_name(name: &str) {
     let _ = CString::new(name).map(|name| nix::sys::prctl::set_name(&name));
 }
 
+/// A process whose main thread has called `pthread_exit` is no zombie.
 pub fn stat(pid: Pid) -> Option<Stat> {
-    Process::new(pid.as_raw()).ok()?.stat().ok()
+    let read = |pid: Pid| Process::new(pid.as_raw()).ok()?.stat().ok();
+    let stat = read(pid)?;
+    if stat.state == 'Z' { read(system::live_thread(pid)) } else { Some(stat) }
 }
 
 pub fn cpu_time(stat: &Stat) -> Duration {
@@ -36,12 +38,6 @@ pub fn command_line(pid: Pid) -> Vec<String> {
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// The number that a thread has for itself, which in a container may not be the node's.
-pub fn own_number(thread: Pid) -> i32 {
-    let numbers = Process::new(thread.as_raw()).and_then(|task| task.status()).ok().and_then(|status| status.nspid);
-    numbers.and_then(|numbers| numbers.last().copied()).unwrap_or(thread.as_raw())
-}
-
 /// From a wait status.
 pub fn cause_of_end(status: i32) -> Cause {
     if libc::WIFEXITED(status) {
@@ -52,9 +48,10 @@ pub fn cause_of_end(status: i32) -> Cause {
 
 /// The file name of the program that the process runs.
 pub fn program_name(process: &Process) -> Option<String> {
-    let path = process.exe().ok()?;
-    let guest = valgrind::is_tool(&path).then(|| AddressSpace::read(Pid::from_raw(process.pid)));
-    let name = match guest.as_ref().and_then(AddressSpace::executable_module) {
+    let pid = system::live_thread(Pid::from_raw(process.pid));
+    let path = std::fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+    let guest = valgrind::runs(pid).then(|| LiveTarget::of(pid));
+    let name = match guest.as_ref().and_then(|guest| guest.mappings().executable()) {
         Some(module) => module.name().into(),
         None => path.file_name()?.to_string_lossy(),
     };
@@ -108,7 +105,9 @@ pub async fn settle(pids: Vec<Pid>, at_least: Duration, resting: &str) {
 pub fn pause_would_show(pid: Pid) -> bool {
     const CALLS: &[libc::c_long] = &[
         libc::SYS_rt_sigtimedwait,
+        #[cfg(not(target_arch = "powerpc64"))]
         libc::SYS_semop,
+        #[cfg(not(target_arch = "powerpc64"))]
         libc::SYS_semtimedop,
         libc::SYS_epoll_pwait,
         #[cfg(target_arch = "x86_64")]

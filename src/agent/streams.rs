@@ -1,4 +1,4 @@
-//! The agent's standard streams, each on a thread of its own. The heartbeat goes on while the agent's main
+//! The agent's standard streams, each on a thread of its own. The heartbeat goes on while another
 //! thread waits for a file system, and says so.
 
 use std::io::{self, BufRead, Read, Write};
@@ -108,8 +108,7 @@ fn slurm_job() -> Option<u64> {
 fn encode(address: Address, message: &FromAgent) -> Vec<u8> {
     wire::encode(address, message).unwrap_or_else(|error| match *message {
         FromAgent::Reply { id, .. } => {
-            let response = wire::Response::Failed(format!("{error}; ask fewer ranks"));
-            encode(address, &FromAgent::Reply { id, response })
+            encode(address, &FromAgent::Reply { id, answer: Err(format!("{error}; ask fewer ranks")) })
         }
         _ => Vec::new(),
     })

@@ -19,6 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
 use crate::model::Cause;
+use crate::system::{self, FileWait};
 
 /// A thread in uninterruptible I/O cannot be stopped until the I/O ends.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -30,10 +31,10 @@ thread_local! {
     static UNRELEASED: RefCell<HashSet<Pid>> = RefCell::default();
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum HoldError {
-    #[error("it cannot be stopped now: it {0}")]
-    InKernel(String),
+    #[error("it cannot be stopped now: it {}", .0.as_ref().map_or("is busy in the kernel".to_owned(), FileWait::to_string))]
+    InKernel(Option<FileWait>),
     #[error("{0}")]
     Failed(String),
 }
@@ -73,8 +74,9 @@ pub struct Tracee {
 }
 
 impl Tracee {
-    /// Traces the thread `pid` and leaves it running.
+    /// Traces one thread of the process, the main one if that lives, and leaves it running.
     pub fn seize(pid: Pid, options: Options) -> Result<Self, HoldError> {
+        let pid = system::live_thread(pid);
         seize_thread(pid, options).map_err(|errno| HoldError::Failed(refusal(pid, errno)))?;
         let threads = HashMap::from([(pid, None)]);
         Ok(Self { pid, since: Instant::now(), threads, is_suspended: false, _one_thread: PhantomData })
@@ -113,8 +115,7 @@ impl Tracee {
                 }
             };
             if tokio::time::timeout(STOP_PATIENCE, stopped).await.is_err() {
-                let wait = crate::system::file_wait(self.pid);
-                return Err(HoldError::InKernel(wait.unwrap_or_else(|| "is busy in the kernel".to_owned())));
+                return Err(HoldError::InKernel(system::file_wait(self.pid)));
             }
         }
     }
@@ -284,4 +285,14 @@ fn refusal(pid: Pid, errno: Errno) -> String {
         }
         Err(_) => "it has exited".to_owned(),
     }
+}
+
+/// Of a stopped thread, in the kernel's order.
+pub fn general_registers(thread: Pid) -> Option<Vec<u64>> {
+    let mut registers = vec![0_u64; 64];
+    let mut buffer = libc::iovec { iov_base: registers.as_mut_ptr().cast(), iov_len: size_of_val(&registers[..]) };
+    // SAFETY: the kernel writes at most `iov_len` bytes. nix wraps this only for some processors.
+    let result = unsafe { libc::ptrace(libc::PTRACE_GETREGSET, thread.as_raw(), libc::NT_PRSTATUS, &raw mut buffer) };
+    registers.truncate(buffer.iov_len / 8);
+    (result == 0).then_some(registers)
 }

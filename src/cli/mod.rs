@@ -15,9 +15,10 @@ use self::settings::Settings;
 use crate::job::slurm;
 use crate::model::{Snapshot, limits};
 use crate::report::{self, printable};
-use crate::session::{self, Target};
+use crate::session::{self, Start};
 use crate::transport::bootstrap::Build;
-use crate::{agent, learn, plain, system, tui};
+use crate::ui::{learn, plain, tui};
+use crate::{agent, system};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -75,16 +76,16 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     };
     let at_terminal =
         io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
-    let (target, settings) = match subcommand {
-        Subcommand::Run(run) => (Target::Launch(run.request(&options)?), settings),
-        Subcommand::Attach(job) => (Target::Attach(job.choice(&options)?), settings),
+    let (start, settings) = match subcommand {
+        Subcommand::Run(run) => (Start::Launch(run.request(&options)?), settings),
+        Subcommand::Attach(job) => (Start::Attach(job.choice(&options)?), settings),
         Subcommand::Stacks { job, all } => {
-            (Target::Observe(job.choice(&options)?), one_answer(if all { "where all" } else { "where" }))
+            (Start::Observe(job.choice(&options)?), one_answer(if all { "where all" } else { "where" }))
         }
-        Subcommand::Why(job) => (Target::Observe(job.choice(&options)?), one_answer("why")),
-        Subcommand::Open { file } => (Target::Open(read_snapshot(&file)?.into()), settings),
+        Subcommand::Why(job) => (Start::Observe(job.choice(&options)?), one_answer("why")),
+        Subcommand::Open { file } => (Start::Open(read_snapshot(&file)?.into()), settings),
         Subcommand::Exec { .. } => unreachable!(),
-        Subcommand::Ps(job) => (Target::Observe(job.choice(&options)?), one_answer("ps")),
+        Subcommand::Ps(job) => (Start::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Learn { lesson: None, .. } => return learn::list().map(|()| ExitCode::SUCCESS),
         Subcommand::Learn { lesson: Some(lesson), check, reset } => {
             let (session, looks) = set_up()?;
@@ -111,7 +112,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     };
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
     let (session, looks) = set_up()?;
-    block_on(debug(target, session, settings, full_screen.then_some(&looks)))
+    block_on(debug(start, session, settings, full_screen.then_some(&looks)))
 }
 
 fn read_snapshot(path: &Path) -> Result<Snapshot> {
@@ -134,14 +135,14 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 async fn debug(
-    target: Target,
+    start: Start,
     options: session::Options,
     settings: plain::Settings,
     looks: Option<&tui::Looks>,
 ) -> Result<ExitCode> {
     let batch = settings.batch && !settings.terse;
     let judges = settings.terse && settings.script == ["why"];
-    let handle = session::start(target, options)?;
+    let handle = session::start(start, options)?;
     let plain::Outcome { ending, failed, no_commands } = if let Some(looks) = looks {
         plain::Outcome { ending: tui::run(handle, settings.script, looks, None).await?, ..plain::Outcome::default() }
     } else {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use super::arguments::{glob, remote_shell, seconds};
 use crate::system;
 use crate::transport::Via;
-use crate::tui::{Bound, Key, Keymap, Looks, Theme};
+use crate::ui::tui::{Bound, Key, Keymap, Looks, Theme};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

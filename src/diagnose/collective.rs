@@ -4,8 +4,8 @@
 //! may be ahead and not behind, and only the recorder's counts tell which.
 
 use super::graph::{Node, NodeId};
-use super::job::{Job, is_fast_stuck, transfers};
-use crate::model::{Given, Members, PastCollective, Rank, RankSet, Sighting, Transfer, TransferKind};
+use super::job::{Job, needs_another_rank, transfers};
+use crate::model::{Given, Members, Observation, PastCollective, Rank, RankSet, Transfer, TransferKind};
 
 /// Whom a rank's part in a collective cannot do without.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ pub enum Attendance<'a> {
     Elsewhere,
 }
 
-pub fn attendance<'a>(member: &'a Sighting, transfer: &Transfer) -> Attendance<'a> {
+pub fn attendance<'a>(member: &'a Observation, transfer: &Transfer) -> Attendance<'a> {
     let is_same = |other: &Transfer| {
         other.kind == TransferKind::Collective
             && other.call == transfer.call
@@ -59,9 +59,10 @@ pub fn attendance<'a>(member: &'a Sighting, transfer: &Transfer) -> Attendance<'
     if transfers(member).any(is_same) {
         return Attendance::Present;
     }
-    let tally = member.ledger.iter().flat_map(|ledger| &ledger.tallies).find(|tally| tally.comm.id == transfer.comm.id);
-    let Some((tally, number)) = tally.zip(transfer.number) else { return Attendance::Elsewhere };
-    match tally.begun.checked_sub(number).map(|since| tally.recent.get(since as usize)) {
+    let history =
+        member.ledger.iter().flat_map(|ledger| &ledger.histories).find(|history| history.comm.id == transfer.comm.id);
+    let Some((history, number)) = history.zip(transfer.number) else { return Attendance::Elsewhere };
+    match history.begun.checked_sub(number).map(|since| history.recent.get(since as usize)) {
         None => Attendance::Behind,
         Some(Some(past)) if past.call != transfer.call || !past.root.may_equal(transfer.peer) => {
             Attendance::Differs(past)
@@ -80,11 +81,11 @@ pub struct Gathering {
 pub fn gathering(job: &Job<'_>, transfer: &Transfer, reliance: Reliance) -> Gathering {
     let (mut absent, mut elsewhere, mut passed, mut lively) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for member in job.members(&transfer.comm.members).iter() {
-        let sighting = job.rank(member);
-        let is_called_back = sighting.callback_of.as_ref() == Some(&transfer.call);
-        match attendance(sighting, transfer) {
+        let observation = job.rank(member);
+        let is_called_back = observation.callback_of.as_deref() == Some(&transfer.call);
+        match attendance(observation, transfer) {
             _ if is_called_back => lively.push(member as NodeId),
-            Attendance::Present if is_fast_stuck(sighting) => {}
+            Attendance::Present if needs_another_rank(observation) => {}
             Attendance::Present => lively.push(member as NodeId),
             Attendance::Passed => passed.push(member as NodeId),
             Attendance::Behind | Attendance::Differs(_) => absent.push(member as NodeId),

@@ -4,34 +4,34 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::job::Job;
-use super::waits::{Hindrance, Target, Waits};
+use super::waits::{BlockingTransfer, Target, Waits};
 use crate::model::{ByRank, Rank, RankSet, TransferKind, WaitFor};
 
 /// More distinct tags or peers than this at one line are not told apart.
 const VARIETY: usize = 4;
 
 pub fn rows(job: &Job<'_>, waits: &Waits<'_>) -> Vec<WaitFor> {
-    let mut alike: IndexMap<_, Vec<&Hindrance<'_>>> = IndexMap::new();
-    for hindrance in &waits.hindrances {
-        let Hindrance { call, transfer, .. } = hindrance;
+    let mut alike: IndexMap<_, Vec<&BlockingTransfer<'_>>> = IndexMap::new();
+    for blocked in &waits.blocking {
+        let BlockingTransfer { call, transfer, .. } = blocked;
         let nature = transfer.map(|transfer| (transfer.kind, &transfer.comm.name));
-        alike.entry((&call.name, &call.place, nature)).or_default().push(hindrance);
+        alike.entry((&call.name, &call.place, nature)).or_default().push(blocked);
     }
     let mut rows = Vec::new();
-    for hindrances in alike.into_values() {
-        let tag_of = |hindrance: &Hindrance<'_>| hindrance.transfer.and_then(|transfer| transfer.tag.value());
-        let few_tags = hindrances.iter().map(|hindrance| tag_of(hindrance)).unique().count() <= VARIETY;
-        let by_tag = hindrances.into_iter().into_group_map_by(|hindrance| tag_of(hindrance).filter(|_| few_tags));
-        for (tag, hindrances) in by_tag {
-            rows.extend(by_target(job, &hindrances, tag));
+    for blocking in alike.into_values() {
+        let tag_of = |blocked: &BlockingTransfer<'_>| blocked.transfer.and_then(|transfer| transfer.tag.value());
+        let few_tags = blocking.iter().map(|blocked| tag_of(blocked)).unique().count() <= VARIETY;
+        let by_tag = blocking.into_iter().into_group_map_by(|blocked| tag_of(blocked).filter(|_| few_tags));
+        for (tag, blocking) in by_tag {
+            rows.extend(by_target(job, &blocking, tag));
         }
     }
     rows.sort_by_key(|row| (row.ranks.first(), row.waits_for.first(), row.tag));
     rows
 }
 
-fn by_target(job: &Job<'_>, hindrances: &[&Hindrance<'_>], tag: Option<i32>) -> Vec<WaitFor> {
-    let Hindrance { call, transfer, .. } = hindrances[0];
+fn by_target(job: &Job<'_>, blocking: &[&BlockingTransfer<'_>], tag: Option<i32>) -> Vec<WaitFor> {
+    let BlockingTransfer { call, transfer, .. } = blocking[0];
     let row = |ranks: RankSet, waits_for: RankSet| WaitFor {
         ranks,
         mpi_call: call.name.clone(),
@@ -43,7 +43,7 @@ fn by_target(job: &Job<'_>, hindrances: &[&Hindrance<'_>], tag: Option<i32>) -> 
         tag,
         comm: transfer.and_then(|transfer| transfer.comm.name.clone()),
     };
-    let targets = ByRank::of_each(hindrances.iter().map(|hindrance| (&hindrance.target, hindrance.rank)));
+    let targets = ByRank::of_each(blocking.iter().map(|blocked| (&blocked.target, blocked.rank)));
     let (mut rows, mut pairs) = (Vec::new(), Vec::new());
     for (target, ranks) in targets {
         match target {

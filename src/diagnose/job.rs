@@ -1,43 +1,52 @@
-//! The sightings of a whole job, to be looked up by rank.
+//! The observations of a whole job, to be looked up by rank.
 
 use std::sync::{Arc, LazyLock};
 
-use crate::model::{Conduct, Frame, Leeway, Members, MpiCall, Rank, RankSet, Sighting, Situation, State, Transfer};
+use crate::model::{
+    Frame, MayProceed, Members, MpiCall, Observation, Progress, Rank, RankPlace, RankSet, State, Transfer,
+};
 
-static UNSEEN: LazyLock<Sighting> =
-    LazyLock::new(|| Sighting::new(Arc::new(Situation::bare(State::Running)), Conduct::Unseen));
+static UNSEEN: LazyLock<Observation> =
+    LazyLock::new(|| Observation::new(Arc::new(RankPlace::bare(State::Running)), Progress::Unseen));
 
 pub struct Job<'a> {
-    pub sightings: &'a [(Sighting, RankSet)],
+    pub observations: &'a [(Observation, RankSet)],
     pub all: RankSet,
-    by_rank: Vec<&'a Sighting>,
+    by_rank: Vec<&'a Observation>,
 }
 
 impl<'a> Job<'a> {
-    /// A rank without a sighting may do anything.
-    pub fn new(sightings: &'a [(Sighting, RankSet)], size: u32) -> Self {
-        let size = sightings.iter().filter_map(|(_, ranks)| Some(ranks.last()? + 1)).fold(size, u32::max);
+    /// A rank without a observation may do anything.
+    pub fn new(observations: &'a [(Observation, RankSet)], size: u32) -> Self {
+        let size = observations.iter().filter_map(|(_, ranks)| Some(ranks.last()? + 1)).fold(size, u32::max);
         let mut by_rank = vec![&*UNSEEN; size as usize];
-        for (sighting, ranks) in sightings {
-            ranks.iter().for_each(|rank| by_rank[rank as usize] = sighting);
+        for (observation, ranks) in observations {
+            ranks.iter().for_each(|rank| by_rank[rank as usize] = observation);
         }
-        Self { sightings, all: RankSet::below(size), by_rank }
+        Self { observations, all: RankSet::below(size), by_rank }
     }
 
     pub fn size(&self) -> u32 {
         self.by_rank.len() as u32
     }
 
-    pub fn rank(&self, rank: Rank) -> &'a Sighting {
+    pub fn rank(&self, rank: Rank) -> &'a Observation {
         self.by_rank.get(rank as usize).copied().unwrap_or(&UNSEEN)
     }
 
-    pub fn each(&self) -> impl Iterator<Item = (Rank, &'a Sighting)> + '_ {
+    pub fn each(&self) -> impl Iterator<Item = (Rank, &'a Observation)> + '_ {
         (0..).zip(self.by_rank.iter().copied())
     }
 
-    pub fn ranks_where(&self, wanted: impl Fn(&Sighting) -> bool) -> RankSet {
-        self.each().filter(|(_, sighting)| wanted(sighting)).map(|(rank, _)| rank).collect()
+    pub fn ranks_where(&self, wanted: impl Fn(&Observation) -> bool) -> RankSet {
+        self.each().filter(|(_, observation)| wanted(observation)).map(|(rank, _)| rank).collect()
+    }
+
+    /// Each observation with those of `ranks` that it is of.
+    pub fn among(&self, ranks: &RankSet) -> Vec<(&'a Observation, RankSet)> {
+        let seen = self.observations.iter().map(|(observation, its)| (observation, its & ranks));
+        let unseen = ranks - &self.observations.iter().map(|(_, its)| its).sum();
+        seen.chain([(&*UNSEEN, unseen)]).filter(|(_, ranks)| !ranks.is_empty()).collect()
     }
 
     /// Everybody, if it is not known who they are.
@@ -49,31 +58,30 @@ impl<'a> Job<'a> {
     }
 
     pub fn place_of(&self, rank: Rank) -> Option<&'a Frame> {
-        let sighting = self.rank(rank);
-        if let Some(Leeway::Thread(Some(place))) = &sighting.leeway {
+        let observation = self.rank(rank);
+        if let Some(MayProceed::Thread(Some(place))) = &observation.may_proceed {
             return Some(place);
         }
-        sighting
-            .calls
-            .iter()
+        observation
+            .calls()
             .find_map(|call| call.place.as_ref())
-            .or(sighting.situation.place().filter(|_| !sighting.situation.is_killed()))
+            .or(observation.place.frame().filter(|_| !observation.place.is_killed()))
     }
 }
 
 /// It will send and receive nothing more.
-pub fn is_finished(sighting: &Sighting) -> bool {
-    let finalizes = sighting.calls.iter().any(|call| call.name == MpiCall::FINALIZE);
-    sighting.conduct == Conduct::Finished || (is_fast_stuck(sighting) && finalizes)
+pub fn is_finished(observation: &Observation) -> bool {
+    let finalizes = observation.calls().any(|call| call.name == MpiCall::FINALIZE);
+    observation.progress == Progress::Finished || (needs_another_rank(observation) && finalizes)
 }
 
 /// Only another rank can set it free.
-pub fn is_fast_stuck(sighting: &Sighting) -> bool {
-    sighting.conduct == Conduct::Stuck && sighting.leeway.is_none()
+pub fn needs_another_rank(observation: &Observation) -> bool {
+    observation.progress == Progress::Stuck && observation.may_proceed.is_none()
 }
 
 /// All that the rank is known to have under way.
-pub fn transfers(sighting: &Sighting) -> impl Iterator<Item = &Transfer> {
-    let recorded = sighting.ledger.iter().flat_map(|ledger| &ledger.pending);
-    recorded.chain(sighting.calls.iter().filter(|_| sighting.ledger.is_err()).flat_map(|call| &call.transfers))
+pub fn transfers(observation: &Observation) -> impl Iterator<Item = &Transfer> {
+    let recorded = observation.ledger.iter().flat_map(|ledger| &ledger.pending);
+    recorded.chain(observation.calls().filter(|_| observation.ledger.is_err()).flat_map(|call| &call.transfers))
 }

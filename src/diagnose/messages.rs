@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use super::job::{Job, transfers};
-use crate::model::{Channel, Conduct, Given, Rank, Transfer, TransferKind};
+use crate::model::{Channel, Given, Progress, Rank, Transfer, TransferKind};
 
 pub struct Messages<'a> {
     job: &'a Job<'a>,
@@ -16,17 +16,24 @@ pub struct Messages<'a> {
     totals: HashMap<(Rank, i64), (u64, u64)>,
     /// Every rank that can have sent anything has counted it.
     all_counted: bool,
-    /// Transfers with their owners, by peer; under `None` those that may have any.
-    offers: HashMap<Option<Rank>, Vec<(Rank, &'a Transfer)>>,
+    /// Transfers with their owners, by `Offer`.
+    offers: HashMap<Offer, Vec<(Rank, &'a Transfer)>>,
+    /// By owner and class: the one tag that its transfers have in that class, or `None` if they have several.
+    tags: HashMap<(Rank, i32), Option<i32>>,
+    /// By owner and communicator: how many receives are pending.
+    receives: HashMap<(Rank, i64), usize>,
 }
+
+/// The owner, or `None` for all; the peer, or `None` for those that may have any; and whether they send.
+type Offer = (Option<Rank>, Option<Rank>, bool);
 
 impl<'a> Messages<'a> {
     pub fn of(job: &'a Job<'a>) -> Self {
-        let (channels, totals, offers) = Default::default();
-        let mut messages = Self { job, channels, totals, all_counted: true, offers };
-        for (rank, sighting) in job.each() {
+        let (channels, totals, offers, tags, receives) = Default::default();
+        let mut messages = Self { job, channels, totals, all_counted: true, offers, tags, receives };
+        for (rank, observation) in job.each() {
             let channels = messages.channels_of(rank);
-            messages.all_counted &= channels.is_some() && sighting.conduct != Conduct::Unseen;
+            messages.all_counted &= channels.is_some() && observation.progress != Progress::Unseen;
             for channel in channels.into_iter().flatten() {
                 messages.channels.insert((rank, channel.comm, channel.peer, channel.tag_class), channel);
                 messages.totals.entry((rank, channel.comm)).or_default().1 += channel.posted;
@@ -34,15 +41,32 @@ impl<'a> Messages<'a> {
                     messages.totals.entry((peer, channel.comm)).or_default().0 += channel.sent;
                 }
             }
-            for transfer in transfers(sighting).filter(|transfer| transfer.kind.sends() || transfer.kind.receives()) {
-                messages.offers.entry(transfer.peer.value()).or_default().push((rank, transfer));
+            for transfer in transfers(observation).filter(|transfer| transfer.kind.sends() || transfer.kind.receives())
+            {
+                for owner in [Some(rank), None] {
+                    messages
+                        .offers
+                        .entry((owner, transfer.peer.value(), transfer.kind.sends()))
+                        .or_default()
+                        .push((rank, transfer));
+                }
+                if let Given::Is(tag) = transfer.tag {
+                    messages
+                        .tags
+                        .entry((rank, Channel::class_of(tag)))
+                        .or_insert(Some(tag))
+                        .take_if(|only| *only != tag);
+                }
+                if let (TransferKind::Receive, Some(comm)) = (transfer.kind, transfer.comm.id) {
+                    *messages.receives.entry((rank, comm)).or_default() += 1;
+                }
             }
         }
         messages
     }
 
     pub fn channels_of(&self, rank: Rank) -> Option<&'a [Channel]> {
-        self.job.rank(rank).ledger.as_ref().ok()?.channels.as_deref()
+        Some(&self.job.rank(rank).ledger.as_ref().ok().filter(|ledger| !ledger.is_miscounted)?.channels)
     }
 
     fn has_wildcards(&self, rank: Rank, comm: i64) -> bool {
@@ -52,15 +76,14 @@ impl<'a> Messages<'a> {
     /// Whether the other side has begun, if the counts show it.
     pub fn is_matched(&self, rank: Rank, transfer: &Transfer) -> Option<bool> {
         let comm = transfer.comm.id?;
-        if transfer.kind == TransferKind::Receive && self.surely_unmatched(rank, comm, std::slice::from_ref(transfer)) {
+        if transfer.kind == TransferKind::Receive && self.surely_unmatched(rank, comm, 1) {
             return Some(false);
         }
         let (peer, tag, number) = (transfer.peer.value()?, transfer.tag.value()?, transfer.number?);
         self.channels_of(rank).and(self.channels_of(peer))?;
-        let shares_class = |other: &Transfer| {
-            other.tag.value().is_some_and(|other| other != tag && Channel::class_of(other) == Channel::class_of(tag))
-        };
-        if transfers(self.job.rank(rank)).chain(transfers(self.job.rank(peer))).any(shares_class) {
+        let shares_class =
+            |owner: Rank| self.tags.get(&(owner, Channel::class_of(tag))).is_some_and(|&only| only != Some(tag));
+        if shares_class(rank) || shares_class(peer) {
             return None;
         }
         let theirs = self.channels.get(&(peer, comm, Some(rank), Channel::class_of(tag)));
@@ -76,32 +99,20 @@ impl<'a> Messages<'a> {
         }
     }
 
-    /// Whether at least one receive among `awaited` lacks a message, whatever wildcards have taken:
+    /// Whether at least one of so many `awaited` receives lacks a message, whatever wildcards have taken:
     /// the rank has posted more receives than it was sent messages, and its other ones cannot explain that.
-    pub fn surely_unmatched(&self, rank: Rank, comm: i64, awaited: &[Transfer]) -> bool {
-        let counts = |transfer: &&Transfer| transfer.kind == TransferKind::Receive && transfer.comm.id == Some(comm);
+    pub fn surely_unmatched(&self, rank: Rank, comm: i64, awaited: usize) -> bool {
         self.all_counted && self.has_wildcards(rank, comm) && {
             let (sent, posted) = self.totals.get(&(rank, comm)).copied().unwrap_or_default();
-            let others = transfers(self.job.rank(rank))
-                .filter(counts)
-                .count()
-                .saturating_sub(awaited.iter().filter(counts).count());
+            let others = self.receives.get(&(rank, comm)).map_or(0, |pending| pending.saturating_sub(awaited));
             posted > sent + others as u64
         }
     }
 
     /// The transfers of other direction that may have `rank` for their peer, from `transfer`'s peer.
     pub fn counterparts(&self, rank: Rank, transfer: &Transfer) -> impl Iterator<Item = (Rank, &'a Transfer)> {
-        let (own, offered) = match transfer.peer {
-            Given::Is(peer) => (Some(transfers(self.job.rank(peer)).map(move |other| (peer, other))), None),
-            _ => {
-                (None, Some([Some(rank), None].into_iter().filter_map(|key| self.offers.get(&key)).flatten().copied()))
-            }
-        };
-        let sends = transfer.kind.sends();
-        own.into_iter().flatten().chain(offered.into_iter().flatten()).filter(move |(_, other)| {
-            other.peer.may_equal(Given::Is(rank)) && if sends { other.kind.receives() } else { other.kind.sends() }
-        })
+        let offers = [Some(rank), None].map(|peer| (transfer.peer.value(), peer, !transfer.kind.sends()));
+        offers.into_iter().filter_map(|offer| self.offers.get(&offer)).flatten().copied()
     }
 
     /// Whether some rank has a transfer under way that may fit this one.
@@ -115,10 +126,10 @@ impl<'a> Messages<'a> {
         self.counterparts(rank, transfer).any(|(owner, other)| {
             // An unknown peer is hardly the rank itself, or every MPI_Sendrecv would be its own partner.
             let is_guess = owner == rank && transfer.peer != Given::Is(rank) && other.peer != Given::Is(rank);
-            !is_guess
-                && !self.is_taken(owner, other)
-                && other.tag.may_equal(transfer.tag)
+            other.tag.may_equal(transfer.tag)
                 && other.comm.may_equal(&transfer.comm)
+                && !is_guess
+                && !self.is_taken(owner, other)
         })
     }
 
@@ -131,7 +142,7 @@ impl<'a> Messages<'a> {
         };
         let channel = |of: Rank, with: Rank| self.channels.get(&(of, comm, Some(with), Channel::class_of(tag)));
         channel(owner, peer).zip(channel(peer, owner)).is_some_and(|(ours, theirs)| theirs.posted >= ours.sent)
-            && !transfers(self.job.rank(peer)).any(|its| its.kind.receives() && its.peer == Given::Is(owner))
+            && !self.offers.contains_key(&(Some(peer), Some(owner), false))
     }
 
     /// The channels on which `sender` has sent more than their peers have asked for.

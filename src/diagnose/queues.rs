@@ -1,5 +1,7 @@
 //! The transfers that are under way, as `queues` lists them.
 
+use foldhash::HashSet;
+
 use super::job::Job;
 use super::messages::Messages;
 use crate::model::{Given, Pending, RankSet, TransferKind};
@@ -10,12 +12,13 @@ pub fn queues(job: &Job<'_>, ranks: &RankSet) -> Vec<Pending> {
     let mut all = Vec::new();
     for rank in ranks.iter() {
         let Ok(ledger) = &job.rank(rank).ledger else { continue };
-        let own = all.len();
+        let sends = ledger.pending.iter().filter(|transfer| transfer.kind.sends());
+        let mut listed: HashSet<_> = sends.map(|send| (send.peer, send.tag.value())).collect();
         all.extend(ledger.pending.iter().map(|transfer| Pending {
             rank,
             kind: transfer.kind,
-            mpi_call: Some(transfer.call.clone()),
-            site: transfer.site.clone(),
+            mpi_call: Some(transfer.call.to_string()),
+            site: transfer.site.as_deref().cloned(),
             peer: transfer.peer,
             tag: transfer.tag.value(),
             comm: transfer.comm.name.clone(),
@@ -23,9 +26,10 @@ pub fn queues(job: &Job<'_>, ranks: &RankSet) -> Vec<Pending> {
         }));
         for (peer, channel, _) in messages.unreceived(rank) {
             let (peer, tag) = (Given::Is(peer), Some(channel.last_tag));
-            if !all[own..].iter().any(|known| known.kind.sends() && (known.peer, known.tag) == (peer, tag)) {
-                let tally = ledger.tallies.iter().find(|tally| tally.comm.id == Some(channel.comm));
-                let (site, comm) = (channel.last_site.clone(), tally.and_then(|tally| tally.comm.name.clone()));
+            if listed.insert((peer, tag)) {
+                let history = ledger.histories.iter().find(|history| history.comm.id == Some(channel.comm));
+                let (site, comm) =
+                    (channel.last_site.as_deref().cloned(), history.and_then(|history| history.comm.name.clone()));
                 let (kind, matched) = (TransferKind::Send, Some(false));
                 all.push(Pending { rank, kind, mpi_call: None, site, peer, tag, comm, matched });
             }

@@ -11,29 +11,27 @@ pub fn of_deadlock(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
     let stuck = waits.released.iter().enumerate().map(|(id, &released)| !released && is_live(id)).collect();
     let cycles = waits.graph.cycles(stuck);
     let on_cycle: RankSet = waits.deadlocked.iter().filter(|&rank| cycles[rank as usize]).collect();
-    let suspects = &odd_ones(job, &waits.deadlocked, &on_cycle) | &forsaken(job, waits);
+    let suspects = &odd_ones(job, &waits.deadlocked, &on_cycle) | &left_behind(job, waits);
     if suspects.is_empty() { waits.deadlocked.clone() } else { suspects }
 }
 
 /// The ranks on a cycle, without those that are in the same call as most others.
 fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet {
     let likeness = |rank: Rank| {
-        let call = job.rank(rank).calls.first()?;
+        let call = job.rank(rank).calls().next()?;
         let collective = call.transfers.first().filter(|transfer| transfer.kind == TransferKind::Collective);
         Some((&call.name, &call.place, collective.map(|transfer| (transfer.comm.id, transfer.peer))))
     };
     let mut crowds = ByRank::of_each(deadlocked.iter().map(|rank| (likeness(rank), rank))).by_lowest_rank();
     crowds.retain(|(_, ranks)| ranks.overlaps(on_cycle));
-    let standing = |(likeness, ranks): &(Option<(_, _, Option<_>)>, RankSet)| {
+    let weight = |(likeness, ranks): &(Option<(_, _, Option<_>)>, RankSet)| {
         (ranks.len(), likeness.is_some_and(|(_, _, collective)| collective.is_some()))
     };
     let name = |crowd: &(Option<(&String, _, _)>, RankSet)| crowd.0.map(|(name, ..)| name.clone());
-    crowds.sort_by_key(|crowd| Reverse(standing(crowd)));
+    crowds.sort_by_key(|crowd| Reverse(weight(crowd)));
     match &crowds[..] {
         // Of two equal crowds in one call, with different roots say, neither is the likelier to be right.
-        [first, second, ..]
-            if standing(first) > standing(second) || (standing(first).1 && name(first) != name(second)) =>
-        {
+        [first, second, ..] if weight(first) > weight(second) || (weight(first).1 && name(first) != name(second)) => {
             on_cycle - &first.1
         }
         _ => on_cycle.clone(),
@@ -41,20 +39,20 @@ fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet 
 }
 
 /// Of the ranks that wait for finished ones, and those finished ones, the smaller side.
-fn forsaken(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
+fn left_behind(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
     let finished = job.ranks_where(is_finished);
     let (mut waiters, mut partners, mut in_collective) = (Vec::new(), RankSet::default(), false);
-    for hindrance in waits.hindrances.iter().filter(|hindrance| waits.deadlocked.contains(hindrance.rank)) {
-        let gone = match &hindrance.target {
+    for blocked in waits.blocking.iter().filter(|blocked| waits.deadlocked.contains(blocked.rank)) {
+        let gone = match &blocked.target {
             Target::One(peer) => &RankSet::one(*peer) & &finished,
             Target::All(ranks) => &**ranks & &finished,
             Target::AnyOf(ranks) if (&**ranks - &finished).len() == 1 => &**ranks & &finished,
             Target::AnyOf(_) | Target::Unknown => continue,
         };
         if !gone.is_empty() {
-            waiters.push(hindrance.rank);
+            waiters.push(blocked.rank);
             partners |= &gone;
-            in_collective |= matches!(hindrance.target, Target::All(_));
+            in_collective |= matches!(blocked.target, Target::All(_));
         }
     }
     let waiters: RankSet = waiters.into_iter().collect();

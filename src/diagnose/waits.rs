@@ -3,12 +3,15 @@
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::collective::{self, Reliance};
 use super::graph::{Graph, Node, NodeId};
-use super::job::{Job, is_fast_stuck, is_finished};
+use super::job::{Job, is_finished, needs_another_rank};
 use super::messages::Messages;
-use crate::model::{Communicator, Conduct, Given, Members, MpiCall, Rank, RankSet, Sighting, Transfer, TransferKind};
+use crate::model::{
+    Communicator, Given, Members, MpiCall, Observation, Progress, Rank, RankSet, Transfer, TransferKind, Wait,
+};
 
 /// Whom one transfer waits for.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -21,7 +24,7 @@ pub enum Target {
 }
 
 /// One transfer that keeps a call from returning.
-pub struct Hindrance<'a> {
+pub struct BlockingTransfer<'a> {
     pub rank: Rank,
     pub call: &'a MpiCall,
     pub transfer: Option<&'a Transfer>,
@@ -32,14 +35,14 @@ pub struct Waits<'a> {
     pub graph: Graph,
     pub messages: Messages<'a>,
     pub released: Vec<bool>,
-    pub hindrances: Vec<Hindrance<'a>>,
+    pub blocking: Vec<BlockingTransfer<'a>>,
     pub deadlocked: RankSet,
     /// The ranks that some waiting rank waits for, directly or through others.
     pub awaited: RankSet,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Prospect {
+enum MatchState {
     /// It cannot have completed.
     Lacking,
     /// Its other side is not in sight, but it may have completed all the same.
@@ -50,8 +53,8 @@ enum Prospect {
 }
 
 #[derive(Clone)]
-struct Outlook {
-    prospect: Prospect,
+struct Dependency {
+    state: MatchState,
     /// Released when the transfer may complete, unless it is `Met` or `Unknown`.
     node: NodeId,
     target: Target,
@@ -63,35 +66,38 @@ struct Builder<'a> {
     job: &'a Job<'a>,
     graph: Graph,
     messages: Messages<'a>,
-    hindrances: Vec<Hindrance<'a>>,
+    blocking: Vec<BlockingTransfer<'a>>,
     anyone: HashMap<&'a Members, (NodeId, Rc<RankSet>)>,
-    collectives: HashMap<CollectiveKey<'a>, Outlook>,
+    collectives: HashMap<CollectiveKey<'a>, Dependency>,
     unfinished: (NodeId, Rc<RankSet>),
 }
 
 impl<'a> Waits<'a> {
     pub fn of(job: &'a Job<'a>) -> Self {
         let mut graph = Graph(vec![Node::default(); job.size() as usize]);
-        let unfinished = job.ranks_where(|sighting| !is_finished(sighting));
+        let unfinished = job.ranks_where(|observation| !is_finished(observation));
         let unfinished = (graph.add(Node::free(nodes(&unfinished))), Rc::new(unfinished));
-        let (hindrances, anyone, collectives) = Default::default();
+        let (blocking, anyone, collectives) = Default::default();
         let mut builder =
-            Builder { job, graph, messages: Messages::of(job), hindrances, anyone, collectives, unfinished };
-        for (rank, sighting) in job.each() {
-            builder.graph.0[rank as usize] = builder.rank(rank, sighting);
+            Builder { job, graph, messages: Messages::of(job), blocking, anyone, collectives, unfinished };
+        for (rank, observation) in job.each() {
+            builder.graph.0[rank as usize] = builder.rank(rank, observation);
         }
-        let Builder { graph, messages, hindrances, .. } = builder;
+        let Builder { graph, messages, blocking, .. } = builder;
         let released = graph.released();
-        let deadlocked = job.each().filter(|&(rank, sighting)| !released[rank as usize] && !is_finished(sighting));
+        let deadlocked =
+            job.each().filter(|&(rank, observation)| !released[rank as usize] && !is_finished(observation));
         // A rank that polls may be at work between its polls. It counts as waiting only if nobody does more.
-        let is_idle = |sighting: &Sighting| {
-            let sleeps = sighting.detail.as_deref() == Some(Sighting::ASLEEP);
-            is_finished(sighting) || sighting.conduct == Conduct::Stuck || tests_requests(sighting) || sleeps
+        let is_idle = |observation: &Observation| {
+            let sleeps = observation.waits == [Wait::Sleep];
+            is_finished(observation) || observation.progress == Progress::Stuck || tests_requests(observation) || sleeps
         };
-        let all_idle = job.each().all(|(_, sighting)| is_idle(sighting));
+        let all_idle = job.each().all(|(_, observation)| is_idle(observation));
         let waits = |id: NodeId| {
-            let sighting = job.rank(id as Rank);
-            id >= job.size() as usize || sighting.conduct == Conduct::Stuck || (all_idle && tests_requests(sighting))
+            let observation = job.rank(id as Rank);
+            id >= job.size() as usize
+                || observation.progress == Progress::Stuck
+                || (all_idle && tests_requests(observation))
         };
         let blamed = graph.blamed((0..job.size() as usize).filter(|&id| waits(id)), waits);
         Self {
@@ -100,14 +106,14 @@ impl<'a> Waits<'a> {
             graph,
             messages,
             released,
-            hindrances,
+            blocking,
         }
     }
 }
 
-fn tests_requests(sighting: &Sighting) -> bool {
-    let is_test = |call: &MpiCall| call.name.starts_with("MPI_Test") && sighting.ledger.is_ok();
-    sighting.conduct == Conduct::Polling && sighting.calls.iter().any(is_test)
+fn tests_requests(observation: &Observation) -> bool {
+    let is_test = |call: &MpiCall| call.name.starts_with("MPI_Test") && observation.ledger.is_ok();
+    observation.progress == Progress::Polling && observation.calls().any(is_test)
 }
 
 fn nodes(ranks: &RankSet) -> Vec<NodeId> {
@@ -115,12 +121,17 @@ fn nodes(ranks: &RankSet) -> Vec<NodeId> {
 }
 
 impl<'a> Builder<'a> {
-    fn rank(&mut self, rank: Rank, sighting: &'a Sighting) -> Node {
-        let waits = matches!(sighting.conduct, Conduct::Stuck | Conduct::Polling);
-        let calls: Vec<NodeId> = sighting.calls.iter().filter(|_| waits).map(|call| self.call(rank, call)).collect();
-        match sighting {
-            _ if is_finished(sighting) => Node { blames: calls, ..Node::one_of(Vec::new()) },
-            _ if is_fast_stuck(sighting) && !calls.is_empty() => Node::one_of(calls),
+    fn rank(&mut self, rank: Rank, observation: &'a Observation) -> Node {
+        let waits = matches!(observation.progress, Progress::Stuck | Progress::Polling);
+        let node = |wait: &'a Wait| match wait {
+            Wait::Mpi(call) => self.call(rank, call),
+            // No other rank has to act for it to end.
+            _ => self.graph.add(Node::free(Vec::new())),
+        };
+        let calls: Vec<NodeId> = observation.waits.iter().filter(|_| waits).map(node).collect();
+        match observation {
+            _ if is_finished(observation) => Node { blames: calls, ..Node::one_of(Vec::new()) },
+            _ if needs_another_rank(observation) && !calls.is_empty() => Node::one_of(calls),
             _ => Node::free(calls),
         }
     }
@@ -128,52 +139,58 @@ impl<'a> Builder<'a> {
     fn call(&mut self, rank: Rank, call: &'a MpiCall) -> NodeId {
         if call.name == MpiCall::FINALIZE {
             let (node, ranks) = self.unfinished.clone();
-            self.hindrances.push(Hindrance { rank, call, transfer: None, target: Target::All(ranks) });
+            self.blocking.push(BlockingTransfer { rank, call, transfer: None, target: Target::All(ranks) });
             return node;
         }
-        let mut outlooks: Vec<(&'a Transfer, Outlook)> =
-            call.transfers.iter().map(|transfer| (transfer, self.outlook(rank, transfer))).collect();
-        let lacks_message = |transfer: &Transfer| {
-            transfer.kind == TransferKind::Receive
-                && transfer.comm.id.is_some_and(|comm| self.messages.surely_unmatched(rank, comm, &call.transfers))
+        let mut dependencies: Vec<(&'a Transfer, Dependency)> =
+            call.transfers.iter().map(|transfer| (transfer, self.dependency(rank, transfer))).collect();
+        let receives = call.transfers.iter().filter(|transfer| transfer.kind == TransferKind::Receive);
+        let by_comm = receives.filter_map(|transfer| transfer.comm.id).counts();
+        let lacks_message =
+            by_comm.into_iter().any(|(comm, awaited)| self.messages.surely_unmatched(rank, comm, awaited));
+        let has = |dependencies: &[(_, Dependency)], state| {
+            dependencies.iter().any(|(_, dependency)| dependency.state == state)
         };
-        let has =
-            |outlooks: &[(_, Outlook)], prospect| outlooks.iter().any(|(_, outlook)| outlook.prospect == prospect);
-        if !call.needs_one() && !has(&outlooks, Prospect::Lacking) && call.transfers.iter().any(lacks_message) {
-            outlooks.retain(|(transfer, _)| transfer.kind == TransferKind::Receive);
-            outlooks.iter_mut().for_each(|(_, outlook)| outlook.prospect = Prospect::Doubtful);
+        if !call.needs_one() && !has(&dependencies, MatchState::Lacking) && lacks_message {
+            dependencies.retain(|(transfer, _)| transfer.kind == TransferKind::Receive);
+            dependencies.iter_mut().for_each(|(_, dependency)| dependency.state = MatchState::Doubtful);
         }
 
         let [lacking, doubtful, met, unknown] =
-            [Prospect::Lacking, Prospect::Doubtful, Prospect::Met, Prospect::Unknown]
-                .map(|prospect| has(&outlooks, prospect));
+            [MatchState::Lacking, MatchState::Doubtful, MatchState::Met, MatchState::Unknown]
+                .map(|state| has(&dependencies, state));
         let needs_all = lacking && !call.needs_one();
         let is_free = !needs_all && (unknown || !(lacking || doubtful) || (met && call.needs_one()));
         // A send that nobody receives has often completed, so a receive that lacks its message is the likelier cause.
-        let weight = |(transfer, outlook): &(&Transfer, Outlook)| match outlook.prospect {
-            Prospect::Lacking | Prospect::Doubtful if call.needs_one() => 4,
-            Prospect::Lacking => 4,
-            Prospect::Doubtful if !transfer.kind.sends() => 3,
-            Prospect::Doubtful => 2,
-            Prospect::Unknown => 1,
-            Prospect::Met => 0,
+        let weight = |(transfer, dependency): &(&Transfer, Dependency)| match dependency.state {
+            MatchState::Lacking | MatchState::Doubtful if call.needs_one() => 4,
+            MatchState::Lacking => 4,
+            MatchState::Doubtful if !transfer.kind.sends() => 3,
+            MatchState::Doubtful => 2,
+            MatchState::Unknown => 1,
+            MatchState::Met => 0,
         };
-        let heaviest = outlooks.iter().map(weight).max();
+        let heaviest = dependencies.iter().map(weight).max();
         let mut blames = Vec::new();
-        for (transfer, outlook) in outlooks.iter().filter(|entry| Some(weight(entry)) == heaviest) {
-            blames.push(outlook.node);
-            self.hindrances.push(Hindrance { rank, call, transfer: Some(transfer), target: outlook.target.clone() });
+        for (transfer, dependency) in dependencies.iter().filter(|entry| Some(weight(entry)) == heaviest) {
+            blames.push(dependency.node);
+            self.blocking.push(BlockingTransfer {
+                rank,
+                call,
+                transfer: Some(transfer),
+                target: dependency.target.clone(),
+            });
         }
         let node = match () {
             () if is_free => Node::free(blames),
             () if needs_all => Node::all_of(blames),
             // At least one of them is incomplete, but not one in particular.
-            () => Node { blames, ..Node::one_of(outlooks.iter().map(|(_, outlook)| outlook.node).collect()) },
+            () => Node { blames, ..Node::one_of(dependencies.iter().map(|(_, dependency)| dependency.node).collect()) },
         };
         self.graph.add(node)
     }
 
-    fn outlook(&mut self, rank: Rank, transfer: &'a Transfer) -> Outlook {
+    fn dependency(&mut self, rank: Rank, transfer: &'a Transfer) -> Dependency {
         if transfer.kind == TransferKind::Collective {
             return self.collective(rank, transfer);
         }
@@ -189,29 +206,29 @@ impl<'a> Builder<'a> {
                 (*node, if is_known { Target::AnyOf(ranks.clone()) } else { Target::Unknown })
             }
         };
-        let prospect = match self.messages.is_matched(rank, transfer) {
-            _ if transfer.kind == TransferKind::Unknown => Prospect::Unknown,
-            Some(true) => Prospect::Met,
-            Some(false) if transfer.kind != TransferKind::Send => Prospect::Lacking,
-            None if self.messages.is_offered(rank, transfer) => Prospect::Met,
-            _ => Prospect::Doubtful,
+        let state = match self.messages.is_matched(rank, transfer) {
+            _ if transfer.kind == TransferKind::Unknown => MatchState::Unknown,
+            Some(true) => MatchState::Met,
+            Some(false) if transfer.kind != TransferKind::Send => MatchState::Lacking,
+            None if self.messages.is_offered(rank, transfer) => MatchState::Met,
+            _ => MatchState::Doubtful,
         };
-        Outlook { prospect, node, target }
+        Dependency { state, node, target }
     }
 
-    fn collective(&mut self, rank: Rank, transfer: &'a Transfer) -> Outlook {
+    fn collective(&mut self, rank: Rank, transfer: &'a Transfer) -> Dependency {
         let reliance = Reliance::of(rank, transfer);
-        let key = (&*transfer.comm, transfer.call.as_str(), transfer.peer, transfer.number, reliance);
+        let key = (&*transfer.comm, &*transfer.call, transfer.peer, transfer.number, reliance);
         let (job, graph) = (self.job, &mut self.graph);
-        let outlook = self.collectives.entry(key).or_insert_with(|| {
+        let dependency = self.collectives.entry(key).or_insert_with(|| {
             let gathering = collective::gathering(job, transfer, reliance);
-            let prospect = match gathering.is_sure {
-                true => Prospect::Lacking,
-                false if gathering.missing.is_empty() => Prospect::Met,
-                false => Prospect::Doubtful,
+            let state = match gathering.is_sure {
+                true => MatchState::Lacking,
+                false if gathering.missing.is_empty() => MatchState::Met,
+                false => MatchState::Doubtful,
             };
-            Outlook { prospect, node: graph.add(gathering.node), target: Target::All(Rc::new(gathering.missing)) }
+            Dependency { state, node: graph.add(gathering.node), target: Target::All(Rc::new(gathering.missing)) }
         });
-        outlook.clone()
+        dependency.clone()
     }
 }

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::Receiver;
@@ -56,12 +56,13 @@ pub struct Gdb {
 
 impl Gdb {
     /// Starts gdb in a process group of its own, out of reach of a terminal's signals.
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub async fn spawn(mut command: Command) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         // mi2 is the newest dialect that gdb 8.2 speaks.
         command.args(["--quiet", "--nx", "--interpreter=mi2"]).process_group(0);
         command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
-        let mut child = command.spawn()?;
+        // That waits for the file system that gdb lies on.
+        let mut child = tokio::task::spawn_blocking(move || command.spawn()).await??;
         let lines = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), LINE_BYTES);
         Ok(Self {
             pid: Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)?.cast_signed()),
@@ -140,6 +141,7 @@ impl Gdb {
             self.signal(last_resort);
             self.wait().await;
         }
+        self.wake_children();
     }
 
     fn signal(&mut self, signal: Signal) {
@@ -162,6 +164,12 @@ impl Gdb {
     /// Only for a gdb that has no live program.
     pub async fn kill(&mut self) {
         let _ = self.child.kill().await;
+        self.wake_children();
+    }
+
+    /// gdb tries ptrace out on a child that stops itself, and that would stay so if gdb is killed just then.
+    fn wake_children(&self) {
+        let _ = killpg(self.pid, Signal::SIGCONT);
     }
 }
 
@@ -173,7 +181,7 @@ mod tests {
     async fn a_gdb_is_ended_without_a_signal_that_it_could_pass_on() {
         let mut shell = Command::new("sh");
         shell.args(["-c", r#"trap 'exit 9' TERM; gdb "$@"; sleep 0.2"#, "sh"]);
-        let mut gdb = Gdb::spawn(shell).unwrap();
+        let mut gdb = Gdb::spawn(shell).await.unwrap();
         let sum = gdb.run(&MiCommand::new("-data-evaluate-expression").text("1 + 2")).await.unwrap();
         assert_eq!(sum.fields.text("value"), Some("3"));
         gdb.terminate(Signal::SIGTERM).await;

@@ -45,6 +45,7 @@ impl Launcher {
         command.args(&words[1..]).envs(line.environment.iter().copied());
         command.envs(slurm::clusters().map(|names| (slurm::CLUSTERS_VARIABLE, names)));
         system::with_inherited_limit(&mut command);
+        system::with_inherited_sigpipe(command.as_std_mut());
         command.stdin(input.map_or_else(Stdio::null, Stdio::from)).stdout(Stdio::piped()).stderr(Stdio::piped());
         // SAFETY: prctl is async-signal-safe.
         unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };

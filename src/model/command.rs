@@ -89,10 +89,10 @@ impl Command {
         matches!(self.innermost(), Self::Move { .. } | Self::Wait | Self::Gdb(_) | Self::Restart)
     }
 
-    /// The session can answer it from what it knows.
-    pub fn needs_no_rank(&self) -> bool {
+    /// It only reads what a snapshot keeps, or what the session knows.
+    pub fn suits_snapshot(&self) -> bool {
         matches!(
-            self,
+            self.innermost(),
             Self::Status
                 | Self::Focus(_)
                 | Self::Expect(_)
@@ -105,6 +105,12 @@ impl Command {
                 | Self::Save(_)
                 | Self::Quit
                 | Self::Help(_)
+                | Self::Why
+                | Self::Queues
+                | Self::Locals
+                | Self::Print { .. }
+                | Self::Names
+                | Self::Select(_)
         )
     }
 
@@ -142,7 +148,16 @@ pub enum Motion {
     Advance(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Where in a rank names are looked up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Position {
+    /// By gdb's number. Without one, the thread that gives the rank its place.
+    pub thread: Option<u32>,
+    /// Among the user's frames, from the innermost.
+    pub frame: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FrameChoice {
     Same,
     Up(usize),

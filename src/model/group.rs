@@ -1,16 +1,16 @@
-//! Groups of ranks in the same situation, and which of them diverge.
+//! Groups of ranks in the same state and place, and which of them diverge.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{ByRank, Frame, RankSet, Situation, Standing};
+use super::{ByRank, Frame, RankPlace, RankSet, RankStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub ranks: RankSet,
-    pub situation: Arc<Situation>,
+    pub place: Arc<RankPlace>,
     pub diverged: bool,
     /// The frame chosen in the group's lowest rank.
     pub selected: usize,
@@ -18,31 +18,22 @@ pub struct Group {
 
 impl Group {
     pub fn selected_frame(&self) -> Option<&Frame> {
-        self.situation.stack.frames.get(self.selected)
+        self.place.stack.frames.get(self.selected)
     }
 }
 
 /// The groups of `focus`, ordered by lowest rank. The `expected` ranks take no part in divergence.
-pub fn groups(standings: &ByRank<Standing>, focus: &RankSet, expected: &RankSet) -> Vec<Group> {
-    let mut parts: Vec<(&Standing, RankSet)> = standings
-        .iter()
-        .map(|(standing, ranks)| (standing, ranks & focus))
-        .filter(|(_, ranks)| !ranks.is_empty())
-        .collect();
+pub fn groups(statuses: &ByRank<RankStatus>, focus: &RankSet, expected: &RankSet) -> Vec<Group> {
+    let mut parts: Vec<(&RankStatus, RankSet)> =
+        statuses.iter().map(|(status, ranks)| (status, ranks & focus)).filter(|(_, ranks)| !ranks.is_empty()).collect();
     parts.sort_by_key(|(_, ranks)| ranks.first());
 
     let mut merged: IndexMap<_, Group> = IndexMap::new();
-    for (standing, ranks) in parts {
-        let Situation { state, cause, mpi_call, stack } = &*standing.situation;
-        let group =
-            merged.entry((state, cause, mpi_call, standing.situation.own_frames(), stack.cut)).or_insert_with(|| {
-                Group {
-                    ranks: RankSet::default(),
-                    situation: standing.situation.clone(),
-                    diverged: true,
-                    selected: standing.selected,
-                }
-            });
+    for (status, ranks) in parts {
+        let RankPlace { state, cause, mpi_call, stack } = &*status.place;
+        let group = merged.entry((state, cause, mpi_call, status.place.own_frames(), stack.cut)).or_insert_with(|| {
+            Group { ranks: RankSet::default(), place: status.place.clone(), diverged: true, selected: 0 }
+        });
         group.ranks |= &ranks;
     }
     let mut groups: Vec<Group> = merged.into_values().collect();
@@ -60,13 +51,13 @@ mod tests {
     use crate::model::{Activity, State};
 
     fn summary(parts: &[(State, Activity, &[u32])], focus: RankSet) -> Vec<(String, bool)> {
-        let standings = parts
+        let statuses = parts
             .iter()
             .map(|&(state, activity, ranks)| {
-                (Standing::new(Situation::bare(state), activity), ranks.iter().copied().collect())
+                (RankStatus::new(RankPlace::bare(state), activity), ranks.iter().copied().collect())
             })
             .collect();
-        groups(&standings, &focus, &RankSet::default()).iter().map(|g| (g.ranks.to_string(), g.diverged)).collect()
+        groups(&statuses, &focus, &RankSet::default()).iter().map(|g| (g.ranks.to_string(), g.diverged)).collect()
     }
 
     #[test]

@@ -19,6 +19,10 @@ pub const ELEMENTS: u64 = 1 << 32;
 /// Settings, a theme, or a lesson's guide.
 pub const SETTINGS_BYTES: u64 = 1 << 20;
 pub const SNAPSHOT_BYTES: u64 = 256 << 20;
+/// The frames whose variables a snapshot keeps.
+pub const SAVED_FRAMES: usize = 32;
+/// That one rank has had pending at once, for its ledger to be read.
+pub const OPERATIONS: usize = 1 << 20;
 pub const SOURCE_BYTES: u64 = 16 << 20;
 /// Longer lines of program output are broken.
 pub const OUTPUT_LINE_BYTES: usize = 4096;

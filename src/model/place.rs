@@ -92,9 +92,14 @@ pub enum Cause {
     Other(String),
 }
 
+impl Cause {
+    /// The one `Other` that is a call of the program's.
+    pub const ABORT: &str = "MPI_Abort";
+}
+
 /// All that decides a rank's group.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Situation {
+pub struct RankPlace {
     pub state: State,
     pub cause: Option<Cause>,
     pub mpi_call: Option<String>,
@@ -102,7 +107,7 @@ pub struct Situation {
     pub stack: Stack,
 }
 
-impl Situation {
+impl RankPlace {
     pub fn bare(state: State) -> Self {
         Self { state, cause: None, mpi_call: None, stack: Stack::default() }
     }
@@ -116,14 +121,14 @@ impl Situation {
     pub fn has_failed(&self) -> bool {
         self.state == State::Exited
             && match self.cause {
-                Some(Cause::Code(code)) => code != 0 || self.place().is_some(),
+                Some(Cause::Code(code)) => code != 0 || self.frame().is_some(),
                 Some(Cause::Signal(_)) => !self.is_killed(),
                 _ => false,
             }
     }
 
     /// The innermost frame of the user's code.
-    pub fn place(&self) -> Option<&Frame> {
+    pub fn frame(&self) -> Option<&Frame> {
         self.stack.frames.first()
     }
 
@@ -153,23 +158,22 @@ pub enum Activity {
 
 /// What an agent reports of a rank.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Standing {
-    pub situation: Arc<Situation>,
+pub struct RankStatus {
+    pub place: Arc<RankPlace>,
     pub activity: Activity,
     /// Running, but for `--hang-after` seen in no MPI call other than tests and probes.
     pub polling: bool,
-    /// The chosen frame, as an index into the user's frames.
-    pub selected: usize,
+
     pub has_gdb: bool,
 }
 
-impl Standing {
-    pub fn new(situation: Situation, activity: Activity) -> Self {
-        Self { situation: Arc::new(situation), activity, polling: false, selected: 0, has_gdb: false }
+impl RankStatus {
+    pub fn new(place: RankPlace, activity: Activity) -> Self {
+        Self { place: Arc::new(place), activity, polling: false, has_gdb: false }
     }
 
     pub fn state(&self) -> State {
-        self.situation.state
+        self.place.state
     }
 
     /// It will get no further unless another rank does.
@@ -179,12 +183,12 @@ impl Standing {
 
     /// It runs, and nobody has looked where.
     pub fn is_unseen(&self) -> bool {
-        self.state() == State::Running && self.situation.stack.frames.is_empty()
+        self.state() == State::Running && self.place.stack.frames.is_empty()
     }
 
     /// The same last known stack, in a state from which the rank does not return.
     pub fn ended(&self, state: State, cause: Cause) -> Self {
-        let situation = Situation { state, cause: Some(cause), ..Situation::clone(&self.situation) };
-        Self::new(situation, Activity::Idle)
+        let place = RankPlace { state, cause: Some(cause), ..RankPlace::clone(&self.place) };
+        Self::new(place, Activity::Idle)
     }
 }

@@ -22,7 +22,7 @@ pub fn regroupings(before: &[Group], after: &[Group]) -> Vec<Regrouping> {
     fn places(groups: &[Group]) -> Vec<(&[Frame], RankSet)> {
         let placed = groups
             .iter()
-            .map(|group| (group.situation.own_frames(), group.ranks.clone()))
+            .map(|group| (group.place.own_frames(), group.ranks.clone()))
             .filter(|(frames, _)| !frames.is_empty());
         placed.collect::<ByRank<_>>().by_lowest_rank()
     }

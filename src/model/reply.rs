@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     BreakKind, BreakRequest, Check, Diagnosis, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet, Regrouping,
-    Stack, Statistics,
+    Stack, Statistics, Value, Variable,
 };
 
 #[derive(Clone, Debug)]
@@ -80,18 +80,6 @@ pub struct ThreadRow {
     pub is_chosen: bool,
     pub frame: Frame,
     pub mpi_call: Option<String>,
-}
-
-/// A value as gdb prints it, or why it cannot be read.
-pub type Value = Result<String, String>;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Variable {
-    pub name: String,
-    pub values: Vec<(Value, RankSet)>,
-    /// For `expand`, if it has parts.
-    #[serde(skip)]
-    pub expression: Option<String>,
 }
 
 /// Why a command that moves ranks was answered.

@@ -5,18 +5,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnosis, JobSummary, Pending, RankSet, Situation, Stack, Variable};
+use super::{Diagnosis, JobSummary, Pending, RankPlace, RankSet, Stack, Variable};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub job: JobSummary,
     pub hosts: Vec<(String, RankSet)>,
-    pub situations: Vec<(Situation, RankSet)>,
+    #[serde(rename = "situations")]
+    pub places: Vec<(RankPlace, RankSet)>,
     /// Every thread's whole stack.
     pub threads: Vec<(Stack, RankSet)>,
     pub diagnosis: Option<Diagnosis>,
     pub queues: Result<Vec<Pending>, String>,
+    /// Of the innermost frame of the user's code.
     pub variables: Vec<Variable>,
+    /// Of each further frame, outwards.
+    #[serde(default)]
+    pub outer_variables: Vec<Vec<Variable>>,
     pub excerpts: Vec<Excerpt>,
 }
 

@@ -4,7 +4,7 @@ use html_escape::encode_text;
 use itertools::Itertools;
 
 use super::{Line, Role, stack_tree, text, why};
-use crate::model::{Activity, Excerpt, Frame, Group, Listing, Snapshot, Standing, State, groups};
+use crate::model::{Activity, Excerpt, Frame, Group, Listing, RankStatus, Snapshot, State, groups};
 
 const TEMPLATE: &str = include_str!("../../assets/report.html");
 
@@ -40,7 +40,7 @@ fn source(excerpt: &Excerpt, groups: &[Group]) -> String {
     let on_line = |number: u32| {
         groups
             .iter()
-            .filter(|group| group.situation.place().is_some_and(|place| place.is_at(&excerpt.path, number)))
+            .filter(|group| group.place.frame().is_some_and(|place| place.is_at(&excerpt.path, number)))
             .cloned()
             .collect()
     };
@@ -52,13 +52,11 @@ fn source(excerpt: &Excerpt, groups: &[Group]) -> String {
 }
 
 pub fn page(snapshot: &Snapshot) -> String {
-    let standings = snapshot
-        .situations
-        .iter()
-        .map(|(situation, ranks)| (Standing::new(situation.clone(), Activity::Idle), ranks.clone()));
-    let standings: crate::model::ByRank<Standing> = standings.collect();
-    let groups = groups(&standings, &standings.ranks(), &Default::default());
-    let stacks: Vec<_> = groups.iter().map(|group| (group.situation.stack_with_call(), group.ranks.clone())).collect();
+    let statuses =
+        snapshot.places.iter().map(|(place, ranks)| (RankStatus::new(place.clone(), Activity::Idle), ranks.clone()));
+    let statuses: crate::model::ByRank<RankStatus> = statuses.collect();
+    let groups = groups(&statuses, &statuses.ranks(), &Default::default());
+    let stacks: Vec<_> = groups.iter().map(|group| (group.place.stack_with_call(), group.ranks.clone())).collect();
     let verdict = snapshot.diagnosis.as_ref().map(|diagnosis| {
         let words = format!(
             "<p class='verdict {}'>{}</p>\n",

@@ -161,17 +161,17 @@ fn operation(operation: &Pending) -> Json {
 }
 
 fn group(group: &Group) -> Json {
-    let situation = &group.situation;
-    let cause = situation.cause.as_ref().map(|cause| match cause {
+    let place = &group.place;
+    let cause = place.cause.as_ref().map(|cause| match cause {
         Cause::Signal(signal) => json!({"signal": signal}),
         Cause::Code(code) => json!({"code": code}),
         Cause::Other(cause) => json!({"cause": cause}),
     });
     merged([
-        json!({"ranks": group.ranks.to_string(), "state": situation.state.name()}),
-        situation.place().map(frame).unwrap_or_default(),
+        json!({"ranks": group.ranks.to_string(), "state": place.state.name()}),
+        place.frame().map(frame).unwrap_or_default(),
         cause.unwrap_or_default(),
-        json!({"mpi_call": situation.mpi_call, "diverged": group.diverged}),
+        json!({"mpi_call": place.mpi_call, "diverged": group.diverged}),
     ])
 }
 

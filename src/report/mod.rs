@@ -1,13 +1,19 @@
-//! Replies, events and snapshots as text, JSON and HTML.
+//! Replies, events, diagnoses and snapshots as text, JSON and HTML.
 
+mod columns;
+mod doing;
+mod explain;
+mod findings;
 pub mod html;
 pub mod json;
 mod line;
 pub mod snapshot;
 mod stacks;
 pub mod text;
+pub mod unknowns;
 pub mod values;
 pub mod why;
 
+pub use explain::explain;
 pub use line::{Line, Role, plain_glyph, printable};
 pub use stacks::{stack_rows, stack_tree};

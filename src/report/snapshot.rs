@@ -45,7 +45,7 @@ pub fn decode(text: &str) -> Result<Snapshot, String> {
     }
     let Whole { snapshot } = serde_json::from_str(text).map_err(|error| damaged(&error))?;
     let lines: u64 = snapshot.excerpts.iter().map(|excerpt| u64::from(excerpt.first_line)).sum();
-    match lines > 4 * limits::SOURCE_BYTES || snapshot.situations.is_empty() {
+    match lines > 4 * limits::SOURCE_BYTES || snapshot.places.is_empty() {
         true => Err(damaged(&"it has no ranks, or impossible line numbers")),
         false => Ok(snapshot),
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::columns::{RANKS_WIDTH, by_rank, column_width};
 pub use super::stacks::frame_line;
 use super::{Line, Role, stack_tree, values, why};
 use crate::model::{
@@ -13,7 +14,6 @@ use crate::model::{
 
 pub const NO_SUSPENSION: &str = "pdbg does not suspend, since its agents would take it for dead";
 
-const RANKS_WIDTH: usize = 40;
 /// A variable's values share a line if none is longer than this.
 const SHORT_VALUE: usize = 24;
 /// More different numbers than this give a sparkline.
@@ -156,7 +156,7 @@ pub fn ready(job: &JobSummary) -> String {
 }
 
 pub fn headline(reason: Reason, groups: &[Group]) -> Option<Line> {
-    let is_gone = |group: &Group| group.situation.state == State::Exited || group.situation.is_killed();
+    let is_gone = |group: &Group| group.place.state == State::Exited || group.place.is_killed();
     let (role, text) = match reason {
         Reason::Stopped => return None,
         Reason::Blocked => {
@@ -176,7 +176,7 @@ pub fn headline(reason: Reason, groups: &[Group]) -> Option<Line> {
 
 /// A diverged group differs in shape as well as in colour.
 pub fn symbol(group: &Group) -> &'static str {
-    match group.situation.state {
+    match group.place.state {
         State::Crashed => "✖",
         _ if group.diverged => "◆",
         State::Lost => "?",
@@ -186,7 +186,7 @@ pub fn symbol(group: &Group) -> &'static str {
 }
 
 pub fn role(group: &Group) -> Role {
-    match group.situation.state {
+    match group.place.state {
         state if state == State::Crashed || !group.diverged => Role::State(state),
         _ => Role::Diverged,
     }
@@ -194,9 +194,9 @@ pub fn role(group: &Group) -> Role {
 
 /// `waiting in MPI_Barrier`, `crashed: SIGSEGV`, `exited with code 0`
 pub fn condition(group: &Group) -> String {
-    let situation = &group.situation;
-    let state = situation.state.name();
-    match (&situation.cause, &situation.mpi_call) {
+    let place = &group.place;
+    let state = place.state.name();
+    match (&place.cause, &place.mpi_call) {
         (Some(Cause::Code(code)), _) => format!("{state} with code {code}"),
         (Some(Cause::Signal(cause) | Cause::Other(cause)), Some(call)) if cause != call => {
             format!("{state} in {call}: {cause}")
@@ -207,41 +207,23 @@ pub fn condition(group: &Group) -> String {
     }
 }
 
-fn column_width<'a>(sets: impl Iterator<Item = &'a RankSet>) -> usize {
-    sets.map(|ranks| ranks.abridged(RANKS_WIDTH).chars().count()).max().unwrap_or(0)
-}
-
 pub fn group_lines(groups: &[Group]) -> Vec<Line> {
     let width = column_width(groups.iter().map(|group| &group.ranks));
     let line = |group: &Group| {
         let mut line =
             Line::of(role(group), format!("{} {:width$}  ", symbol(group), group.ranks.abridged(RANKS_WIDTH)))
-                .with(Role::State(group.situation.state), condition(group));
-        if let Some(place) = group.situation.place() {
+                .with(Role::State(group.place.state), condition(group));
+        if let Some(place) = group.place.frame() {
             line = line.with(Role::Plain, "  ").join(frame_line(place));
             // Groups at one place differ in how they got there.
-            let shares_place = groups.iter().filter(|other| other.situation.place() == Some(place)).count() > 1;
-            for caller in group.situation.stack.frames.iter().skip(1).take(if shares_place { 3 } else { 0 }) {
+            let shares_place = groups.iter().filter(|other| other.place.frame() == Some(place)).count() > 1;
+            for caller in group.place.stack.frames.iter().skip(1).take(if shares_place { 3 } else { 0 }) {
                 line = line.with(Role::Faint, format!(" < {}", caller.label()));
             }
         }
         if group.diverged { line.with(Role::Diverged, "  diverged") } else { line }
     };
     groups.iter().map(line).collect()
-}
-
-/// Each entry's lines beside its rank set.
-pub(super) fn by_rank<T>(entries: &[(T, RankSet)], lines: impl Fn(&T) -> Vec<Line>) -> Vec<Line> {
-    let width = column_width(entries.iter().map(|(_, ranks)| ranks)) + 2;
-    let entry = |(value, ranks): &(T, RankSet)| {
-        let labels =
-            std::iter::once(format!("[{}]", ranks.abridged(RANKS_WIDTH))).chain(std::iter::repeat(String::new()));
-        labels
-            .zip(lines(value))
-            .map(|(label, line)| Line::of(Role::Ranks, format!("{label:width$} ")).join(line))
-            .collect::<Vec<_>>()
-    };
-    entries.iter().flat_map(entry).collect()
 }
 
 fn value(value: &Value) -> Vec<Line> {
@@ -333,7 +315,7 @@ pub fn breakpoints(breakpoints: &[Breakpoint]) -> Vec<Line> {
 
 /// Of the groups on one line, the one whose symbol stands beside it.
 pub fn oddest<'a>(groups: &[&'a Group]) -> Option<&'a Group> {
-    groups.iter().copied().max_by_key(|group| (group.situation.state == State::Crashed, group.diverged))
+    groups.iter().copied().max_by_key(|group| (group.place.state == State::Crashed, group.diverged))
 }
 
 fn gutter_label(groups: &[&Group], width: usize) -> Option<(Role, String)> {

@@ -124,5 +124,5 @@ pub fn queues(operations: &[Pending]) -> Vec<Line> {
         let earlier = seen.entry((line(operation), operation.rank)).and_modify(|count| *count += 1).or_default();
         ((line(operation), *earlier), operation.rank)
     }));
-    super::text::by_rank(&rows.into_iter().collect_vec(), |(line, _)| vec![line.clone()])
+    super::columns::by_rank(&rows.into_iter().collect_vec(), |(line, _)| vec![line.clone()])
 }

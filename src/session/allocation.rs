@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::core::News;
+use super::events::{JobEvent, JobEvents};
 use super::handle::Notices;
 use crate::job::slurm::{self, Job};
 use crate::transport::Contact;
@@ -27,10 +27,10 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    pub fn watch(job: Job, news: mpsc::UnboundedSender<News>, notices: Notices) -> Self {
+    pub fn watch(job: Job, events: JobEvents, notices: Notices) -> Self {
         let check = Arc::new(Notify::new());
         let (id, deadline) = (job.id.clone(), job.time_left.map(|left| Instant::now() + left));
-        let task = tokio::spawn(watch(job, check.clone(), news, notices));
+        let task = tokio::spawn(watch(job, check.clone(), events, notices));
         Self { id, deadline, in_doubt: false, check, _task: AbortOnDropHandle::new(task) }
     }
 
@@ -45,7 +45,7 @@ impl Allocation {
     }
 }
 
-async fn watch(mut job: Job, check: Arc<Notify>, news: mpsc::UnboundedSender<News>, notices: Notices) {
+async fn watch(mut job: Job, check: Arc<Notify>, events: JobEvents, notices: Notices) {
     let mut warned = Duration::MAX;
     while !job.has_ended() {
         let left = job.time_left.unwrap_or(Duration::MAX);
@@ -61,9 +61,9 @@ async fn watch(mut job: Job, check: Arc<Notify>, news: mpsc::UnboundedSender<New
             Err(_) => {}
         }
         if !job.has_ended() {
-            let _ = news.send(News::TimeLeft(job.time_left));
+            let _ = events.send(JobEvent::TimeLeft(job.time_left));
             sleep(SOONEST).await;
         }
     }
-    let _ = news.send(News::AllocationEnded(format!("job {} {}", job.id, job.condition())));
+    let _ = events.send(JobEvent::AllocationEnded(format!("job {} {}", job.id, job.condition())));
 }

@@ -11,6 +11,8 @@ use crate::wire::{Effect, Hit};
 pub struct BreakpointTable {
     table: BTreeMap<u32, Breakpoint>,
     last_number: u32,
+    /// As `ignore` has last set them.
+    ignore_counts: BTreeMap<u32, u64>,
 }
 
 impl BreakpointTable {
@@ -31,7 +33,16 @@ impl BreakpointTable {
         self.table.get_mut(&number)
     }
 
+    pub fn set_ignore_count(&mut self, number: u32, count: u64) {
+        self.ignore_counts.insert(number, count);
+    }
+
+    pub fn ignore_count(&self, number: u32) -> Option<u64> {
+        self.ignore_counts.get(&number).copied()
+    }
+
     pub fn remove(&mut self, number: u32) {
+        self.ignore_counts.remove(&number);
         self.table.remove(&number);
     }
 

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
-use super::core::Task;
 use crate::model::{Command, Event, Frame, Output, RankSet, Reply, View};
 use crate::transport::Contact;
 
@@ -15,6 +14,11 @@ const OUTPUT_BACKLOG: usize = 512;
 
 /// Matches a reply to its command.
 pub type Ticket = u64;
+
+pub(super) enum Task {
+    Command { ticket: Ticket, text: String, command: Command },
+    Source(Frame),
+}
 
 pub(super) enum Input {
     Task(Task),
@@ -53,7 +57,8 @@ pub struct Ending {
     pub launcher_status: Option<i32>,
 }
 
-type Post = (Notice, Option<OwnedSemaphorePermit>);
+/// With something that is dropped once the front end has taken the notice.
+type Post = (Notice, Option<Box<dyn Send + Sync>>);
 
 pub struct Handle {
     inputs: mpsc::UnboundedSender<Input>,
@@ -104,11 +109,11 @@ impl Handle {
                 ..Ending::default()
             })
         };
-        self.notices.recv().await.map_or_else(failed, |(notice, _permit)| notice)
+        self.notices.recv().await.map_or_else(failed, |(notice, _receipt)| notice)
     }
 
     pub fn try_notice(&mut self) -> Option<Notice> {
-        self.notices.try_recv().ok().map(|(notice, _permit)| notice)
+        self.notices.try_recv().ok().map(|(notice, _receipt)| notice)
     }
 }
 
@@ -132,10 +137,14 @@ impl Notices {
         self.event(Event::Warning { ranks, text });
     }
 
-    /// Waits while the front end is behind. Nothing else ever waits for it.
+    /// Waits while the front end is behind.
     pub async fn output(&self, output: Output) {
         let permit = self.backlog.clone().acquire_owned().await.ok();
-        let _ = self.sender.send((Notice::Event(Event::Output(output)), permit));
+        self.event_with_receipt(Event::Output(output), permit);
+    }
+
+    pub fn event_with_receipt(&self, event: Event, receipt: impl Send + Sync + 'static) {
+        let _ = self.sender.send((Notice::Event(event), Some(Box::new(receipt))));
     }
 
     pub fn ask(&self, question: Question) -> BoxFuture<'static, Option<String>> {

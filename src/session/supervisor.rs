@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::core::News;
+use super::events::{JobEvent, JobEvents};
 use super::handle::Notices;
 use crate::job::{Launcher, LauncherOutput, Spoken};
 use crate::model::{Event, Output, Stream};
@@ -27,14 +26,9 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(
-        mut launcher: Launcher,
-        mut output: LauncherOutput,
-        news: mpsc::UnboundedSender<News>,
-        notices: Notices,
-    ) -> Self {
+    pub fn new(mut launcher: Launcher, mut output: LauncherOutput, events: JobEvents, notices: Notices) -> Self {
         let (silenced, doomed) = (CancellationToken::new(), CancellationToken::new());
-        let relay = Relay { news, notices, last_words: Arc::default(), silenced: silenced.clone() };
+        let relay = Relay { events, notices, last_words: Arc::default(), silenced: silenced.clone() };
         let (last_words, doom) = (relay.last_words.clone(), doomed.clone());
         let task = tokio::spawn(async move {
             let gone = CancellationToken::new();
@@ -50,7 +44,7 @@ impl Supervisor {
             if !relay.silenced.is_cancelled() {
                 relay.notices.event(Event::Exit { launcher_status: status });
             }
-            let _ = relay.news.send(News::LauncherEnded(status));
+            let _ = relay.events.send(JobEvent::LauncherEnded(status));
         });
         Self { status: None, last_words, silenced, doomed, task: Some(task) }
     }
@@ -60,7 +54,7 @@ impl Supervisor {
         self.last_words.lock().map(|words| words.iter().cloned().collect()).unwrap_or_default()
     }
 
-    /// pdbg is about to kill the ranks. The launcher's complaints about that are no news.
+    /// pdbg is about to kill the ranks. The launcher's complaints about that are no events.
     pub fn silence(&mut self) {
         if self.status.is_none() {
             self.silenced.cancel();
@@ -81,7 +75,7 @@ impl Supervisor {
 }
 
 struct Relay {
-    news: mpsc::UnboundedSender<News>,
+    events: JobEvents,
     notices: Notices,
     last_words: Arc<Mutex<VecDeque<String>>>,
     silenced: CancellationToken,
@@ -97,7 +91,7 @@ impl Relay {
             };
             match spoken {
                 None => return,
-                Some(Spoken::Waiting(host)) => drop(self.news.send(News::ShimWaits(host))),
+                Some(Spoken::Waiting(host)) => drop(self.events.send(JobEvent::ShimWaits(host))),
                 Some(Spoken::Output(output)) => {
                     self.remember(&output);
                     self.silenced.run_until_cancelled(self.notices.output(output)).await;

@@ -30,8 +30,9 @@ pub fn is_newer(source: &Path, built: SystemTime) -> bool {
 
 /// A file that a user has written, whether or not the editor put a byte order mark before it.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    // A pipe has no length.
+    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(io::Error::other(format!("it is past the limit of {} MB", limit >> 20)));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())

@@ -46,6 +46,15 @@ pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
     line.split_whitespace().map_while(number).map(|number| number as libc::c_long).collect()
 }
 
+/// `pid`, or the oldest other thread if the main one has called `pthread_exit`. /proc, `kill`, ptrace and gdb
+/// all take that for the process.
+pub fn live_thread(pid: Pid) -> Pid {
+    let Ok(process) = Process::new(pid.as_raw()) else { return pid };
+    let others = process.stat().is_ok_and(|stat| stat.state == 'Z').then(|| process.tasks().ok()).flatten();
+    let mut others = others.into_iter().flatten().flatten();
+    others.find(|task| task.stat().is_ok_and(|stat| stat.state != 'Z')).map_or(pid, |task| Pid::from_raw(task.tid))
+}
+
 /// The process and all that descend from it.
 pub fn with_descendants(pid: Pid) -> Vec<Pid> {
     let mut family = vec![pid];
@@ -59,15 +68,24 @@ pub fn with_descendants(pid: Pid) -> Vec<Pid> {
     family
 }
 
-/// `waits for the file system (PATH)`, if a thread of the process does. Lustre and NFS make it wait in
-/// state D, and FUSE in state S.
-pub fn file_wait(pid: Pid) -> Option<String> {
+/// A wait for a file system, with the file if that is known.
+#[derive(Clone, Debug)]
+pub struct FileWait(pub Option<String>);
+
+impl std::fmt::Display for FileWait {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "waits for the file system{}", self.0.as_ref().map(|path| format!(" ({path})")).unwrap_or_default())
+    }
+}
+
+/// Of any thread of the process. Lustre and NFS make it wait in state D, and FUSE in state S.
+pub fn file_wait(pid: Pid) -> Option<FileWait> {
     let waits = Process::new(pid.as_raw()).ok()?.tasks().ok()?.flatten().filter_map(|task| {
         let state = task.stat().ok().map(|stat| stat.state).filter(|&state| "SD".contains(state))?;
         let path = awaited_path(pid, &system_call(pid, Pid::from_raw(task.tid)));
         (path.is_some() || state == 'D').then_some(path)
     });
-    Some(format!("waits for the file system{}", waits.max()?.map(|path| format!(" ({path})")).unwrap_or_default()))
+    waits.max().map(FileWait)
 }
 
 fn awaited_path(pid: Pid, call: &[libc::c_long]) -> Option<String> {

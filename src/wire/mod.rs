@@ -3,14 +3,17 @@
 mod framing;
 mod launch_marks;
 mod message;
+pub mod node_requests;
+mod pairing;
+pub mod rank_requests;
 
 use std::time::Duration;
 
 pub use framing::{Address, Decoder, Greeting, WireError, encode, lines};
 pub use launch_marks::{Mark, Token};
-pub use message::{
-    AgentSettings, Answer, Effect, FromAgent, Hit, Leaving, Operation, Outcome, Query, Response, ToAgent,
-};
+pub use message::{AgentSettings, Effect, FromAgent, Hit, Leaving, ToAgent, Warning};
+pub use node_requests::{NodeAnswer, NodeQuery, NodeRequest, RankAnswers};
+pub use rank_requests::{NamedValue, RankAnswer, RankQuery, RankRequest, answers, done};
 
 /// Both sides send one this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(1);

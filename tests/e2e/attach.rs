@@ -1,6 +1,5 @@
 //! `pdbg attach` and `pdbg ps`: finding the job, and leaving it as it was.
 
-use crate::cluster;
 use crate::support::*;
 
 fn at(mark: &str) -> usize {
@@ -31,7 +30,7 @@ fn ranks_of(ran: &Ran) -> Vec<String> {
 
 #[test]
 fn next_from_deep_inside_mpi_arrives_on_the_next_line_and_quit_lets_the_job_finish() {
-    let site = cluster!();
+    let site = Site::cluster();
     for (mpi, launcher) in [("openmpi", "srun"), ("mpich", "mpirun.mpich")] {
         let go = format!("go-{mpi}");
         let id = site.job("-N2 -n4", &format!("{launcher} {} {go}", site.build("hang.c", mpi)), 4);
@@ -56,7 +55,7 @@ fn next_from_deep_inside_mpi_arrives_on_the_next_line_and_quit_lets_the_job_fini
 
 #[test]
 fn launchers_proxies_and_wrappers_are_never_ranks() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh(r#"printf '#!/bin/bash\n"$@"\ntrue\n' >wrap && chmod +x wrap"#);
     for (mpi, launcher) in [
         ("openmpi", "srun -n1 mpirun.openmpi --oversubscribe -n 8"),
@@ -78,7 +77,7 @@ fn launchers_proxies_and_wrappers_are_never_ranks() {
 
 #[test]
 fn jobs_and_steps_on_the_same_nodes_are_never_mixed() {
-    let site = cluster!();
+    let site = Site::cluster();
     let (open, mpich) = (site.build("hang.c", "openmpi"), site.build("hang.c", "mpich"));
     let script = format!(
         "srun --overlap -n3 {open} never-a & until grep -q started job-$SLURM_JOB_ID.out; do sleep 0.1; done; srun --overlap -n4 {open} never-b"
@@ -107,7 +106,7 @@ fn jobs_and_steps_on_the_same_nodes_are_never_mixed() {
 
 #[test]
 fn array_tasks_and_heterogeneous_components_are_found_by_their_ids() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("hang.c", "openmpi");
     let array = site.sh(&format!(
         "sbatch --parsable -a 3-4 -n 4 -o array-%a.out --wrap 'srun -n $SLURM_ARRAY_TASK_ID {program} never'"
@@ -126,7 +125,7 @@ fn array_tasks_and_heterogeneous_components_are_found_by_their_ids() {
 
 #[test]
 fn with_no_argument_the_allocation_or_this_machine_is_meant() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("hang.c", "openmpi");
     let script = |launcher: &str| {
         format!(
@@ -146,7 +145,7 @@ fn with_no_argument_the_allocation_or_this_machine_is_meant() {
 
 #[test]
 fn ranks_that_have_exited_are_named() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n4", "srun --wait=0 sh -c \"echo started; [ \\$SLURM_PROCID = 1 ] || sleep 200\"", 4);
     let ran = eventually(|| {
         Some(site.run(&format!("pdbg ps {id}")))
@@ -158,7 +157,7 @@ fn ranks_that_have_exited_are_named() {
 
 #[test]
 fn a_job_that_cannot_be_debugged_is_named_as_what_it_is() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.run("pdbg attach --batch 987654").fails(1, &["no job 987654", "squeue"]);
     let held = site.sh("sbatch --parsable --hold -o /dev/null --wrap true");
     site.run(&format!("pdbg attach --batch {held}")).fails(1, &["pending"]);
@@ -175,7 +174,7 @@ fn a_job_that_cannot_be_debugged_is_named_as_what_it_is() {
 
 #[test]
 fn kill_ends_every_rank_of_an_attached_job() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n4", &format!("srun --wait=0 {} never", site.build("hang.c", "openmpi")), 4);
     site.sh(&format!("pdbg attach {id} --ranks 0 --batch -e 'kill --yes'"));
     site.await_empty_queue();

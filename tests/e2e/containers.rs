@@ -1,7 +1,6 @@
 //! Ranks in containers, and behind compiled and forking wrappers.
 
 use crate::attach::attach_to_hang;
-use crate::cluster;
 use crate::launch::debug_steps;
 use crate::support::*;
 use crate::why::{await_verdict, explanation};
@@ -45,7 +44,7 @@ pub fn launch_to_the_end(site: &Site, wrapped: &str) {
 
 #[test]
 fn a_hang_in_a_container_is_explained_and_attached_to() {
-    let site = cluster!();
+    let site = Site::cluster();
     build_image(&site, "hang.c", "mpicc");
     for container in BOXES {
         examine_hang(&site, &format!("{container} /var/tmp/app/app"));
@@ -54,7 +53,7 @@ fn a_hang_in_a_container_is_explained_and_attached_to() {
 
 #[test]
 fn a_program_in_a_container_is_launched() {
-    let site = cluster!();
+    let site = Site::cluster();
     build_image(&site, "steps.c", "mpicc");
     for container in BOXES {
         launch_to_the_end(&site, &format!("{container} /var/tmp/app/app"));
@@ -63,7 +62,7 @@ fn a_program_in_a_container_is_launched() {
 
 #[test]
 fn a_set_user_id_runtime_keeps_its_privileges() {
-    let site = cluster!();
+    let site = Site::cluster();
     build_image(&site, "steps.c", "mpicc");
     site.sh("cc -o plain privileged.c");
     let [plain, privileged] = ["plain", "privileged"].map(|name| site.path(name).display().to_string());
@@ -74,7 +73,7 @@ fn a_set_user_id_runtime_keeps_its_privileges() {
 
 #[test]
 fn a_plug_in_that_only_the_container_has_gets_its_breakpoint() {
-    let site = cluster!();
+    let site = Site::cluster();
     build_image(&site, "plug_host.c", "mpicc");
     site.sh("mv plug.c image && ./box.sh cc -g -shared -fPIC -o plug.so plug.c");
     let mut pdbg = Session::start(&site, "run srun -N2 -n2 ./box.sh ./app");
@@ -86,7 +85,7 @@ fn a_plug_in_that_only_the_container_has_gets_its_breakpoint() {
 
 #[test]
 fn cpp_containers_are_printed_in_a_container_too() {
-    let site = cluster!();
+    let site = Site::cluster();
     build_image(&site, "data.cpp", "mpicxx");
     let mut pdbg = Session::start(&site, "run srun -n1 ./box.sh ./app");
     pdbg.moves(&format!("advance {}", line("data.cpp", "ready")), "stopped");
@@ -96,7 +95,7 @@ fn cpp_containers_are_printed_in_a_container_too() {
 
 #[test]
 fn compiled_and_forking_wrappers_lead_to_the_program() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("steps.c", "openmpi");
     site.sh("cc -o spawn spawn.c");
     for wrapper in ["numactl -l /usr/bin/time -p", "./spawn taskset -c 0"] {
@@ -107,7 +106,7 @@ fn compiled_and_forking_wrappers_lead_to_the_program() {
 
 #[test]
 fn a_program_under_valgrind_is_launched_and_attached_to() {
-    let site = cluster!();
+    let site = Site::cluster();
     let valgrind = "valgrind -q --tool=none";
     launch_to_the_end(&site, &format!("{valgrind} {}", site.build("steps.c", "openmpi")));
     examine_hang(&site, &format!("{valgrind} {}", site.build("hang.c", "openmpi")));
@@ -115,7 +114,7 @@ fn a_program_under_valgrind_is_launched_and_attached_to() {
 
 #[test]
 fn fortran_in_containers_on_four_nodes_is_stepped_then_explained_and_left_running() {
-    let site = cluster!();
+    let site = Site::cluster();
     build_image(&site, "hang.f90", "mpif90");
     let at = |mark| line("hang.f90", mark);
     let mut pdbg = Session::start_behind(&site, "salloc -N4 -n4", "run srun ./box.sh ./app");

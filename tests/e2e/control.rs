@@ -1,6 +1,5 @@
 //! Moving ranks together, and the reasons with which that is answered.
 
-use crate::cluster;
 use crate::support::*;
 
 fn at(mark: &str) -> usize {
@@ -13,7 +12,7 @@ fn steps<'a>(site: &'a Site, ranks: u32) -> Session<'a> {
 
 #[test]
 fn seven_wait_in_a_barrier_until_the_eighth_is_stepped() {
-    let site = cluster!();
+    let site = Site::cluster();
     for mpi in MPIS {
         let mut pdbg = Session::start_behind(&site, "salloc -N2 -n8", &format!("run {}", site.build("steps.c", mpi)));
         let barrier = at("barrier");

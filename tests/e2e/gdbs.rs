@@ -1,6 +1,5 @@
 //! Finding a gdb that works. The cluster's `PYTHONHOME` and `LD_LIBRARY_PATH` break the system's in every test.
 
-use crate::cluster;
 use crate::support::*;
 use crate::ways::sleepers;
 
@@ -16,20 +15,20 @@ const MARKED_GDB: &str = r#"exec /usr/bin/gdb -iex 'set $mine = 7' "$@""#;
 
 #[test]
 fn the_clusters_environment_breaks_gdb() {
-    let site = cluster!();
+    let site = Site::cluster();
     assert_ne!(site.run("/usr/bin/gdb -batch -ex 'print 1'").status, 0);
     assert_ne!(site.run("LD_LIBRARY_PATH= /usr/bin/gdb -batch -ex 'python print(1)'").status, 0);
 }
 
 #[test]
 fn the_gdb_on_the_users_path_is_used_on_the_nodes() {
-    let site = cluster!();
+    let site = Site::cluster();
     assert_has(&print_with_module(&site, "", MARKED_GDB).stdout, &["[0-1] 7"]);
 }
 
 #[test]
 fn a_modules_gdb_gets_the_modules_libraries_over_ssh() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh(
         "mkdir lib && cc -shared -fPIC -o lib/libplug.so plug.c && cc -o needy spawn.c -Wl,--no-as-needed -Llib -lplug",
     );
@@ -39,7 +38,7 @@ fn a_modules_gdb_gets_the_modules_libraries_over_ssh() {
 
 #[test]
 fn after_a_gdb_that_does_not_start_the_next_is_tried() {
-    let site = cluster!();
+    let site = Site::cluster();
     assert_has(&print_with_module(&site, "", "echo no libfoo.so >&2; exit 127").stdout, &["[0-1] void"]);
 }
 
@@ -73,7 +72,7 @@ fn libstdcxxs_printers_are_loaded_from_outside_gdbs_safe_path() {
 
 #[test]
 fn a_rank_whose_folder_and_source_are_gone_gets_a_working_gdb() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh("mkdir gone && cp hang.c gone && (cd gone && mpicc.openmpi -g -O0 -o ../app hang.c)");
     let id = site.job("-N1 -n3", "srun -D gone ../app", 3);
     site.sh("rm -r gone");

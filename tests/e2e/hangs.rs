@@ -21,21 +21,14 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
         "rm -f hang.out; timeout 100 mpirun.{mpi} {options} -n {ranks} {exec} {program} >hang.out 2>&1 & echo $! >launcher
          until [ \"$(grep -so started hang.out | wc -l)\" = {ranks} ]; do kill -0 $! || {{ cat hang.out; exit 1; }}; sleep 0.05; done"
     ));
-    // A rank may not have reached its lasting state at the first asking. A false deadlock is never excused.
-    let mut complaint = None;
-    for _ in 0..3 {
-        let ran = site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
-        let reply = ran.json().pop().unwrap_or_default();
-        let answer = [&reply["verdict"], &reply["suspects"]].map(|word| word.as_str().unwrap_or_default()).join(" ");
-        let is_right = expected.split(" | ").any(|one| one == answer.trim())
-            && (ran.status == 0) == answer.starts_with("progressing");
-        complaint = (!is_right)
-            .then(|| format!("{program} {exec}: {answer}, not {expected}\n{}{}\n", reply["explanation"], ran.stderr));
-        if is_right || answer.starts_with("deadlock") {
-            println!("{program} {exec}: {}", reply["explanation"].as_str().unwrap());
-            break;
-        }
-    }
+    let ran = site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
+    let reply = ran.json().pop().unwrap_or_default();
+    let answer = [&reply["verdict"], &reply["suspects"]].map(|word| word.as_str().unwrap_or_default()).join(" ");
+    let is_right =
+        expected.split(" | ").any(|one| one == answer.trim()) && (ran.status == 0) == answer.starts_with("progressing");
+    println!("{program} {exec}: {}", reply["explanation"].as_str().unwrap_or_default());
+    let complaint = (!is_right)
+        .then(|| format!("{program} {exec}: {answer}, not {expected}\n{}{}\n", reply["explanation"], ran.stderr));
     site.sh(&format!("kill $(cat launcher); for pid in $(pgrep -fx {program}); do kill -9 $pid; done; true"));
     complaint
 }
@@ -49,6 +42,7 @@ fn check_share(share: usize) {
     sources.sort();
     assert!(sources.len() >= 40);
     let (only, in_all_ways) = (std::env::var("HANG").unwrap_or_default(), std::env::var_os("ALL_HANGS").is_some());
+    assert!(sources.iter().any(|source| source.contains(&only)), "HANG={only} names no program of tests/hangs");
     let mine = sources.iter().enumerate().skip(share).step_by(SHARES).filter(|(_, source)| source.contains(&only));
     let cases = mine.flat_map(|(index, source)| {
         (0..8).filter(move |way| in_all_ways || index % 8 == *way).map(move |way| (source, way))

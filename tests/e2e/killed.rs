@@ -1,6 +1,5 @@
 //! An attached job survives SIGKILL of any of pdbg's processes, and of all of them at once.
 
-use crate::cluster;
 use crate::support::*;
 
 /// What an out-of-memory killer or an impatient user does.
@@ -45,7 +44,7 @@ fn have_handlers(site: &Site) -> bool {
 }
 
 fn survives(victim: Victim) {
-    let site = cluster!();
+    let site = Site::cluster();
     let ring = Ring::start(&site, "");
     for commands in [&["continue &"][..], &["next", "watch round"], &["watch round", "ignore 3 1000000", "continue &"]]
     {
@@ -86,7 +85,7 @@ fn breakpoints_and_watchpoints_do_no_harm_when_the_step_is_cancelled() {
 
 #[test]
 fn a_job_meets_the_breakpoints_of_a_killed_step_and_finishes() {
-    let site = cluster!();
+    let site = Site::cluster();
     let ring = Ring::start(&site, "");
     let pdbg = ring.attach("srun", true);
     assert!(have_handlers(&site));
@@ -97,7 +96,7 @@ fn a_job_meets_the_breakpoints_of_a_killed_step_and_finishes() {
 
 #[test]
 fn a_call_that_why_was_watching_returns_unharmed_after_pdbg_is_killed() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("hang.c", "openmpi");
     for (victim, command) in
         [(Victim::Agents, "why"), (Victim::Srun, "why"), (Victim::Step, "why"), (Victim::Step, "attach -e why")]

@@ -1,6 +1,5 @@
 //! `pdbg run`: every form of launch, and launches that fail.
 
-use crate::cluster;
 use crate::support::*;
 
 /// Launch, break, step and read a value, whatever started the ranks.
@@ -34,7 +33,7 @@ fn one_machine_with_more_ranks_than_cores_runs_to_the_end() {
 
 #[test]
 fn the_users_own_launch_lines_work_across_nodes() {
-    let site = cluster!();
+    let site = Site::cluster();
     let (open, mpich) = (site.build("steps.c", "openmpi"), site.build("steps.c", "mpich"));
     for (prefix, line) in [
         ("salloc -N2 -n4", format!("/usr/bin/mpirun.openmpi -n 4 --map-by node {open}")),
@@ -56,7 +55,7 @@ fn the_users_own_launch_lines_work_across_nodes() {
 
 #[test]
 fn cpp_steps_over_the_standard_library_and_fortran_starts_in_its_main_program() {
-    let site = cluster!();
+    let site = Site::cluster();
     for mpi in MPIS {
         let at = |mark| line("steps.cpp", mark);
         let mut pdbg = Session::start_behind(&site, "salloc -N2 -n2", &format!("run {}", site.build("steps.cpp", mpi)));
@@ -85,7 +84,7 @@ fn cpp_steps_over_the_standard_library_and_fortran_starts_in_its_main_program() 
 
 #[test]
 fn wrapper_scripts_and_odd_paths_lead_to_the_program() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("steps.c", "openmpi");
     site.sh(&format!(
         r#"mkdir -p "d'é j" && cp {program} "d'é j/app" && printf '#!/bin/sh\nx=$(dirname "$0"); exec "$@"\n' >execs &&
@@ -107,7 +106,7 @@ fn wrapper_scripts_and_odd_paths_lead_to_the_program() {
 
 #[test]
 fn only_rank_0_reads_the_input_file() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh("echo hello >input.txt");
     for launcher in ["srun -N2 -n2", "mpirun.openmpi -n 2", "mpirun.mpich -n 1"] {
         let output = site.sh(&format!("pdbg run --batch -e continue --stdin input.txt {launcher} cat"));
@@ -121,7 +120,7 @@ fn only_rank_0_reads_the_input_file() {
 
 #[test]
 fn output_that_the_launcher_sends_to_files_stays_clean() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh(&format!("pdbg run --batch -e continue srun -N2 -n2 -o out.%t {}", site.build("steps.c", "openmpi")));
     assert_eq!(site.sh("cat out.1"), "rank 1 of 2");
 }
@@ -158,7 +157,7 @@ fn breakpoints_in_mpi_and_in_a_plug_in_that_is_not_loaded_yet_are_hit() {
 
 #[test]
 fn a_failed_launch_shows_the_launchers_words_and_the_ranks_that_never_started() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("steps.c", "openmpi");
     site.run(&format!("pdbg run --batch srun -p nowhere -n2 {program}"))
         .fails(1, &["invalid partition", "No rank started"]);
@@ -174,7 +173,7 @@ fn a_failed_launch_shows_the_launchers_words_and_the_ranks_that_never_started() 
 
 #[test]
 fn waiting_in_the_queue_is_shown_as_that() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("steps.c", "openmpi");
     let blocker = site.job("-N4 --exclusive", "echo started; sleep 200", 1);
     let ran = site.run(&format!(

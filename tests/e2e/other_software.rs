@@ -1,6 +1,5 @@
 //! Real Apptainer, and flang. `scripts/test-other-software` installs them and runs these.
 
-use crate::cluster;
 use crate::containers::{examine_hang, launch_to_the_end};
 use crate::support::*;
 use crate::why::{await_verdict, explanation};
@@ -22,7 +21,7 @@ fn apptainer_image(site: &Site, source: &str) -> String {
 #[test]
 #[ignore = "needs Apptainer"]
 fn a_program_in_apptainer_is_launched() {
-    let site = cluster!();
+    let site = Site::cluster();
     let exec = apptainer_image(&site, "steps.c");
     for options in ["", "--pid"] {
         launch_to_the_end(&site, &format!("{exec} {options} app.sif /opt/app"));
@@ -32,14 +31,14 @@ fn a_program_in_apptainer_is_launched() {
 #[test]
 #[ignore = "needs Apptainer"]
 fn a_hang_in_apptainer_is_explained_and_attached_to() {
-    let site = cluster!();
+    let site = Site::cluster();
     examine_hang(&site, &format!("{} app.sif /opt/app", apptainer_image(&site, "hang.c")));
 }
 
 #[test]
 #[ignore = "needs flang"]
 fn a_program_from_flang_has_its_own_names() {
-    let site = cluster!();
+    let site = Site::cluster();
     let at = |mark| line("plain.f90", mark);
     site.sh("OMPI_FC=flang-new-19 mpif90.openmpi -g -O0 -o app plain.f90");
     let mut pdbg = Session::start(&site, "run srun -N2 -n2 ./app");

@@ -1,6 +1,5 @@
 //! Whatever fails, the job is not harmed, nothing is left behind, and the prompt answers.
 
-use crate::cluster;
 use crate::support::*;
 
 const WAYS: [&str; 2] = ["ssh", "srun"];
@@ -18,7 +17,7 @@ fn signal_rank(site: &Site, pdbg: &mut Session, rank: usize, signal: &str, gdb: 
 
 #[test]
 fn an_attached_job_outlives_the_front_end_however_that_dies() {
-    let site = cluster!();
+    let site = Site::cluster();
     let ring = Ring::start(&site, "");
     for via in WAYS {
         for (signal, running) in [("KILL", false), ("KILL", true), ("HUP", true), ("TERM", false)] {
@@ -42,7 +41,7 @@ fn an_attached_job_outlives_the_front_end_however_that_dies() {
 
 #[test]
 fn a_launched_job_ends_with_the_front_end_and_frees_its_allocation() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("ring.c", "openmpi");
     for (via, launcher, signal, moment) in [
         ("ssh", "salloc -N2 -n4 srun", "KILL", "stopped"),
@@ -79,7 +78,7 @@ fn a_launched_job_ends_with_the_front_end_and_frees_its_allocation() {
 
 #[test]
 fn a_node_that_drops_off_is_named_and_lets_its_ranks_go_by_itself() {
-    let site = cluster!();
+    let site = Site::cluster();
     let cases = [("ssh", true), ("ssh", false), ("srun", true), ("srun", false)];
     let rings = cases.map(|_| Ring::start(&site, ""));
     let mut sessions: Vec<Session> =
@@ -105,7 +104,7 @@ fn a_node_that_drops_off_is_named_and_lets_its_ranks_go_by_itself() {
 
 #[test]
 fn the_end_of_the_allocation_is_said_in_those_words() {
-    let site = cluster!();
+    let site = Site::cluster();
     for (via, running, command, words) in [
         ("ssh", false, "scancel ID", "was cancelled"),
         ("srun", false, "scancel ID", "was cancelled"),
@@ -128,7 +127,7 @@ fn the_end_of_the_allocation_is_said_in_those_words() {
 
 #[test]
 fn a_gdb_that_dies_or_hangs_costs_only_its_rank() {
-    let site = cluster!();
+    let site = Site::cluster();
     let ring = Ring::start(&site, "");
     for (via, signal, words) in [("ssh", "KILL", "gdb ended"), ("srun", "STOP", "gdb stopped answering")] {
         let mut pdbg = ring.attach(via, false);
@@ -145,7 +144,7 @@ fn a_gdb_that_dies_or_hangs_costs_only_its_rank() {
 
 #[test]
 fn a_rank_that_is_killed_or_traced_by_another_costs_only_itself() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n4", "srun --wait=0 sh -c \"echo started; exec sleep 200\"", 4);
     let other = Session::start(&site, &format!("attach {id} --ranks 3 -e status"));
     for (via, rank, with_gdb) in [("ssh", 0, false), ("srun", 1, true)] {
@@ -167,7 +166,7 @@ fn a_rank_that_is_killed_or_traced_by_another_costs_only_itself() {
 
 #[test]
 fn ctrl_z_is_refused_and_a_forced_suspension_ends_the_session_safely() {
-    let site = cluster!();
+    let site = Site::cluster();
     let ring = Ring::start(&site, "");
     let mut pdbg = ring.attach("ssh", false);
     pdbg.signal("TSTP");
@@ -189,7 +188,7 @@ fn ctrl_z_is_refused_and_a_forced_suspension_ends_the_session_safely() {
 
 #[test]
 fn gdbs_that_would_pass_the_memory_limit_are_refused_with_the_figures() {
-    let site = cluster!();
+    let site = Site::cluster();
     let script = format!("srun {}", site.build("hang.c", "openmpi"));
     let id = site.job("-N2 --ntasks-per-node=2 --mem=130", &script, 4);
     for via in WAYS {
@@ -221,7 +220,7 @@ fn a_program_with_signals_and_children_behaves_the_same_while_it_is_stepped() {
 
 #[test]
 fn no_port_is_opened() {
-    let site = cluster!();
+    let site = Site::cluster();
     let ring = Ring::start(&site, "");
     let pdbg = ring.attach("ssh", false);
     for host in ["login", "node1"] {

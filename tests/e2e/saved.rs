@@ -1,6 +1,5 @@
 //! Snapshots and reports: saving them, opening them, and files that are not what they should be.
 
-use crate::cluster;
 use crate::support::*;
 
 fn assert_shows_the_hang(site: &Site, file: &str) {
@@ -57,7 +56,7 @@ fn a_snapshot_of_format_1_opens() {
 
 #[test]
 fn stacks_and_why_save_a_job_that_runs_on() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-w node2 -n4", &format!("srun -J hang pdbg exec {}", site.build("hang.c", "openmpi")), 4);
     eventually(|| {
         let ran = site.run(&format!("pdbg why {id} --json --hang-after 0.4 --save why.pdbg"));

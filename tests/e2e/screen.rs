@@ -1,6 +1,5 @@
 //! The full screen, typed into on a pseudo-terminal.
 
-use crate::cluster;
 use crate::support::*;
 
 const MAGENTA: vt100::Color = vt100::Color::Idx(5);
@@ -60,7 +59,7 @@ fn a_rank_that_is_late_for_a_breakpoint_is_told_with_the_others() {
 
 #[test]
 fn a_hung_job_on_a_wide_screen() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n8", &format!("srun {}", site.build("hang.c", "openmpi")), 8);
     crate::attach::attach_to_hang(&site, &id, "0-1,3-7").finish();
     let mut screen = open(&site, 120, 32, &format!("attach {id}"));

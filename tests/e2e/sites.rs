@@ -1,13 +1,12 @@
 //! What differs between real sites: logins, limits, and what a kernel forbids.
 
-use crate::cluster;
 use crate::support::*;
 use crate::ways::sleepers;
 use crate::why::{await_verdict, explanation, verdict};
 
 #[test]
 fn a_queued_salloc_outlasts_the_timeout_although_slurm_has_another_name_for_this_host() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("steps.c", "openmpi");
     let blocker = site.job("-N4 --exclusive", "echo started; sleep 200", 1);
     assert_eq!(
@@ -23,7 +22,7 @@ fn a_queued_salloc_outlasts_the_timeout_although_slurm_has_another_name_for_this
 
 #[test]
 fn a_login_that_lands_in_another_job_gives_way_to_srun() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     // What pam_slurm_adopt does to a login, where there are no control groups.
     let options = "-p 2223 -o SetEnv=SLURM_JOB_ID=999 -o PidFile=/run/adopting.pid";
@@ -45,7 +44,7 @@ fn a_login_that_lands_in_another_job_gives_way_to_srun() {
 
 #[test]
 fn the_agents_step_asks_for_no_gpus() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     site.sh(r#"mkdir spy && printf '#!/bin/sh\necho "$@" >>%s/words; exec /usr/bin/srun "$@"\n' $PWD >spy/srun && chmod +x spy/srun"#);
     assert_has(&site.sh(&format!("PATH=$PWD/spy:$PATH pdbg ps --via srun {id} && cat words")), &["--gres=none"]);
@@ -53,7 +52,7 @@ fn the_agents_step_asks_for_no_gpus() {
 
 #[test]
 fn gdbs_are_not_limited_by_the_soft_limit_on_descriptors() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N1 -n8", "srun sh -c \"echo started; exec sleep 200\"", 8);
     let output = site.sh(&format!("ulimit -Sn 32 && pdbg attach --via srun --batch -e 'print 5' {id}"));
     assert_has(&output, &["[0-7] 5"]);
@@ -61,7 +60,7 @@ fn gdbs_are_not_limited_by_the_soft_limit_on_descriptors() {
 
 #[test]
 fn without_perf_counters_a_deadlock_is_still_found_and_a_loop_is_not_taken_for_one() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh("cc -o no_perf no_perf.c");
     let forbidden = "--via command --remote-shell $PWD/hop";
     site.sh(r#"printf '#!/bin/sh\nexec ssh $1 %s/no_perf $2\n' $PWD >hop && chmod +x hop"#);

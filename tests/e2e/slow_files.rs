@@ -3,7 +3,6 @@
 //! `STALL=60` stalls for that many seconds. The default is just past the time in which a silent node is lost.
 
 use crate::attach::attach_to_hang;
-use crate::cluster;
 use crate::launch::debug_steps;
 use crate::support::*;
 
@@ -24,7 +23,7 @@ fn assert_no_warning(pdbg: &Session) {
 
 #[test]
 fn a_launch_waits_for_a_program_that_is_slow_to_open_and_says_so() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh("mpicc.openmpi -g -O0 -o app steps.c");
     stall(&site, "open", "/app");
     let ran = site.run(&format!(
@@ -38,7 +37,7 @@ fn a_launch_waits_for_a_program_that_is_slow_to_open_and_says_so() {
 
 #[test]
 fn a_library_that_is_slow_to_read_loses_no_gdb_and_no_launched_job() {
-    let site = cluster!();
+    let site = Site::cluster();
     let slow = slow_folder(&site);
     site.sh("cc -g -shared -fPIC -o plug.so plug.c");
     let mut pdbg = Session::start(
@@ -55,7 +54,7 @@ fn a_library_that_is_slow_to_read_loses_no_gdb_and_no_launched_job() {
 
 #[test]
 fn an_agent_and_a_gdb_that_wait_for_a_file_are_not_lost() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh("mpicc.openmpi -g -O0 -o app hang.c");
     let id = site.job("-N2 -n4", &format!("srun {}/app", slow_folder(&site)), 4);
     stall(&site, "open", "/app");
@@ -68,7 +67,7 @@ fn an_agent_and_a_gdb_that_wait_for_a_file_are_not_lost() {
 
 #[test]
 fn a_rank_that_cannot_be_stopped_is_named_and_not_left_frozen() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N1 -n2", &format!("srun {}", site.build("unstoppable.c", "openmpi")), 2);
     assert_has(&site.sh(&format!("pdbg stacks {id} 2>&1; true")), &["MPI_Barrier", "waits for the file system"]);
     // The agent has given up on the rank, and is still there when it wakes.
@@ -90,7 +89,7 @@ fn a_rank_that_cannot_be_stopped_is_named_and_not_left_frozen() {
 
 #[test]
 fn an_attached_rank_that_cannot_be_stopped_stops_when_it_wakes() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N1 -n2", &format!("srun {}", site.build("unstoppable.c", "openmpi")), 2);
     let mut pdbg = Session::start(&site, &format!("attach {id}"));
     assert_eq!(pdbg.event_with("warning", "stops when that is over")["ranks"], "1");
@@ -106,7 +105,7 @@ fn an_attached_rank_that_cannot_be_stopped_stops_when_it_wakes() {
 
 #[test]
 fn a_node_on_which_pdbg_is_slow_to_start_gets_a_copy() {
-    let site = cluster!();
+    let site = Site::cluster();
     let prefix = format!("salloc -N2 -n4 env PATH={}/bin:/usr/bin", slow_folder(&site));
     stall(&site, "open", "/pdbg");
     let mut pdbg = Session::start_behind(&site, &prefix, &format!("run {}", site.build("steps.c", "openmpi")));
@@ -116,7 +115,7 @@ fn a_node_on_which_pdbg_is_slow_to_start_gets_a_copy() {
 
 #[test]
 fn a_silent_node_does_not_keep_the_copy_from_the_others() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N3 -n3", "srun sh -c \"echo started; exec sleep 200\"", 3);
     site.sh("mkdir -p /tmp/unshared && cp bin/pdbg /tmp/unshared");
     site.admin(&["cut", "node3"]);
@@ -127,7 +126,7 @@ fn a_silent_node_does_not_keep_the_copy_from_the_others() {
 
 #[test]
 fn a_launch_that_is_stuck_behind_its_shims_fails_and_says_where() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh(r#"printf '#!/bin/sh\n[ $SLURM_PROCID = 1 ] && sleep 200\nexec "$@"\n' >stuck && chmod +x stuck"#);
     site.run(&format!("pdbg run --batch --timeout 4 srun -N2 -n2 ./stuck {}", site.build("steps.c", "openmpi")))
         .fails(1, &["rank 1 on node2 did not reach the main program", "--timeout"]);

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::cluster;
 use crate::support::*;
 
 /// Each stack as `RANKS: FUNCTION:LINE < FUNCTION:LINE ...`.
@@ -47,7 +46,7 @@ fn gdbs(site: &Site) -> usize {
 
 #[test]
 fn stacks_need_no_gdb_lead_with_the_odd_rank_and_leave_the_job_running() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n6", &format!("srun {}", site.build("hang.c", "openmpi")), 6);
     for via in ["auto", "ssh", "srun"] {
         let reply = await_stacks(&site, &format!("{id} --via {via} --gdb /no/gdb"), &hang_stacks("0-1,3-5"));
@@ -62,7 +61,7 @@ fn stacks_need_no_gdb_lead_with_the_odd_rank_and_leave_the_job_running() {
 
 #[test]
 fn a_rank_gets_its_gdb_when_a_command_needs_it_and_stays_in_its_group() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-w node[1-2] -N2 -n4", &format!("srun {}", site.build("hang.c", "openmpi")), 4);
     let mut pdbg = crate::attach::attach_to_hang(&site, &id, "0-1,3");
     let before = groups(&pdbg.ok("status"));
@@ -88,7 +87,7 @@ fn gdbs_frames(backtraces: &str, source: &str) -> Vec<(String, u64)> {
 
 #[test]
 fn the_unwinder_agrees_with_gdb_frame_for_frame() {
-    let site = cluster!();
+    let site = Site::cluster();
     for (source, ranks) in [("nest.c", 3), ("nest.cpp", 1), ("nest.f90", 1)] {
         for (mpi, flags) in MPIS.into_iter().flat_map(|mpi| [(mpi, "-g -O0"), (mpi, "-g -O2")]) {
             let id = site.job(
@@ -133,7 +132,7 @@ fn the_unwinder_agrees_with_gdb_frame_for_frame() {
 
 #[test]
 fn separate_debug_files_and_files_replaced_since_the_start_are_read() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh(
         "mkdir -p split && mpicc.openmpi -g -gz -o split/app hang.c && objcopy --only-keep-debug split/app split/app.debug &&
          strip split/app && objcopy --add-gnu-debuglink=split/app.debug split/app &&
@@ -154,7 +153,7 @@ fn separate_debug_files_and_files_replaced_since_the_start_are_read() {
 
 #[test]
 fn a_rank_without_unwind_tables_falls_back_to_gdb() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build_with("hang.c", "openmpi", "-g -O0 -fno-asynchronous-unwind-tables");
     let id = site.job("-N2 -n3", &format!("srun {program}"), 3);
     await_stacks(&site, &id, &hang_stacks("0-1"));

@@ -1,7 +1,6 @@
 //! The ways to the nodes, and `pdbg doctor`.
 
 use crate::attach::attach_to_hang;
-use crate::cluster;
 use crate::launch::debug_steps;
 use crate::support::*;
 
@@ -19,7 +18,7 @@ pub fn home(site: &Site, setup: &str) -> &'static str {
 
 #[test]
 fn launch_break_step_and_attach_work_over_each_way_with_each_mpi() {
-    let site = cluster!();
+    let site = Site::cluster();
     for (mpi, srun) in [("openmpi", "srun"), ("mpich", "srun --mpi=pmi2")] {
         for via in ["ssh", "command", "srun"] {
             let mut pdbg = Session::start_behind(
@@ -44,7 +43,7 @@ fn launch_break_step_and_attach_work_over_each_way_with_each_mpi() {
 
 #[test]
 fn with_sshd_off_attach_just_works_and_doctor_says_why() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n4", &format!("srun {}", site.build("hang.c", "openmpi")), 4);
     site.admin(&["sshd", "off"]);
     let mut pdbg = attach_to_hang(&site, &id, "0-1,3");
@@ -70,7 +69,7 @@ fn with_sshd_off_attach_just_works_and_doctor_says_why() {
 
 #[test]
 fn known_hosts_is_honoured_in_all_its_forms() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     let ps = |setup: &str| site.run(&format!("{} pdbg ps --via ssh {id}", home(&site, setup)));
     ps(r#"printf 'node1 %s\r\n\n  node2\t%s\n' "$key" "$key" >known_hosts"#).fails(0, &[]);
@@ -89,7 +88,7 @@ fn known_hosts_is_honoured_in_all_its_forms() {
 
 #[test]
 fn keys_come_from_the_agent_from_files_and_from_behind_a_passphrase() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     let ps = format!("pdbg ps --via ssh {id}");
     site.run(&format!("{} {ps}", home(&site, "rm id_*; ssh-keygen -q -t ecdsa -N '' -f id_ecdsa")))
@@ -106,7 +105,7 @@ fn keys_come_from_the_agent_from_files_and_from_behind_a_passphrase() {
 
 #[test]
 fn ssh_config_certificates_jump_hosts_and_other_login_shells_work() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     // A second sshd on node1 that has a host certificate, takes only user certificates, greets, and runs tcsh.
     let home = home(
@@ -138,7 +137,7 @@ fn ssh_config_certificates_jump_hosts_and_other_login_shells_work() {
 
 #[test]
 fn what_built_in_ssh_cannot_do_goes_to_the_systems() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     let home = home(&site, "printf 'Host node2\\n ProxyCommand false\\n' >config");
     let ready = site.run(&format!("{home} pdbg attach --batch --json {id}")).json().remove(0);
@@ -150,7 +149,7 @@ fn what_built_in_ssh_cannot_do_goes_to_the_systems() {
 
 #[test]
 fn a_binary_that_the_nodes_cannot_see_is_uploaded_even_past_a_noexec_tmp() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.sh("mkdir -p /tmp/private && cp bin/pdbg /tmp/private");
     // Another user's file at the same path must never be run.
     site.admin(&["on", "node2", "sh", "-c", "mkdir -p /tmp/private && printf '#!/bin/sh\\ntouch /tmp/planted-ran\\n' >/tmp/private/pdbg && chmod 755 /tmp/private/pdbg"]);
@@ -168,7 +167,7 @@ fn a_binary_that_the_nodes_cannot_see_is_uploaded_even_past_a_noexec_tmp() {
 
 #[test]
 fn a_node_name_need_not_be_an_address() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = sleepers(&site);
     let hosts = site.path("../../etc/hosts");
     let before = std::fs::read_to_string(&hosts).unwrap();

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster;
 use crate::support::*;
 
 pub fn verdict(reply: &Value) -> String {
@@ -24,7 +23,7 @@ pub fn explanation(reply: &Value) -> &str {
 
 #[test]
 fn a_hung_job_is_explained_without_gdb_or_preparation_and_an_attached_one_too() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-N2 -n6", &format!("srun {}", site.build("hang.c", "openmpi")), 6);
     let reply = await_verdict(&site, &format!("{id} --gdb /no/gdb"), "deadlock source 2");
     let (recv, barrier) = (line("hang.c", "recv"), line("hang.c", "barrier"));
@@ -58,7 +57,7 @@ fn a_hung_job_is_explained_without_gdb_or_preparation_and_an_attached_one_too() 
 
 #[test]
 fn a_slow_rank_and_one_that_a_signal_has_stopped_are_no_deadlock_and_the_job_finishes() {
-    let site = cluster!();
+    let site = Site::cluster();
     let id = site.job("-w node1 -n3", &format!("rm -f go; srun {} go", site.build("hang.c", "openmpi")), 3);
     assert_has(explanation(&await_verdict(&site, &id, "straggler source 0")), &["Rank 0", "outside MPI"]);
     let mut pdbg = Session::start(&site, &format!("attach {id}"));
@@ -84,7 +83,7 @@ fn a_slow_rank_and_one_that_a_signal_has_stopped_are_no_deadlock_and_the_job_fin
 
 #[test]
 fn a_long_reduction_that_some_ranks_have_left_is_never_a_deadlock() {
-    let site = cluster!();
+    let site = Site::cluster();
     site.job("-N1 -n3", &format!("srun --mpi=pmi2 {}", site.build("bulk.c", "mpich")), 3);
     for _ in 0..6 {
         let reply = site.run("pdbg why $(squeue -ho %A) --json --hang-after 0.02").json().pop().unwrap();
@@ -142,7 +141,7 @@ fn step_passes_over_the_recorder_and_a_breakpoint_in_mpi_stops_once_a_call() {
 
 #[test]
 fn ranks_that_are_each_rank_0_of_1_and_a_recorder_that_cannot_load_are_warned_of() {
-    let site = cluster!();
+    let site = Site::cluster();
     let program = site.build("steps.c", "mpich");
     for option in ["", "--no-record"] {
         let ran = site.run(&format!("pdbg run --unattended {option} srun -n2 --mpi=none {program}"));

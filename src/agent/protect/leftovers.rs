@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
-use crate::agent::stack::{AddressSpace, Memory};
+use crate::target::{LiveTarget, Memory, ProcessMemory, Target};
 
 const PAGE: u64 = 4096;
 const INT3: u8 = 0xcc;
@@ -20,14 +20,14 @@ pub fn clear_debug_registers(thread: Pid) {
 /// Compares each page of code that the process has a copy of with its file.
 pub fn remove_breakpoints(pid: Pid) {
     let Ok(page_table) = File::open(format!("/proc/{pid}/pagemap")) else { return };
-    let mut memory = Memory::for_writing(pid);
-    for module in AddressSpace::read(pid).modules() {
+    let (memory, target) = (ProcessMemory::for_writing(pid), LiveTarget::of(pid));
+    for module in target.mappings().modules() {
         let mut file = None;
         for (range, offset) in &module.code {
             for page in private_pages(&page_table, range.start / PAGE..range.end / PAGE) {
                 // A file is opened only for a page that may hold a breakpoint.
                 let Some(now) = memory.copy(page, PAGE as usize).filter(|now| now.contains(&INT3)) else { continue };
-                let Some(file) = file.get_or_insert_with(|| module.open()) else { continue };
+                let Some(file) = file.get_or_insert_with(|| target.open(module)) else { continue };
                 let mut original = vec![0; PAGE as usize];
                 let length = file.read_at(&mut original, offset + page - range.start).unwrap_or(0);
                 for at in breakpoints(&now[..length], &original[..length]) {

@@ -9,8 +9,8 @@ use nix::sys::ptrace::{self, Options, Request};
 use nix::unistd::Pid;
 use procfs::process::Process;
 
-use crate::agent::stack::Memory;
 use crate::agent::tracee::{Change, Tracee};
+use crate::target::{Memory, ProcessMemory};
 
 #[rustfmt::skip]
 const CODE: [u8; 27] = [
@@ -29,7 +29,7 @@ const NO_SYSTEM_CALL: u64 = u64::MAX;
 
 /// In the main thread. Gives the call's result.
 pub async fn make(tracee: &mut Tracee, number: libc::c_long, arguments: &[u64]) -> Result<u64, String> {
-    let (thread, mut memory) = (tracee.pid, Memory::for_writing(tracee.pid));
+    let (thread, memory) = (tracee.pid, ProcessMemory::for_writing(tracee.pid));
     let failed = |errno: Errno| format!("ptrace failed: {}", errno.desc());
     let entry = auxiliary(thread, libc::AT_ENTRY)?;
     let (saved, mut mask) = (ptrace::getregs(thread).map_err(failed)?, 0);
@@ -73,7 +73,7 @@ pub async fn leave_exec(tracee: &mut Tracee) -> Result<(), String> {
 pub async fn repeat_exec(tracee: &mut Tracee) -> Result<(), String> {
     let pid = tracee.pid;
     leave_exec(tracee).await?;
-    let (mut memory, path) = (Memory::for_writing(pid), auxiliary(pid, libc::AT_EXECFN)?);
+    let (memory, path) = (ProcessMemory::for_writing(pid), auxiliary(pid, libc::AT_EXECFN)?);
     let saved = ptrace::getregs(pid).map_err(|errno| errno.desc())?;
     let count = memory.word(saved.rsp).ok_or("its stack cannot be read")?;
     let (arguments, environment) = (saved.rsp + 8, saved.rsp + 8 * (count + 2));

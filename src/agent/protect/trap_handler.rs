@@ -11,8 +11,8 @@ use procfs::process::Process;
 
 use super::{leftovers, system_call};
 use crate::agent::processes::signal_bit;
-use crate::agent::stack::Memory;
 use crate::agent::tracee::Tracee;
+use crate::target::{Memory, ProcessMemory};
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/trap_handler.so"));
 static IMAGE: LazyLock<Option<Image>> = LazyLock::new(Image::load);
@@ -67,7 +67,7 @@ impl TrapHandler {
     /// Or why that cannot be done.
     pub async fn install(tracee: &mut Tracee) -> Result<Self, String> {
         let image = IMAGE.as_ref().ok_or("this build of pdbg lacks the handler")?;
-        let (pid, mut memory) = (tracee.pid, Memory::for_writing(tracee.pid));
+        let (pid, memory) = (tracee.pid, ProcessMemory::for_writing(tracee.pid));
         let (writable, private) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         let mapping = [0, image.size, writable as u64, private as u64, u64::MAX, 0];
         let handler = Self { pid, image, start: system_call::make(tracee, libc::SYS_mmap, &mapping).await? };
@@ -119,7 +119,7 @@ impl TrapHandler {
     async fn current(self, tracee: &mut Tracee) -> Result<u64, String> {
         let answer = self.start + self.image.queried_action;
         swap_action(tracee, 0, answer).await?;
-        Memory::of(self.pid).word(answer).ok_or_else(|| "its memory cannot be read".to_owned())
+        ProcessMemory::of(self.pid).word(answer).ok_or_else(|| "its memory cannot be read".to_owned())
     }
 
     async fn unmap(self, tracee: &mut Tracee) -> Result<(), String> {
@@ -133,7 +133,7 @@ impl TrapHandler {
             let threads = tracee.threads();
             threads.iter().copied().for_each(leftovers::clear_debug_registers);
             if !tracee.is_owed(Signal::SIGTRAP) && !threads.iter().any(|&thread| self.is_needed_by(thread)) {
-                leftovers::remove_breakpoints(self.pid);
+                let _ = tokio::task::spawn_blocking(move || leftovers::remove_breakpoints(self.pid)).await;
                 return Ok(());
             }
             threads.into_iter().for_each(|thread| tracee.resume(thread));

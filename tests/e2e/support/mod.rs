@@ -37,14 +37,3 @@ pub fn assert_has(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }
 }
-
-/// The test cluster, or an early return that says so.
-#[macro_export]
-macro_rules! cluster {
-    () => {
-        match $crate::support::Site::cluster() {
-            Some(site) => site,
-            None => return,
-        }
-    };
-}

@@ -1,6 +1,5 @@
 //! Where a test runs: a test cluster's login host as its user, or without a cluster this machine.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Condvar, LazyLock, Mutex};
@@ -107,14 +106,10 @@ impl Site {
         site
     }
 
-    pub fn cluster() -> Option<Self> {
-        if CLUSTERS.is_empty() {
-            // Written past the test harness, which would hide it.
-            let name = std::thread::current().name().unwrap_or_default().to_owned();
-            let _ = writeln!(std::io::stderr(), "SKIPPED {name}: it needs the test cluster; run scripts/test as root");
-            return None;
-        }
-        Some(Self::any())
+    /// For a test that cannot do without the test cluster.
+    pub fn cluster() -> Self {
+        assert!(!CLUSTERS.is_empty(), "this test needs the test cluster; run scripts/test as root");
+        Self::any()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

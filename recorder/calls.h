@@ -1,0 +1,168 @@
+/* What is noted before and after one MPI call. The caller holds the lock. */
+
+static struct call *free_calls;
+/* The probe of the last poll in vain stays, so that pdbg sees what a loop polls for. */
+static struct operation *last_peek;
+
+static struct call *begin_call(const char *name, word thread, void *site, void *frame) {
+  struct call *call = free_calls ? free_calls : add_row(&ledger.calls, sizeof *call);
+  if (!call) return 0;
+  free_calls = call->next_free;
+  *call = (struct call){.thread = thread, .name = name, .site = site, .frame = frame};
+  __atomic_store_n(&call->serial, ++ledger.calls_begun, __ATOMIC_RELEASE);
+  return call;
+}
+
+static void end_call(struct call *call) {
+  call->serial = 0;
+  call->next_free = free_calls;
+  free_calls = call;
+}
+
+static void add_to_call(struct call *call, struct operation *operation) {
+  operation->next_of_call = call->operations;
+  call->operations = operation;
+}
+
+static void note_awaited(struct operation *operation, const struct call *call) {
+  operation->awaited = call->serial;
+  operation->awaited_by = call->name;
+  operation->awaited_at = call->site;
+}
+
+/* An operation that `call` makes, of the given shape. */
+static void add_operation(struct call *call, enum shape shape, enum kind kind, word handle, int peer, int tag) {
+  struct comm *comm = find_comm(handle_of(handle));
+  word number = 0;
+  if (kind == COLLECTIVE) {
+    tag = 0;
+    if (!comm || comm->peers != comm->size) peer = ANY;
+    if (comm) number = ++comm->collectives;
+    if (comm) comm->history[number % HISTORY] = (struct collective){call->name, call->site, peer};
+  } else if (peer == mpi.proc_null) {
+    kind = NOTHING;
+  } else if (peer == mpi.any_source) {
+    peer = ANY;
+  }
+  struct operation *operation = new_operation();
+  if (!operation) {
+    call->unknown_requests++;
+    return;
+  }
+  operation->is_active = operation->awaited = operation->request_index = 0;
+  operation->kind = kind;
+  operation->name = call->name;
+  operation->site = call->site;
+  operation->comm = comm ? comm->id : UNKNOWN_COMM;
+  operation->peer = peer;
+  operation->tag = tag;
+  operation->number = number;
+  operation->is_persistent = shape == PREPARES;
+  if (shape != PREPARES) activate(operation);
+  if (shape != PREPARES && shape != STARTS) note_awaited(operation, call);
+  add_to_call(call, operation);
+}
+
+static void note_requests(struct call *call, const struct spec *spec, const word *arguments) {
+  word requests = arguments[spec->has_request_array];
+  int count = spec->has_request_array ? (int)arguments[0] : 1;
+  for (int index = 0; requests && index < count; index++) {
+    word request = handle_at(requests, index);
+    if (is_spent(request)) continue;
+    struct operation *operation = find_request(request);
+    if (!operation) {
+      call->unknown_requests++;
+    } else if (spec->shape == ACTIVATES) {
+      operation->site = call->site;
+      activate(operation);
+    } else if (spec->shape == FREES_REQUEST) {
+      drop_operation(operation);
+    } else if (operation->is_active && operation->awaited != call->serial) {
+      operation->request_index = index;
+      note_awaited(operation, call);
+      add_to_call(call, operation);
+    }
+  }
+}
+
+static void before_call(struct call *call, const struct spec *spec, const word *arguments) {
+  switch (spec->shape) {
+  case SPOILS_COUNTS:
+    ledger.is_miscounted = 1;
+    break;
+  case FREES_COMM: {
+    struct comm *comm = arguments[0] ? find_comm(handle_at(arguments[0], 0)) : 0;
+    if (comm && spec->kind == COLLECTIVE) add_operation(call, BLOCKS, COLLECTIVE, comm->handle, ANY, 0);
+    if (comm) comm->handle = 0;
+    break;
+  }
+  case EXCHANGES:
+    add_operation(call, BLOCKS, RECEIVE, arguments[spec->comm], arguments[spec->source], arguments[spec->source + 1]);
+    /* fall through */
+  case BLOCKS:
+  case STARTS:
+  case PREPARES:
+  case PEEKS: {
+    enum kind kind = spec->shape == PEEKS ? PROBE : spec->kind;
+    int peer = kind == COLLECTIVE && !spec->peer ? ANY : arguments[spec->peer];
+    add_operation(call, spec->shape, kind, arguments[spec->comm], peer, arguments[spec->tag]);
+    break;
+  }
+  case ACTIVATES:
+  case AWAITS_ALL:
+  case AWAITS_ANY:
+  case AWAITS_SOME:
+  case FREES_REQUEST:
+    note_requests(call, spec, arguments);
+  }
+}
+
+/* Whether a wait or a test that has succeeded says so of this request. */
+static int has_completed(const struct spec *spec, const word *arguments, word index) {
+  if (spec->shape == AWAITS_ALL) return 1;
+  int index_or_count = *(int *)arguments[2];
+  if (spec->shape == AWAITS_ANY) return index_or_count == index;
+  for (int i = 0; i < index_or_count; i++)
+    if (((int *)arguments[3])[i] == index) return 1;
+  return 0;
+}
+
+static void after_call(struct call *call, const struct spec *spec, const word *arguments, int has_failed) {
+  int is_in_vain = !has_failed && spec->flag && !*(int *)arguments[spec->flag];
+  int gives_request = !has_failed && (spec->shape == STARTS || spec->shape == PREPARES);
+  ledger.calls_returned += !is_in_vain;
+  ledger.is_miscounted |= has_failed && spec->kind != COLLECTIVE;
+  for (struct operation *operation = call->operations; operation; operation = operation->next_of_call) {
+    if (operation->request && operation->is_persistent) {
+      if (!has_failed && !is_in_vain && has_completed(spec, arguments, operation->request_index))
+        operation->is_active = 0;
+    } else if (operation->request) {
+      /* MPI clears the handle of a request that is complete. */
+      if (handle_at(arguments[spec->has_request_array], operation->request_index) != operation->request)
+        drop_operation(operation);
+    } else if (gives_request && !is_spent(handle_at(arguments[spec->request], 0))) {
+      add_request(operation, handle_at(arguments[spec->request], 0));
+    } else if (spec->shape == PEEKS && is_in_vain) {
+      if (last_peek) drop_operation(last_peek);
+      last_peek = operation;
+    } else {
+      /* MPI_Improbe has taken the message. */
+      if (spec->shape == PEEKS && spec->kind == RECEIVE && operation->kind == PROBE) {
+        operation->kind = RECEIVE;
+        activate(operation);
+      }
+      drop_operation(operation);
+    }
+  }
+  end_call(call);
+}
+
+/* The call will not return: an error handler has left it by an exception or by longjmp. It counts as failed.
+   Its requests may or may not be complete, and stay. */
+static void after_abandoned_call(struct call *call) {
+  ledger.calls_returned++;
+  ledger.is_miscounted = 1;
+  for (struct operation *operation = call->operations; operation; operation = operation->next_of_call)
+    if (!operation->request) drop_operation(operation);
+  end_call(call);
+}

@@ -1,0 +1,78 @@
+/* Finds the real MPI, and what differs between Open MPI and the MPICH family. */
+
+enum { MOST_ARGUMENTS = 13 };
+
+#define EACH_ARGUMENT(form) \
+  form(0), form(1), form(2), form(3), form(4), form(5), form(6), form(7), form(8), form(9), form(10), form(11), form(12)
+#define AS_PARAMETER(n) word argument##n
+#define BY_NAME(n) argument##n
+#define FROM_ARRAY(n) arguments[n]
+
+/* Every argument of an MPI call is an integer or a pointer, and takes one register or stack slot.
+   So one signature passes them all on, whatever mpi.h says; the surplus ones are never used. */
+typedef int function(EACH_ARGUMENT(AS_PARAMETER));
+
+static struct {
+  int has_pointers, any_source, proc_null;
+  word world, self, comm_null, request_null, request_empty;
+  void *caller; /* some code that is linked with MPI */
+} mpi;
+
+/* RTLD_NEXT misses an MPI that came in by dlopen, as Python's does, but its caller's handle has it. */
+static NOT_INLINED void *find_symbol(const char *name, void *caller) {
+  void *found = dlsym(RTLD_NEXT, name), *library;
+  Dl_info info;
+  if (!found && dladdr(caller, &info) && (library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD))) {
+    found = dlsym(library, name);
+    dlclose(library);
+  }
+  return found;
+}
+
+static int ask_mpi(const char *name, const word arguments[MOST_ARGUMENTS]) {
+  return ((function *)find_symbol(name, mpi.caller))(EACH_ARGUMENT(FROM_ARRAY));
+}
+#define ASK(name, ...) ask_mpi("PMPI_" #name, (word[MOST_ARGUMENTS]){__VA_ARGS__})
+
+/* The program may hold the copy of one of Open MPI's objects that everybody uses. */
+static word find_object(const char *name) {
+  void *found = dlsym(RTLD_DEFAULT, name);
+  return (word)(found ? found : find_symbol(name, mpi.caller));
+}
+
+static int recognise_mpi(void *caller) {
+  static char version[8192];
+  int length;
+  Dl_info info;
+  mpi.caller = caller;
+  void *get_version = find_symbol("PMPI_Get_library_version", caller);
+  if (!get_version || !dladdr(get_version, &info) || strstr(info.dli_fname, "libmpi_abi")) return 0;
+  if ((mpi.world = find_object("ompi_mpi_comm_world"))) {
+    mpi.has_pointers = 1;
+    mpi.any_source = -1;
+    mpi.proc_null = -2;
+    mpi.self = find_object("ompi_mpi_comm_self");
+    mpi.comm_null = find_object("ompi_mpi_comm_null");
+    mpi.request_null = find_object("ompi_request_null");
+    mpi.request_empty = find_object("ompi_request_empty");
+    return 1;
+  }
+  mpi.any_source = -2;
+  mpi.proc_null = -1;
+  mpi.world = 0x44000000;
+  mpi.self = 0x44000001;
+  mpi.comm_null = 0x04000000;
+  ASK(Get_library_version, (word)version, (word)&length);
+  return strstr(version, "MPICH") || strstr(version, "MVAPICH") || strstr(version, "Intel");
+}
+
+static word handle_of(word argument) { return mpi.has_pointers ? argument : (uint32_t)argument; }
+
+static word handle_at(word array, word index) {
+  return mpi.has_pointers ? ((word *)array)[index] : ((uint32_t *)array)[index];
+}
+
+/* Both families give one shared handle to all requests that are complete from the start. */
+static int is_spent(word request) {
+  return mpi.has_pointers ? request == mpi.request_null || request == mpi.request_empty : request >> 30 < 2;
+}

@@ -1,0 +1,39 @@
+//! What the ranks of a node share.
+
+use std::io;
+use std::rc::Rc;
+
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::gdb::GdbChoice;
+use super::memory::MemoryCheck;
+use super::outbox::StateOutbox;
+use super::symbol_thread::SymbolThread;
+use crate::wire::AgentSettings;
+
+pub struct Context {
+    pub settings: AgentSettings,
+    pub outbox: Rc<StateOutbox>,
+    pub symbols: SymbolThread,
+    pub gdb: GdbChoice,
+    pub memory: MemoryCheck,
+    /// Starting a gdb is all processor time, so more at once than cores only delays every one.
+    pub gdb_starts: Semaphore,
+    /// Most ranks of a node need the same files as the first.
+    pub has_read_ahead: OnceCell<()>,
+}
+
+impl Context {
+    pub fn new(settings: AgentSettings, outbox: Rc<StateOutbox>) -> io::Result<Rc<Self>> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Rc::new(Self {
+            symbols: SymbolThread::spawn(&settings)?,
+            gdb: GdbChoice::new(&settings),
+            memory: MemoryCheck::new(settings.checks_memory),
+            settings,
+            outbox,
+            gdb_starts: Semaphore::new(cores.max(2) + 1),
+            has_read_ahead: OnceCell::new(),
+        }))
+    }
+}

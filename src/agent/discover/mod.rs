@@ -1,0 +1,168 @@
+//! Finds the ranks among the user's processes.
+
+mod identity;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use nix::unistd::{Pid, getuid};
+use procfs::process::Process;
+
+pub use identity::{Environment, Identity};
+
+use super::processes::{command_line, program_name};
+
+use crate::model::{Program, Rank, RankSet};
+use crate::symbols::{Binaries, Symbols};
+use crate::system;
+use crate::target::{LiveTarget, Root};
+use crate::wire::{AGENT_VARIABLE, Token};
+
+/// The node's part of one parallel program.
+pub struct Launch {
+    pub program: Program,
+    pub pids: BTreeMap<Rank, Pid>,
+}
+
+impl Launch {
+    fn of_one(pid: Pid, identity: Identity, name: String, words: &[String], uses_mpi: bool) -> Self {
+        let program = Program {
+            key: identity.key,
+            ranks: RankSet::one(identity.rank),
+            size: identity.size,
+            local_size: identity.local_size,
+            name,
+            command_lines: vec![words.join(" ").chars().take(1024).collect()],
+            steps: identity.step.into_iter().collect(),
+            uses_mpi,
+            in_container: Root::of(system::live_thread(pid)).is_container,
+        };
+        Self { program, pids: BTreeMap::from([(identity.rank, pid)]) }
+    }
+
+    fn add_to(self, launches: &mut BTreeMap<String, Launch>) {
+        match launches.get_mut(&self.program.key) {
+            Some(known) => {
+                known.program.absorb(self.program);
+                known.pids.extend(self.pids);
+            }
+            None => drop(launches.insert(self.program.key.clone(), self)),
+        }
+    }
+}
+
+/// Launchers and their proxies, by the start of their names. They carry a rank's variables too.
+const LAUNCHERS: &[&str] = &["mpirun", "mpiexec", "hydra_", "flux-"];
+const LAUNCHER_NAMES: &str = "srun salloc orted orterun prte prted prterun prun mpispawn flux jsrun jsmd lrun aprun \
+    apshepherd ibrun palsd torchrun pt_elastic slurmstepd";
+const WRAPPERS: &str = "sh bash dash zsh ksh csh tcsh fish busybox env time timeout nice nohup numactl taskset stdbuf \
+    setsid setarch hwloc-bind ionice chrt prlimit perl tee xargs valgrind valgrind.bin likwid-pin nsys \
+    bwrap unshare nsenter chroot apptainer singularity starter starter-suid shifter enroot ch-run podman podman-hpc crun \
+    squashfuse squashfuse_ll fuse-overlayfs fusermount fusermount3";
+
+/// Whether a program of this name only starts another.
+pub fn is_wrapper(name: &str) -> bool {
+    WRAPPERS.split_whitespace().any(|wrapper| wrapper == name)
+}
+
+fn is_launcher(name: &str) -> bool {
+    LAUNCHER_NAMES.split_whitespace().any(|launcher| launcher == name)
+        || LAUNCHERS.iter().any(|start| name.starts_with(start))
+}
+
+struct Member {
+    process: Process,
+    parent: i32,
+    name: String,
+    words: Vec<String>,
+}
+
+fn own_processes() -> impl Iterator<Item = Process> {
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    all.filter(|process| process.uid().is_ok_and(|uid| uid == getuid().as_raw()))
+}
+
+fn environment(process: &Process) -> Environment {
+    let thread = system::live_thread(Pid::from_raw(process.pid));
+    Process::new(thread.as_raw()).and_then(|thread| thread.environ()).unwrap_or_default()
+}
+
+/// Every parallel program of the user's on this node, by key.
+pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
+    let members: HashMap<i32, Member> = own_processes()
+        .filter_map(|process| {
+            let (pid, parent, name) = (process.pid, process.stat().ok()?.ppid, program_name(&process)?);
+            Some((pid, Member { process, parent, name, words: command_line(system::live_thread(Pid::from_raw(pid))) }))
+        })
+        .collect();
+    let ancestors = |member: &Member| {
+        let chain = std::iter::successors(members.get(&member.parent), |member| members.get(&member.parent));
+        chain.take(members.len())
+    };
+    let own_name = Process::myself().ok().as_ref().and_then(program_name);
+    let is_tool =
+        |member: &Member| is_launcher(&member.name) || member.name == "pdbg" || Some(&member.name) == own_name.as_ref();
+    let runs_launcher: HashSet<i32> = members
+        .values()
+        .filter(|member| is_launcher(&member.name))
+        .flat_map(ancestors)
+        .map(|member| member.process.pid)
+        .collect();
+
+    let mut candidates = Vec::new();
+    for (&pid, member) in members.iter().filter(|(_, member)| !is_tool(member)) {
+        let environment = environment(&member.process);
+        let parents = ancestors(member).map(|parent| parent.words.as_slice());
+        let Some(identity) = Identity::read(&environment, parents) else { continue };
+        if environment.contains_key(AGENT_VARIABLE.as_ref() as &std::ffi::OsStr) {
+            continue;
+        }
+        let uses_mpi =
+            !is_wrapper(&member.name) && Symbols::new(&LiveTarget::of(Pid::from_raw(pid)), binaries).uses_mpi();
+        let is_plausible = !identity.is_doubtful || member.name.starts_with("python");
+        if uses_mpi || (is_plausible && !runs_launcher.contains(&pid)) {
+            candidates.push((member, identity, uses_mpi));
+        }
+    }
+    // A rank's wrapper scripts and children have its variables. The rank is the outermost process
+    // that uses MPI, else the outermost that is no wrapper.
+    candidates.sort_by_cached_key(|(member, _, uses_mpi)| {
+        (!uses_mpi, is_wrapper(&member.name), ancestors(member).count(), member.process.pid)
+    });
+    let mut seen = HashSet::new();
+    let mut launches = BTreeMap::new();
+    for (member, identity, uses_mpi) in candidates {
+        if seen.insert((identity.key.clone(), identity.rank)) {
+            let pid = Pid::from_raw(member.process.pid);
+            Launch::of_one(pid, identity, member.name.clone(), &member.words, uses_mpi).add_to(&mut launches);
+        }
+    }
+    launches
+}
+
+/// The shims of a launch that wait to be started, under the launch's token as their key.
+pub fn shims(token: Token) -> BTreeMap<String, Launch> {
+    let name = token.shim_name();
+    let shim = |process: Process| {
+        process.stat().ok().filter(|stat| stat.comm == name && stat.state != 'Z')?;
+        let identity = Identity { key: token.to_string(), ..Identity::of_shim(&environment(&process)) };
+        let words = command_line(Pid::from_raw(process.pid));
+        let program = words.get(words.iter().position(|word| word == "--")? + 1..)?;
+        let name = program.first()?.rsplit('/').next()?.to_owned();
+        Some(Launch::of_one(Pid::from_raw(process.pid), identity, name, program, true))
+    };
+    let mut launches = BTreeMap::new();
+    own_processes().filter_map(shim).for_each(|shim| shim.add_to(&mut launches));
+    launches
+}
+
+pub fn has_agent(token: Token) -> bool {
+    let name = token.agent_name();
+    own_processes().any(|process| process.stat().is_ok_and(|stat| stat.comm == name))
+}
+
+/// What a process of the launch waits for that has not become a shim yet, if that is a file system.
+pub fn launch_wait(token: Token) -> Option<system::FileWait> {
+    let token = token.to_string();
+    let pids = own_processes().map(|process| Pid::from_raw(process.pid));
+    pids.filter(|&pid| command_line(pid).iter().any(|word| word.contains(&token))).find_map(system::file_wait)
+}

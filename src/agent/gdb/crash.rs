@@ -1,0 +1,58 @@
+//! The particulars of a crash: the address, the abort code or the MPI error.
+
+use super::failure::Failure;
+use super::inferior::Inferior;
+use crate::model::CrashDetail;
+use crate::observe::mpi::Family;
+use crate::symbols::Backtrace;
+use crate::target::NATIVE;
+
+/// At a function's first instruction.
+fn argument(position: usize) -> &'static str {
+    NATIVE.arguments[position].1
+}
+
+pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Result<Option<CrashDetail>, Failure> {
+    /// An access this low is one through a null pointer, perhaps to a member.
+    const FIRST_PAGE: i64 = 4096;
+    /// The stack grows by itself, so an access this near its end fails only when it is full.
+    const STACK_EDGE: u64 = 1 << 16;
+    let stack_end = inferior.number::<i64>(thread, 0, "(long) $sp").await?;
+    // A signal that a process has sent has a code of 0 or less, and no address.
+    let address = inferior
+        .number::<i64>(thread, 0, "$_siginfo.si_code > 0 ? (long) $_siginfo._sifields._sigfault.si_addr : -1")
+        .await?;
+    Ok(address.filter(|&address| address >= 0).and_then(|address| match signal {
+        "SIGSEGV" if (1..FIRST_PAGE).contains(&address) => Some(CrashDetail::NearNull(address)),
+        "SIGSEGV" if address == 0 => Some(CrashDetail::NullPointer),
+        "SIGSEGV" if stack_end.is_some_and(|end| end.abs_diff(address) < STACK_EDGE) => {
+            Some(CrashDetail::StackOverflow)
+        }
+        "SIGSEGV" | "SIGBUS" => Some(CrashDetail::Access(address)),
+        "SIGFPE" => Some(CrashDetail::Arithmetic),
+        _ => None,
+    }))
+}
+
+/// At the start of `exit`: the cause, if gfortran's runtime calls it for any reason but `stop`.
+pub fn of_fortran(stack: &Backtrace) -> Option<&'static str> {
+    let callee = &stack.frames.get(stack.user_levels.first()?.checked_sub(1)?)?.frame;
+    callee.library.as_ref().filter(|library| library.starts_with("libgfortran"))?;
+    match callee.function.trim_start_matches("_gfortran_") {
+        name if name.starts_with("stop") || name.starts_with("exit") => None,
+        name if name.starts_with("error_stop") => Some("an error stop"),
+        _ => Some("a Fortran runtime error"),
+    }
+}
+
+/// At the start of `MPI_Abort`.
+pub async fn of_abort(inferior: &mut Inferior, thread: u32) -> Result<Option<CrashDetail>, Failure> {
+    Ok(inferior.number::<i64>(thread, 0, &format!("(int) {}", argument(1))).await?.map(CrashDetail::AbortCode))
+}
+
+/// At the start of Open MPI's fatal handler, which gets a pointer to the code, or of MPICH's way to any handler.
+pub async fn of_error(inferior: &mut Inferior, thread: u32) -> Result<Option<CrashDetail>, Failure> {
+    let family = inferior.with_symbols(Family::of).await;
+    let code = if family.is_open_mpi { format!("*(int *) {}", argument(1)) } else { format!("(int) {}", argument(2)) };
+    Ok(inferior.number::<i64>(thread, 0, &code).await?.map(|code| CrashDetail::MpiError(family.error_name(code))))
+}

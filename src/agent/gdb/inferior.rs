@@ -1,0 +1,390 @@
+//! A process as its gdb shows it: stopped or running, with threads, stacks and stops.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use super::choice::{self, StartedGdb};
+use super::failure::Failure;
+use super::file_search::FileSearch;
+use super::frames::{self, list_frames};
+use super::liveness::{HUNG_AFTER, Liveness};
+use crate::agent::context::Context;
+use crate::agent::protect::{Protection, TrapHandler};
+use crate::agent::tracee::{HoldError, Tracee};
+use crate::agent::{preload, valgrind};
+use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
+use crate::model::{Cause, Rank};
+use crate::symbols::{Backtrace, Symbols};
+use crate::system;
+use crate::target::{LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
+
+/// Each may be unknown to an older gdb, which is no reason to stop.
+const SETTINGS: &[&str] = &[
+    "set mi-async on",
+    "set print finish off",
+    "set unwindonsignal on",
+    // A rank that loses its gdb during a displaced step runs on at the wrong address.
+    "set displaced-stepping off",
+    "handle all SIGINT nostop noprint pass",
+    "handle SIGSEGV SIGBUS SIGFPE SIGILL SIGABRT SIGSYS stop print pass",
+    // A pause is a SIGSTOP that is not passed on. gdb's own way, SIGINT, can be blocked or waited for.
+    "handle SIGSTOP stop print nopass",
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Stop {
+    /// By a SIGSTOP that was just asked for or that came too late, or for a new library.
+    Paused,
+    /// gdb finished a step or came out of a function.
+    Stepped,
+    /// `numbers` are gdb's, for every breakpoint that was hit at this address.
+    Breakpoint {
+        thread: u32,
+        numbers: Vec<u32>,
+        /// A watched value, before and after.
+        change: Option<(String, String)>,
+    },
+    /// The frame of the variable that this watchpoint watched has returned.
+    Expired {
+        thread: u32,
+        number: u32,
+    },
+    Signal {
+        thread: u32,
+        name: String,
+    },
+    Exited(Cause),
+    /// For a reason of the user's own making, such as `gdb watch x`.
+    Other {
+        thread: u32,
+    },
+    /// It did not move after all.
+    Failed(String),
+}
+
+pub struct Inferior {
+    pub pid: Pid,
+    pub context: Rc<Context>,
+    /// False if this gdb cannot be told to keep from calling functions.
+    pub forbids_calls: bool,
+    /// Its version and its path.
+    pub description: String,
+    version: Option<(u32, u32)>,
+    gdb: Gdb,
+    files: FileSearch,
+    trap_handler: Option<TrapHandler>,
+    blocks_signals: bool,
+    /// gdb reaches it through valgrind.
+    is_remote: bool,
+    running: bool,
+    last_stopped: u32,
+    /// gdb is inside a function call, and hears nothing until that ends.
+    calling: bool,
+    threads: BTreeSet<u32>,
+    target: LiveTarget,
+    libraries_changed: bool,
+    hit_counts: HashMap<u32, u32>,
+    just_hit: Vec<u32>,
+}
+
+impl Inferior {
+    pub const MAIN_THREAD: u32 = 1;
+
+    /// Starts a gdb for the process, without attaching yet.
+    pub async fn start(
+        rank: Rank,
+        process: Pid,
+        context: Rc<Context>,
+        protection: Option<&Protection>,
+    ) -> Result<Self, Failure> {
+        let target = LiveTarget::of(process);
+        let pid = target.pid;
+        // The rank's list of libraries names the recorder by a descriptor.
+        let recorder = File::open(recorder_path(pid)).ok().filter(|_| preload::is_passed_to(pid));
+        let files = FileSearch::new(pid);
+        let prepare = |command: &mut Command| {
+            command.current_dir(files.working_folder());
+            protection.into_iter().for_each(|protection| protection.extend_to(command));
+            system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), RECORDER_DESCRIPTOR)).collect());
+        };
+        let liveness = Liveness { outbox: &context.outbox, rank: None };
+        let StartedGdb { gdb, path, title, version } =
+            context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
+        let examine = move |symbols: &Symbols<'_>| {
+            symbols.executable().map_or((Vec::new(), true), |program| {
+                (choice::faults(version, &program), !program.has_own_debug_information())
+            })
+        };
+        let (faults, needs_debug_folder) = context.symbols.read(&target, examine).await;
+        for fault in faults {
+            context.outbox.warn(rank, format!("{title} {fault}"));
+        }
+        let mut inferior = Self {
+            pid,
+            context,
+            forbids_calls: false,
+            description: format!("{title} at {path}"),
+            version,
+            gdb,
+            files,
+            trap_handler: protection.and_then(|protection| protection.handler),
+            blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
+            is_remote: target.mappings().is_under_valgrind,
+            running: false,
+            last_stopped: Self::MAIN_THREAD,
+            calling: false,
+            threads: BTreeSet::new(),
+            target,
+            libraries_changed: false,
+            hit_counts: HashMap::new(),
+            just_hit: Vec::new(),
+        };
+        let files = inferior.files.setup(inferior.target.mappings(), needs_debug_folder);
+        for command in SETTINGS.iter().map(|setting| MiCommand::console(setting)).chain(files) {
+            inferior.try_run(&command).await?;
+        }
+        inferior.forbids_calls = inferior.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
+        Ok(inferior)
+    }
+
+    /// Takes the process over from the agent's own hold.
+    pub async fn attach(&mut self, tracee: Tracee) -> Result<(), Failure> {
+        let command = if self.is_remote {
+            drop(tracee);
+            MiCommand::console(&format!("target remote {}", valgrind::remote_target(self.pid)))
+        } else {
+            tracee.hand_over();
+            MiCommand::new("-target-attach").number(self.pid.as_raw().unsigned_abs())
+        };
+        self.run(&command).await?;
+        if let Stop::Failed(why) = self.await_stop().await? {
+            return Err(Failure::Refused(why));
+        }
+        self.libraries_changed = true;
+        let _ = kill(self.pid, Signal::SIGCONT);
+        Ok(())
+    }
+
+    /// For a stop that is due.
+    pub async fn await_stop(&mut self) -> Result<Stop, Failure> {
+        let (context, gdb) = (self.context.clone(), self.gdb.pid());
+        Liveness { outbox: &context.outbox, rank: Some(self.pid) }.unless_hung(gdb, self.next_stop()).await
+    }
+
+    /// Comes before the rank is resumed.
+    pub async fn prepare_to_run(&mut self) -> Result<(), Failure> {
+        let Some(function) = self.trap_handler.and_then(|handler| handler.reinstaller(self.pid)) else { return Ok(()) };
+        let call = MiCommand::new("-data-evaluate-expression --language c")
+            .text(&format!("((long (*)(void)) {function:#x})()"));
+        self.try_run(&MiCommand::console("set scheduler-locking on")).await?;
+        let called = Failure::tolerate(self.run_call(&call.in_frame(Self::MAIN_THREAD, 0), HUNG_AFTER).await)?;
+        self.try_run(&MiCommand::console("set scheduler-locking replay")).await?;
+        self.trap_handler.take_if(|_| called.is_err());
+        called.map(drop).map_err(Failure::Refused)
+    }
+
+    pub fn is_older_than(&self, major: u32) -> bool {
+        self.version.is_some_and(|version| version.0 < major)
+    }
+
+    /// gdb 8 passes over the hit of the thread that it was last asked about, if that waits at the same breakpoint.
+    pub fn continue_command(&self) -> MiCommand {
+        self.threads
+            .get(&self.last_stopped)
+            .into_iter()
+            .copied()
+            .fold(MiCommand::new("-exec-continue"), MiCommand::in_thread)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running
+    }
+
+    pub fn threads(&self) -> Vec<u32> {
+        self.threads.iter().copied().collect()
+    }
+
+    pub async fn run(&mut self, command: &MiCommand) -> Result<Response, Failure> {
+        let liveness = Liveness { outbox: &self.context.outbox, rank: Some(self.pid) };
+        let response = liveness.unless_hung(self.gdb.pid(), async { Ok(self.gdb.run(command).await?) }).await?;
+        self.running |= response.running;
+        Ok(response)
+    }
+
+    /// Runs a command that calls a function of the program. gdb is deaf until that returns, so after
+    /// `patience` a signal makes it give the call up.
+    pub async fn run_call(&mut self, command: &MiCommand, patience: Duration) -> Result<Response, Failure> {
+        let pid = self.pid;
+        let alarm = async {
+            sleep(patience).await;
+            let _ = kill(pid, Signal::SIGSTOP);
+            sleep(HUNG_AFTER).await;
+        };
+        self.try_run(&MiCommand::console("set may-call-functions on")).await?;
+        self.calling = true;
+        let result = tokio::select! {
+            result = self.gdb.run(command) => result.map_err(Failure::from),
+            () = alarm => Err(Failure::Broken("its gdb stopped answering".to_owned())),
+        };
+        self.calling = false;
+        self.try_run(&MiCommand::console("set may-call-functions off")).await?;
+        // The stop that ended the call is none of the rank's own.
+        while let Some(Ok(_)) = self.next_stop().now_or_never() {}
+        result
+    }
+
+    /// `None` if gdb refuses the command.
+    pub async fn try_run(&mut self, command: &MiCommand) -> Result<Option<Response>, Failure> {
+        Ok(Failure::tolerate(self.run(command).await)?.ok())
+    }
+
+    /// Stops the running process. Something else may stop it first, so the stop must be looked at.
+    /// One that waits for a file system is refused, and stops when that is over.
+    pub async fn pause(&mut self) -> Result<Stop, Failure> {
+        if self.is_remote {
+            self.try_run(&MiCommand::new("-exec-interrupt")).await?;
+            return self.await_stop().await;
+        }
+        let pid = self.pid;
+        let stuck = async {
+            loop {
+                // Again, since anybody's SIGCONT takes it back.
+                let _ = kill(pid, Signal::SIGSTOP);
+                sleep(HUNG_AFTER / 2).await;
+                if let Some(wait) = system::file_wait(pid) {
+                    return Failure::Refused(HoldError::InKernel(Some(wait)).to_string());
+                }
+            }
+        };
+        tokio::select! {
+            stop = self.await_stop() => stop,
+            refusal = stuck => Err(refusal),
+        }
+    }
+
+    /// Safe to cancel.
+    pub async fn next_stop(&mut self) -> Result<Stop, Failure> {
+        loop {
+            let Notification { class, fields } = self.gdb.notification().await?;
+            let stop = match class.as_str() {
+                "stopped" => self.read_stop(&fields),
+                "error" => Stop::Failed(fields.text("msg").unwrap_or_default().to_owned()),
+                _ => {
+                    self.note(&class, &fields);
+                    continue;
+                }
+            };
+            self.running = false;
+            return Ok(stop);
+        }
+    }
+
+    fn note(&mut self, class: &str, fields: &Fields) {
+        match (class, fields.number("id"), fields.child("bkpt")) {
+            ("thread-created", Some(thread), _) => drop(self.threads.insert(thread)),
+            ("thread-exited", Some(thread), _) => drop(self.threads.remove(&thread)),
+            ("library-loaded" | "library-unloaded", ..) => self.libraries_changed = true,
+            // A stop names one breakpoint, but several can share an address.
+            ("breakpoint-modified", _, Some(breakpoint)) => {
+                if let (Some(number), Some(count)) = (breakpoint.number("number"), breakpoint.number("times"))
+                    && self.hit_counts.insert(number, count).unwrap_or(0) < count
+                {
+                    self.just_hit.push(number);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read_stop(&mut self, fields: &Fields) -> Stop {
+        let thread = fields.number("thread-id").unwrap_or(Self::MAIN_THREAD);
+        self.last_stopped = thread;
+        let signal = || fields.text("signal-name").unwrap_or("a signal").to_owned();
+        let mut numbers = std::mem::take(&mut self.just_hit);
+        numbers.extend(fields.number("bkptno").filter(|number| !numbers.contains(number)));
+        match fields.text("reason").unwrap_or_default() {
+            "exited-normally" => Stop::Exited(Cause::Code(0)),
+            "exited" => {
+                let octal = fields.text("exit-code").and_then(|code| i32::from_str_radix(code, 8).ok());
+                Stop::Exited(Cause::Code(octal.unwrap_or(1)))
+            }
+            "exited-signalled" => Stop::Exited(Cause::Signal(signal())),
+            "signal-received" if signal() == "SIGSTOP" => Stop::Paused,
+            "signal-received" if self.is_remote && ["SIGTRAP", "SIGINT"].contains(&&*signal()) => Stop::Paused,
+            "solib-event" => Stop::Paused,
+            "signal-received" => Stop::Signal { thread, name: signal() },
+            "watchpoint-scope" => Stop::Expired { thread, number: fields.number("wpnum").unwrap_or(0) },
+            _ if !numbers.is_empty() => {
+                let change = fields
+                    .child("value")
+                    .and_then(|value| Some((value.text("old")?.to_owned(), value.text("new")?.to_owned())));
+                Stop::Breakpoint { thread, numbers, change }
+            }
+            "end-stepping-range" | "function-finished" => Stop::Stepped,
+            _ => Stop::Other { thread },
+        }
+    }
+
+    /// Without threads: only gdb has their registers.
+    pub fn target(&mut self) -> &LiveTarget {
+        if std::mem::take(&mut self.libraries_changed) {
+            self.target = LiveTarget::of(self.target.process);
+        }
+        &self.target
+    }
+
+    pub async fn with_symbols<T: Send + 'static>(&mut self, job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static) -> T {
+        self.context.clone().symbols.read(self.target(), job).await
+    }
+
+    /// The innermost `depth` frames of a thread. Empty if gdb can give none.
+    pub async fn backtrace(&mut self, thread: u32, depth: u32) -> Result<Backtrace, Failure> {
+        self.target();
+        if let Some(search) = self.files.update(self.target.mappings()) {
+            self.try_run(&search).await?;
+        }
+        let listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
+        Ok(self.with_symbols(|symbols| frames::backtrace(symbols, listed)).await)
+    }
+
+    /// The value of a C expression of pdbg's own, if it is a whole number.
+    pub async fn number<T: std::str::FromStr>(
+        &mut self,
+        thread: u32,
+        level: usize,
+        expression: &str,
+    ) -> Result<Option<T>, Failure> {
+        let evaluate =
+            MiCommand::new("-data-evaluate-expression --language c").text(expression).in_frame(thread, level);
+        Ok(self.try_run(&evaluate).await?.and_then(|response| response.fields.text("value")?.parse().ok()))
+    }
+
+    pub async fn stack_pointer(&mut self, thread: u32, level: usize) -> Result<Option<u64>, Failure> {
+        self.number(thread, level, "(unsigned long) $sp").await
+    }
+
+    /// Leaves the process running without breakpoints, and ends gdb.
+    pub async fn release(&mut self) {
+        if self.running || self.calling {
+            let _ = timeout(Duration::from_secs(2), self.pause()).await;
+        }
+        // With the handler in it, a rank survives the SIGKILL of its gdb.
+        self.gdb.terminate(if self.blocks_signals { Signal::SIGKILL } else { Signal::SIGTERM }).await;
+        // Takes back a SIGSTOP that is still on its way, or that gdb never got to see.
+        let _ = kill(self.pid, Signal::SIGCONT);
+    }
+
+    /// Ends the gdb of a process that is dead.
+    pub async fn discard(&mut self) {
+        self.gdb.kill().await;
+    }
+}

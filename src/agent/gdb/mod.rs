@@ -1,0 +1,39 @@
+//! One rank under its own gdb.
+
+mod arrays;
+mod breakpoints;
+mod calls;
+mod choice;
+mod core_file;
+mod core_unwind;
+mod crash;
+mod deep_stack;
+mod evaluation;
+mod failure;
+mod file_search;
+mod fortran;
+mod frames;
+mod goal;
+mod inferior;
+mod inspect;
+mod layout;
+mod liveness;
+mod parts;
+mod rank;
+mod requests;
+mod scope;
+mod sections;
+mod stall;
+mod threads;
+mod traps;
+mod trial;
+mod variables;
+
+pub use choice::{GDB_REMEDY, GdbChoice};
+pub use core_file::CoreFile;
+pub use core_unwind::unwind_core;
+pub use failure::Failure;
+pub use inferior::{Inferior, Stop};
+pub use rank::GdbRank;
+pub use requests::perform;
+pub use trial::try_out;

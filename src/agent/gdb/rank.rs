@@ -1,0 +1,448 @@
+//! Takes one rank to its goal.
+//!
+//! Anything may pause the rank. Whoever does leaves it stopped, and `drive` then resumes it if it
+//! still has a goal. Such stops are never reported.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::breakpoints::{self, Breakpoints};
+use super::crash;
+use super::deep_stack::{self, Distance};
+use super::failure::Failure;
+use super::goal::{Action, Goal, Step};
+use super::inferior::{Inferior, Stop};
+use super::scope::Scope;
+use super::stall::StallWatch;
+use super::threads;
+use super::traps::{Trap, Traps};
+use crate::agent::watch::Watch;
+use crate::agent::{processes, start_warnings};
+use crate::gdbmi::MiCommand;
+use crate::model::{Activity, Cause, Motion, Observation, Position, Rank, RankPlace, RankStatus, Stack, State};
+use crate::observe::{Interval, ReturnEvidence};
+use crate::symbols::{Backtrace, FORTRAN_MAINS, LOOK_DEPTH, Symbols};
+use crate::target::{Module, Target};
+use crate::wire::{Effect, Hit, RankAnswer, RankQuery, done};
+
+pub struct GdbRank {
+    pub inferior: Inferior,
+    pub(super) number: Rank,
+    pub(super) breakpoints: Breakpoints,
+    traps: Traps,
+    goal: Option<Goal>,
+    /// What gdb was last told, and whether it got to the end of that.
+    action: Action,
+    action_done: bool,
+    watch: StallWatch,
+    /// The thread that gives the rank its place, with its stack at the last stop.
+    thread: u32,
+    stack: Backtrace,
+    /// Whether `stack` is worth showing although the rank runs.
+    looked_at: bool,
+    crash: Option<Cause>,
+    /// Where the crash was that the user has let take its course. The same one is not caught twice.
+    dying: Option<Stack>,
+    ending: Option<Cause>,
+    /// The first look of `why`, and the instance of the call that it found.
+    first_look: Option<(Watch, Option<Duration>)>,
+}
+
+impl GdbRank {
+    pub fn new(inferior: Inferior, number: Rank) -> Self {
+        Self {
+            watch: StallWatch::new(inferior.context.settings.hang_after),
+            inferior,
+            number,
+            breakpoints: Breakpoints::default(),
+            traps: Traps::default(),
+            goal: None,
+            action: Action::Arrived,
+            action_done: false,
+            thread: Inferior::MAIN_THREAD,
+            stack: Backtrace::default(),
+            looked_at: false,
+            crash: None,
+            dying: None,
+            ending: None,
+            first_look: None,
+        }
+    }
+
+    /// Sets out for the start of the main program, from the program's first instruction.
+    pub async fn start_program(&mut self) -> Result<(), Failure> {
+        let find_main = |symbols: &Symbols<'_>| {
+            let program = symbols.executable()?;
+            FORTRAN_MAINS.into_iter().chain(["main"]).find(|name| program.offset_of(name).is_some())
+        };
+        let main = self.inferior.with_symbols(find_main).await.unwrap_or("__libc_start_main");
+        let number = breakpoints::insert_qualified(&mut self.inferior, main).await?;
+        self.set_goal(Some(Goal::Start(number))).await
+    }
+
+    pub fn status(&self) -> RankStatus {
+        let state = match (&self.ending, &self.goal, &self.crash) {
+            (Some(Cause::Signal(_)), ..) if self.dying.is_none() => State::Crashed,
+            (Some(_), ..) => State::Exited,
+            (None, Some(Goal::Return), _) => State::Stopped,
+            (None, Some(_), _) if self.watch.is_waiting() => State::Waiting,
+            (None, Some(_), _) => State::Running,
+            (None, None, Some(_)) => State::Crashed,
+            (None, None, None) => State::Stopped,
+        };
+        let polling = self.goal.is_some() && self.watch.is_polling();
+        let place = match state {
+            State::Exited => {
+                let stack = match self.ending {
+                    Some(Cause::Code(code)) => self.traps.early_exit(code),
+                    _ => self.dying.clone().unwrap_or_default(),
+                };
+                RankPlace { cause: self.ending.clone(), stack, ..RankPlace::bare(state) }
+            }
+            State::Running if !self.looked_at && !polling => RankPlace::bare(state),
+            _ => self.stack.place(state, self.ending.clone().or(self.crash.clone())),
+        };
+        let activity = self.goal.as_ref().map_or(Activity::Idle, Goal::activity);
+        RankStatus { polling, has_gdb: true, ..RankStatus::new(place, activity) }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.watch
+            .deadline()
+            .filter(|_| !matches!(self.goal, None | Some(Goal::Foreign | Goal::Start(_) | Goal::Return)))
+    }
+
+    pub async fn on_deadline(&mut self) -> Result<(), Failure> {
+        self.watch.note_deadline();
+        if self.watch.is_in_call() || processes::pause_would_show(self.inferior.pid) {
+            return Ok(());
+        }
+        // A rank that cannot be stopped just now is looked at later.
+        let _ = Failure::tolerate(self.pause().await)?;
+        Ok(())
+    }
+
+    async fn pause(&mut self) -> Result<(), Failure> {
+        if self.inferior.is_running() {
+            let stop = self.inferior.pause().await?;
+            self.on_stop(stop).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_goal(&mut self, goal: Option<Goal>) -> Result<(), Failure> {
+        if let Some(number) = std::mem::replace(&mut self.goal, goal).and_then(|old| old.breakpoint()) {
+            breakpoints::remove(&mut self.inferior, number).await?;
+        }
+        self.watch = StallWatch::new(self.inferior.context.settings.hang_after);
+        (self.action_done, self.looked_at) = (false, false);
+        self.traps.clear(&mut self.inferior, Trap::Return).await?;
+        self.traps.clear(&mut self.inferior, Trap::Poll).await
+    }
+
+    async fn read_stack(&mut self, thread: u32) -> Result<(), Failure> {
+        (self.thread, self.stack) = (thread, self.inferior.backtrace(thread, LOOK_DEPTH).await?);
+        Ok(())
+    }
+
+    /// Takes the place from a thread that is inside an MPI call, else from the first in the user's code.
+    pub async fn locate(&mut self) -> Result<(), Failure> {
+        let threads = self.inferior.threads();
+        self.read_stack(threads.first().copied().unwrap_or(Inferior::MAIN_THREAD)).await?;
+        for &thread in threads.iter().skip(1) {
+            if self.stack.mpi_call.is_some() {
+                break;
+            }
+            let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
+            if stack.unfitness_for_place() < self.stack.unfitness_for_place() {
+                (self.thread, self.stack) = (thread, stack);
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn on_stop(&mut self, stop: Stop) -> Result<(), Failure> {
+        self.watch.note_stop();
+        self.action_done = stop == Stop::Stepped;
+        match stop {
+            Stop::Exited(cause) => {
+                (self.ending, self.goal) = (Some(cause), None);
+                Ok(())
+            }
+            Stop::Signal { thread, name } if self.dying.is_none() => {
+                self.traps.particulars = crash::of_signal(&mut self.inferior, thread, &name).await?;
+                self.stop_in(thread, Some(Cause::Signal(name))).await
+            }
+            Stop::Breakpoint { thread, numbers, change } => self.on_breakpoint(thread, &numbers, change).await,
+            Stop::Expired { thread, number } => {
+                let hit = self.breakpoints.expire(number).map(|breakpoint| Hit {
+                    breakpoint,
+                    frame: None,
+                    effect: Effect::Expired,
+                });
+                hit.into_iter().for_each(|hit| self.inferior.context.outbox.post_hit(self.number, hit));
+                self.stop_in(thread, None).await
+            }
+            Stop::Failed(why) => self.give_up(why).await,
+            // gdb gives no reason when it comes out of an inlined function.
+            Stop::Other { thread } if !matches!(self.action, Action::Finish(_)) => self.stop_in(thread, None).await,
+            _ if matches!(self.goal, Some(Goal::Foreign)) => self.stop_in(self.thread, None).await,
+            Stop::Stepped | Stop::Other { .. } => {
+                if self.watch.is_in_call() {
+                    self.watch.note_return();
+                    self.looked_at = false;
+                }
+                self.read_stack(self.thread).await
+            }
+            Stop::Paused | Stop::Signal { .. } => self.look().await,
+        }
+    }
+
+    /// Reads the stack after a stop that is no end of the goal.
+    async fn look(&mut self) -> Result<(), Failure> {
+        match &self.goal {
+            Some(Goal::Step(step)) => self.read_stack(step.thread).await?,
+            _ if self.watch.is_in_call() => self.read_stack(self.thread).await?,
+            _ => self.locate().await?,
+        }
+        if !matches!(self.goal, None | Some(Goal::Start(_))) && self.watch.look(&self.stack) {
+            self.traps.catch_poll(&mut self.inferior).await?;
+        }
+        self.looked_at |= self.watch.is_in_call() || matches!(self.goal, Some(Goal::Step(_)));
+        Ok(())
+    }
+
+    async fn on_breakpoint(
+        &mut self,
+        thread: u32,
+        numbers: &[u32],
+        change: Option<(String, String)>,
+    ) -> Result<(), Failure> {
+        let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
+        let traps: Vec<Trap> = numbers.iter().filter_map(|&number| self.traps.get(number)).collect();
+        let others: Vec<u32> = numbers.iter().copied().filter(|&number| self.traps.get(number).is_none()).collect();
+        let mut crash = None;
+        for &trap in &traps {
+            crash = crash.or(self.traps.on_hit(&mut self.inferior, trap, thread, &stack).await?);
+        }
+        if traps.contains(&Trap::Started) || matches!(self.goal, Some(Goal::Start(_))) {
+            start_warnings::warn(&self.inferior.context.clone(), self.number, self.inferior.target()).await;
+        }
+        let crash = crash.filter(|_| self.dying.is_none()).map(|cause| Cause::Other(cause.to_owned()));
+        let is_passed = matches!(&self.goal, Some(Goal::Step(step)) if step.passes_hit(thread, &stack));
+        // The recorder has MPI's names too, and one call must not stop twice.
+        let is_twin = stack.frames.first().is_some_and(|raw| {
+            self.inferior.target().mappings().module_at(raw.address).is_some_and(Module::is_recorder)
+        });
+        let mut stops = crash.is_some();
+        for number in others.into_iter().filter(|_| !(is_passed || is_twin) || change.is_some()) {
+            let hit = self
+                .breakpoints
+                .on_hit(&mut self.inferior, (self.number, Scope::of(thread, &stack, 0)), number, change.clone())
+                .await?;
+            stops |= matches!(hit, None | Some((_, Some(Effect::Stopped(_)))));
+            if let Some((breakpoint, Some(effect))) = hit {
+                let frame = stack.frames.first().map(|raw| raw.frame.clone());
+                self.inferior.context.outbox.post_hit(self.number, Hit { breakpoint, frame, effect });
+            }
+        }
+        if !stops {
+            return self.look().await;
+        }
+        self.set_goal(None).await?;
+        (self.crash, self.dying, self.thread, self.stack) = (crash, None, thread, stack);
+        Ok(())
+    }
+
+    async fn stop_in(&mut self, thread: u32, crash: Option<Cause>) -> Result<(), Failure> {
+        self.set_goal(None).await?;
+        (self.crash, self.dying) = (crash, None);
+        self.read_stack(thread).await
+    }
+
+    async fn give_up(&mut self, why: String) -> Result<(), Failure> {
+        self.inferior.context.outbox.warn(self.number, format!("gdb could not resume it: {why}"));
+        self.stop_in(self.thread, None).await
+    }
+
+    /// Resumes the rank if it is stopped short of its goal.
+    pub async fn drive(&mut self) -> Result<(), Failure> {
+        let Some(goal) = self.goal.as_mut().filter(|_| !self.inferior.is_running()) else { return Ok(()) };
+        self.traps.clear(&mut self.inferior, Trap::Return).await?;
+        let line_done = self.action_done && matches!(self.action, Action::Next | Action::Step);
+        self.action = match (goal, &self.stack.mpi_call) {
+            (_, Some((level, _))) if self.watch.is_in_call() => Action::Finish(*level),
+            (Goal::Step(_), _) if line_done && self.stack.is_user(0) => Action::Arrived,
+            (Goal::Step(step), _) => match deep_stack::distance(&mut self.inferior, step, &self.stack).await? {
+                Distance::Near(stack) => step.next_action(&stack),
+                Distance::Far { address, earlier_returns } => {
+                    self.traps
+                        .set_at(&mut self.inferior, Trap::Return, address, Some(step.thread), earlier_returns)
+                        .await?;
+                    Action::Continue
+                }
+            },
+            (Goal::Return, _) => Action::Arrived,
+            _ => Action::Continue,
+        };
+        let command = match self.action {
+            Action::Arrived => return self.set_goal(None).await,
+            Action::Rejoin => {
+                self.read_stack(Inferior::MAIN_THREAD).await?;
+                let after_region = |stack: &Backtrace| Step::after_region(self.thread, stack).ok_or(());
+                let step = deep_stack::begin(&mut self.inferior, (self.thread, 0), &self.stack, after_region).await?;
+                self.goal = Some(step.map_or(Goal::Continue, Goal::Step));
+                return Box::pin(self.drive()).await;
+            }
+            Action::Continue => self.inferior.continue_command(),
+            Action::Next => MiCommand::new("-exec-next").in_frame(self.thread, 0),
+            Action::Step => MiCommand::new("-exec-step").in_frame(self.thread, 0),
+            Action::Instruction => MiCommand::new("-exec-step-instruction").in_thread(self.thread),
+            Action::Finish(level) => MiCommand::new("-exec-finish").in_frame(self.thread, level),
+        };
+        if !matches!(self.goal, Some(Goal::Start(_))) {
+            self.traps.catch_fatal_calls(&mut self.inferior).await?;
+        }
+        if let Err(why) = Failure::tolerate(self.inferior.prepare_to_run().await)? {
+            let risk = "if its gdb is killed while it runs, it can die at a breakpoint";
+            self.inferior.context.outbox.warn(self.number, format!("{risk}: its handler for that is gone ({why})"));
+        }
+        if let Err(why) = Failure::tolerate(self.inferior.run(&command).await)? {
+            if !self.watch.is_in_call() {
+                return self.give_up(why).await;
+            }
+            // The call's return cannot be watched for, so it proves nothing.
+            self.watch.note_return();
+            return Box::pin(self.drive()).await;
+        }
+        self.watch.note_resume();
+        Ok(())
+    }
+
+    pub fn has_traces(&self) -> bool {
+        self.breakpoints.has_traces()
+    }
+
+    /// Stops the rank for the query, unless it can be answered at once.
+    pub(super) async fn pause_for(&mut self, query: &RankQuery) -> Result<Option<Vec<RankAnswer>>, Failure> {
+        if let Some(Goal::Return) = self.goal {
+            self.pause().await?;
+            // The goal goes, but what the watch has seen stays for the second look.
+            self.goal = None;
+        }
+        match (query, &self.goal) {
+            (RankQuery::StartGdb(request), _) => return Ok(Some(done(request))),
+            (RankQuery::Stop(request), None) => return Ok(Some(done(request))),
+            (RankQuery::Look(request), goal) if goal.is_none() || self.watch.is_waiting() => {
+                return Ok(Some(done(request)));
+            }
+            (RankQuery::Move(request), Some(Goal::Continue)) if request.motion == Motion::Continue => {
+                return Ok(Some(done(request)));
+            }
+            (RankQuery::Move(request), Some(_))
+                if matches!(request.motion, Motion::Next | Motion::Step | Motion::Finish) =>
+            {
+                let doing = if self.watch.is_waiting() { "waiting" } else { "running" };
+                return Err(Failure::Refused(format!("still {doing} after an earlier command")));
+            }
+            _ => self.pause().await?,
+        }
+        self.looked_at = true;
+        if self.has_ended() { Err(Failure::Refused("it has exited".to_owned())) } else { Ok(None) }
+    }
+
+    pub(super) async fn scope(&mut self, Position { thread, frame }: Position) -> Result<Scope, Failure> {
+        Ok(match thread.filter(|&thread| thread != self.thread) {
+            Some(other) => Scope::of(other, &self.inferior.backtrace(other, LOOK_DEPTH).await?, frame),
+            None => Scope::of(self.thread, &self.stack, frame),
+        })
+    }
+
+    pub(super) async fn stay(&mut self) -> Result<(), Failure> {
+        if self.goal.is_some() { self.set_goal(None).await } else { Ok(()) }
+    }
+
+    pub(super) async fn choose_thread(&mut self, number: u32) -> Result<(), Failure> {
+        if !self.inferior.threads().contains(&number) || self.goal.is_some() {
+            return Err(Failure::Refused(format!(
+                "it is not stopped, or has no thread {number}; `threads` lists them"
+            )));
+        }
+        self.read_stack(number).await
+    }
+
+    /// After a command of gdb's own, which may have done anything.
+    pub(super) async fn note_foreign_command(&mut self) -> Result<(), Failure> {
+        if !self.inferior.is_running() {
+            return self.read_stack(self.thread).await;
+        }
+        (self.goal, self.crash, self.looked_at) = (Some(Goal::Foreign), None, false);
+        Ok(())
+    }
+
+    pub(super) async fn look_first(&mut self) -> Result<(), Failure> {
+        let capture = threads::capture(&mut self.inferior, self.thread).await?;
+        let watch = Watch::begin(&self.inferior.context, self.number, &capture).await;
+        if self.goal.is_none() {
+            self.watch = StallWatch::new(self.inferior.context.settings.hang_after);
+            if self.crash.is_none() && self.stack.blocking_call().is_some() {
+                self.goal = Some(Goal::Return);
+                self.watch.look(&self.stack);
+            }
+        }
+        self.first_look = Some((watch, self.watch.instance()));
+        Ok(())
+    }
+
+    pub(super) async fn look_again(&mut self) -> Result<Observation, Failure> {
+        let capture = threads::capture(&mut self.inferior, self.thread).await?;
+        let (watch, instance) = self.first_look.take().unzip();
+        let has_stayed = instance.flatten().is_some_and(|instance| Some(instance) == self.watch.instance());
+        let stayed = has_stayed.then(|| (capture.stacks.chosen_thread().id, ReturnEvidence::Exact));
+        let interval =
+            Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), is_suspended: false };
+        let observation = Watch::end(watch.as_ref(), &self.inferior.context, self.number, &capture, interval).await;
+        Ok(match self.crash {
+            Some(_) => Observation { place: self.status().place, crash: self.traps.particulars.clone(), ..observation },
+            None => observation,
+        })
+    }
+
+    /// A step is about the user's frame of this number.
+    pub(super) async fn set_out(&mut self, motion: &Motion, frame: usize) -> Result<(), Failure> {
+        if self.crash.is_some() && *motion != Motion::Continue {
+            return Err(Failure::Refused("it has crashed; continue lets the crash take its course".to_owned()));
+        }
+        let goal = match motion {
+            Motion::Continue => Goal::Continue,
+            Motion::Advance(location) => {
+                let target = breakpoints::insert(&mut self.inferior, location).await?;
+                let here = self.stack.user_frame(0).map(|(_, frame)| (&frame.path, frame.line));
+                let is_there =
+                    target.place.is_some_and(|place| place.line.is_some() && here == Some((&place.path, place.line)));
+                if is_there {
+                    breakpoints::remove(&mut self.inferior, target.gdb_number).await?;
+                    return self.set_goal(None).await;
+                }
+                Goal::Advance(target.gdb_number)
+            }
+            Motion::Next | Motion::Step | Motion::Finish => {
+                let step = |stack: &Backtrace| Step::new(motion, self.thread, stack, frame);
+                Goal::Step(
+                    deep_stack::begin(&mut self.inferior, (self.thread, frame), &self.stack, step)
+                        .await?
+                        .map_err(Failure::Refused)?,
+                )
+            }
+        };
+        if self.crash.take().is_some() {
+            self.dying = Some(self.stack.place(State::Crashed, None).stack);
+        }
+        self.set_goal(Some(goal)).await
+    }
+}

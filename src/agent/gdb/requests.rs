@@ -1,0 +1,62 @@
+//! Carries out each request for a rank that has a gdb.
+
+use super::failure::Failure;
+use super::rank::GdbRank;
+use super::{arrays, breakpoints, inspect, parts, scope, threads, variables};
+use crate::model::Position;
+use crate::wire::{RankAnswer, RankQuery, answers, done};
+
+pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -> Result<Vec<RankAnswer>, Failure> {
+    if let Some(answer) = rank.pause_for(&query).await? {
+        return Ok(answer);
+    }
+    let scope = rank.scope(position).await?;
+    let GdbRank { number, inferior, breakpoints, .. } = rank;
+    Ok(match &query {
+        RankQuery::StartGdb(request) => done(request),
+        RankQuery::Look(request) => done(request),
+        RankQuery::Move(request) => rank.set_out(&request.motion, position.frame).await.map(|()| done(request))?,
+        RankQuery::Stop(request) => rank.stay().await.map(|()| done(request))?,
+        RankQuery::ChooseThread(request) => rank.choose_thread(request.number).await.map(|()| done(request))?,
+        RankQuery::BeginObservation(request) => rank.look_first().await.map(|()| answers(request, None))?,
+        RankQuery::EndObservation(request) => answers(request, [rank.look_again().await?.into()]),
+        RankQuery::AllStacks(request) => answers(request, threads::stacks(inferior).await?),
+        RankQuery::Threads(request) => answers(request, threads::list(inferior, scope.thread).await?),
+        RankQuery::Break(request) => {
+            answers(request, breakpoints.add(inferior, scope, request.number, request.request.clone()).await?)
+        }
+        RankQuery::Ignore(request) => {
+            breakpoints.ignore(request.number, request.count);
+            done(request)
+        }
+        RankQuery::Delete(request) => breakpoints.delete(inferior, &request.numbers).await.map(|()| done(request))?,
+        RankQuery::Enable(request) => {
+            breakpoints.enable(inferior, &request.numbers, request.enabled).await.map(|()| done(request))?
+        }
+        RankQuery::Resolve(request) => answers(request, breakpoints::resolve(inferior, &request.location).await?),
+        RankQuery::Print(request) => answers(
+            request,
+            [inspect::print(inferior, scope, &request.expression, request.format).await?.map_err(Failure::Refused)?],
+        ),
+        RankQuery::Locals(request) => answers(request, variables::locals(inferior, scope).await?),
+        RankQuery::Show(request) => answers(request, variables::show(inferior, scope, &request.expressions).await?),
+        RankQuery::Parts(request) => answers(request, parts::of(inferior, scope, &request.expression).await?),
+        RankQuery::Summarise(request) => {
+            answers(request, [arrays::summarise(inferior, scope, &request.expression).await?.into()])
+        }
+        RankQuery::Sample(request) => answers(
+            request,
+            [arrays::sample(inferior, scope, *number, &request.expression, request.origin).await?.into()],
+        ),
+        RankQuery::Call(request) => {
+            breakpoints.suspend(inferior, true).await?;
+            let value = Failure::tolerate(inspect::call(inferior, scope, &request.expression, request.patience).await)?;
+            breakpoints.suspend(inferior, false).await?;
+            answers(request, [value.flatten().map_err(Failure::Refused)?])
+        }
+        RankQuery::Gdb(request) => {
+            let text = scope::console(inferior, scope, &request.line).await?;
+            rank.note_foreign_command().await.map(|()| answers(request, [text]))?
+        }
+    })
+}

@@ -1,0 +1,69 @@
+//! Every thread of a rank under gdb.
+
+use super::failure::Failure;
+use super::inferior::Inferior;
+use crate::agent::capture::Capture;
+use crate::gdbmi::MiCommand;
+use crate::model::{Frame, Stack, ThreadRow};
+use crate::observe::ThreadStacks;
+use crate::symbols::LOOK_DEPTH;
+use crate::target::{LiveTarget, NATIVE, Registers, Thread};
+
+pub async fn registers(inferior: &mut Inferior, thread: u32) -> Result<Option<Registers>, Failure> {
+    let list =
+        MiCommand::new("-data-list-register-values x").numbers(NATIVE.gdb_numbers.iter().copied()).in_frame(thread, 0);
+    let response = inferior.try_run(&list).await?;
+    Ok(response.and_then(|response| {
+        Registers::of(response.fields.list("register-values").map(|register| register.address("value")))
+    }))
+}
+
+pub async fn stacks(inferior: &mut Inferior) -> Result<Vec<Stack>, Failure> {
+    let mut stacks = Vec::new();
+    for thread in inferior.threads() {
+        stacks.push(inferior.backtrace(thread, LOOK_DEPTH).await?.whole());
+    }
+    Ok(stacks)
+}
+
+pub async fn list(inferior: &mut Inferior, chosen: u32) -> Result<Vec<ThreadRow>, Failure> {
+    let mut rows = Vec::new();
+    for number in inferior.threads() {
+        let stack = inferior.backtrace(number, LOOK_DEPTH).await?;
+        // MPI's own threads are each at some moment of their loops, so they go by their outermost library.
+        let owner = stack
+            .frames
+            .iter()
+            .rev()
+            .filter_map(|raw| raw.frame.library.clone())
+            .find(|name| !name.starts_with("libc.") && !name.starts_with("libpthread"));
+        let helper = || Frame { function: "(not in your code)".to_owned(), library: owner, ..Frame::default() };
+        let frame = stack.user_frame(0).map_or_else(helper, |(_, frame)| frame.clone());
+        rows.push(ThreadRow {
+            number,
+            is_chosen: number == chosen,
+            frame,
+            mpi_call: stack.mpi_call.map(|(_, name)| name),
+        });
+    }
+    Ok(rows)
+}
+
+/// `chosen` is gdb's number for the thread that gives the rank its place.
+pub async fn capture(inferior: &mut Inferior, chosen: u32) -> Result<Capture, Failure> {
+    let (context, process) = (inferior.context.clone(), inferior.target().process);
+    let (mut threads, mut by_gdb, mut index) = (Vec::new(), Vec::new(), None);
+    for listed in inferior.run(&MiCommand::new("-thread-info")).await?.fields.list("threads") {
+        let Some(number) = listed.number("id") else { continue };
+        // `Thread 0x7f2a (LWP 61)`, or `process 61`.
+        let id = listed.text("target-id").and_then(|name| name.split_once("LWP ")?.1.split(')').next()?.parse().ok());
+        let id = id.unwrap_or(inferior.pid.as_raw());
+        index = index.or((number == chosen).then_some(threads.len()));
+        threads.push(Thread { id, is_main: id == process.as_raw(), registers: registers(inferior, number).await? });
+        // gdb hides an inlined frame that a step has not entered yet, and the rank's place must not change.
+        by_gdb.push(Some(inferior.backtrace(number, LOOK_DEPTH).await?));
+    }
+    let target = LiveTarget::of(process).with_threads(threads);
+    let unwound = context.symbols.read(&target, ThreadStacks::unwind).await;
+    Capture::name(&context, target, unwound, by_gdb, index).await.map_err(Failure::Refused)
+}

@@ -1,8 +1,0 @@
-//! A launched rank's way from the launcher to its first instruction.
-
-pub mod exec;
-pub mod follow;
-mod linkage;
-pub mod progress;
-mod relay;
-pub mod shim;

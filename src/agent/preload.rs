@@ -1,0 +1,62 @@
+//! Gets the MPI call recorder (`recorder/`) into a program.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::unistd::Pid;
+
+use crate::system;
+use crate::target::{RECORDER_DESCRIPTOR, RECORDER_NAME, recorder_path};
+
+pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+
+/// As /proc shows it. The hash tells this build's recorder from another's, whose file differs.
+pub const NAME: &str = concat!("memfd:pdbg-recorder-", env!("RECORDER_HASH"));
+/// The recorder calls this when `MPI_Init` has returned.
+pub const STARTED: &str = "pdbg_started";
+/// The name of a program that a `StartGate` holds back.
+pub const AWAITING_NAME: &str = "pdbg-awaited";
+
+pub fn is_passed_to(pid: Pid) -> bool {
+    std::fs::read_link(recorder_path(pid)).is_ok_and(|file| file.to_string_lossy().contains(RECORDER_NAME))
+}
+
+/// While it lives, the recorder keeps the MPI programs that descend from a process from starting until they are traced.
+pub struct StartGate(File);
+
+impl StartGate {
+    pub fn close(pid: Pid) -> io::Result<Self> {
+        let file = File::open(recorder_path(pid))?;
+        file.set_permissions(Permissions::from_mode(libc::S_ISVTX | 0o777))?;
+        Ok(Self(file))
+    }
+}
+
+impl Drop for StartGate {
+    fn drop(&mut self) {
+        let _ = self.0.set_permissions(Permissions::from_mode(0o777));
+    }
+}
+
+/// Has `command`, which must replace this process, load the recorder. No file is written.
+pub fn preload(command: &mut Command) -> io::Result<()> {
+    let file = system::memory_file(NAME.trim_start_matches("memfd:"), LIBRARY)?;
+    let descriptor = fcntl(&file, FcntlArg::F_DUPFD(RECORDER_DESCRIPTOR))?;
+    let mut put_first = |name: &str, value: &str| {
+        let others = std::env::var_os(name).filter(|others| !others.is_empty());
+        let values: Vec<OsString> = std::iter::once(value.into()).chain(others).collect();
+        command.env(name, values.join(OsStr::new(":")));
+    };
+    // From inside a container, no other process's descriptors can be opened. Apptainer and Singularity
+    // take the variable only under their own names for it.
+    for name in ["LD_PRELOAD", "APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD"] {
+        put_first(name, &format!("/proc/self/fd/{descriptor}"));
+    }
+    // AddressSanitizer would refuse to start behind another library.
+    put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
+    Ok(())
+}

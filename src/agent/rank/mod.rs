@@ -1,0 +1,11 @@
+//! One rank inside the agent: observed as it runs, held by ptrace, or handed to a gdb.
+
+mod exit_monitor;
+mod observed;
+mod ptrace;
+mod running_stacks;
+mod task;
+mod unwinding;
+
+pub use running_stacks::read_stacks;
+pub use task::{Arrival, RankHandle};

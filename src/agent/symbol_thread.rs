@@ -1,0 +1,86 @@
+//! The thread that reads the ranks' files. Any of that can wait for a file system, and the agent's main thread
+//! must stay free to let ranks go.
+
+use std::io;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+use super::preload;
+use crate::observe::mpi::SourceFiles;
+use crate::symbols::{Binaries, Symbols, UserCode};
+use crate::target::LiveTarget;
+use crate::wire::AgentSettings;
+
+/// What is the same for every rank of a node.
+pub struct Files {
+    pub binaries: Binaries,
+    pub sources: SourceFiles,
+}
+
+type Job = Box<dyn FnOnce(&Files) + Send>;
+
+pub struct SymbolThread {
+    jobs: Sender<Job>,
+    /// Of the job in hand.
+    started: Arc<Mutex<Option<Instant>>>,
+}
+
+impl SymbolThread {
+    pub fn spawn(settings: &AgentSettings) -> io::Result<Self> {
+        let ((jobs, inbox), started) = (channel::<Job>(), Arc::new(Mutex::new(None)));
+        let (user_code, map, clock) =
+            (UserCode::new(&settings.user_code), settings.source_map.clone(), started.clone());
+        std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
+            let binaries = Binaries::new(user_code, vec![(preload::NAME, preload::LIBRARY)]);
+            let files = Files { binaries, sources: SourceFiles::new(map) };
+            for job in inbox {
+                *clock.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+                job(&files);
+                *clock.lock().unwrap_or_else(PoisonError::into_inner) = None;
+            }
+        })?;
+        Ok(Self { jobs, started })
+    }
+
+    /// Jobs run in their order. One that nobody awaits any more is not begun.
+    pub async fn run<T: Send + 'static>(&self, job: impl FnOnce(&Files) -> T + Send + 'static) -> T {
+        let (sender, result) = oneshot::channel();
+        let _ = self.jobs.send(Box::new(|files| {
+            if !sender.is_closed() {
+                let _ = sender.send(job(files));
+            }
+        }));
+        match result.await {
+            Ok(result) => result,
+            // Only a panic drops a job, and that ends the agent.
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        target: &LiveTarget,
+        job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static,
+    ) -> T {
+        let target = target.clone();
+        self.run(move |files| job(&Symbols::new(&target, &files.binaries))).await
+    }
+
+    /// Returns once a single job has lasted this long.
+    pub async fn delayed_by(&self, patience: Duration) {
+        loop {
+            let spent = self
+                .started
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .map_or(Duration::ZERO, |start| start.elapsed());
+            match patience.checked_sub(spent) {
+                Some(rest) => tokio::time::sleep(rest).await,
+                None => return,
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Puts the verdict together with all that supports it.
+
+use itertools::Itertools;
+
+use super::job::{Job, is_finished};
+use super::waits::Waits;
+use super::{findings, fold, next_step, verdict};
+use crate::model::{Analysis, Evidence, Observation, Progress, RankSet, Verdict};
+
+/// `first_crash` holds the ranks that are known to have crashed before any other.
+pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
+    let waits = Waits::of(job);
+    let (verdict, suspects) = verdict::judge(job, &waits, first_crash);
+    let rows = fold::rows(job, &waits);
+    let evidence_of = |observation: &Observation| match observation.ledger {
+        Ok(_) => Some(Evidence::Recorded),
+        Err(_) => observation.calls().map(|call| call.evidence).max(),
+    };
+    let not_waiting = &job.all - &rows.iter().map(|row| &row.ranks).sum();
+    let ends = match verdict {
+        Verdict::Lost | Verdict::Crash | Verdict::Held | Verdict::Straggler => suspects.clone(),
+        Verdict::Deadlock => &rows.iter().map(|row| &row.waits_for).sum::<RankSet>() & &job.ranks_where(is_finished),
+        Verdict::Stalled => &not_waiting | &job.ranks_where(|observation| observation.may_proceed.is_some()),
+        Verdict::Progressing => not_waiting,
+    };
+    let resting_on = match verdict {
+        Verdict::Deadlock => &waits.deadlocked,
+        Verdict::Stalled => &job.all,
+        _ => &RankSet::default(),
+    };
+    let calls = resting_on.iter().flat_map(|rank| job.rank(rank).calls()).filter(|call| call.unknown.is_some());
+    let doubtful_calls: Vec<_> = calls.unique_by(|&call| (&call.name, &call.place, &call.unknown)).collect();
+    let pollers =
+        job.ranks_where(|observation| observation.progress == Progress::Polling && observation.ledger.is_err());
+    let places = suspects.iter().filter_map(|rank| job.place_of(rank)).filter(|place| place.location().is_some());
+    Analysis {
+        verdict,
+        evidence: job
+            .observations
+            .iter()
+            .filter_map(|(observation, _)| evidence_of(observation))
+            .max()
+            .unwrap_or(Evidence::Stacks),
+        place: suspects.first().and_then(|rank| job.place_of(rank)),
+        suspect_places: places.unique_by(|place| place.location()).take(3).collect(),
+        ends: job.among(&ends),
+        bystanders: if matches!(verdict, Verdict::Lost | Verdict::Crash) {
+            job.among(&(&job.all - &suspects))
+        } else {
+            Vec::new()
+        },
+        findings: findings::all(job, &waits, verdict),
+        has_unrecorded_polls: pollers.overlaps(if verdict == Verdict::Progressing { &job.all } else { &suspects }),
+        next_step: (verdict == Verdict::Stalled).then(|| next_step::of_stalled(job, !doubtful_calls.is_empty())),
+        doubtful_calls,
+        suspects,
+        waits: rows,
+        deadlocked: waits.deadlocked,
+    }
+}

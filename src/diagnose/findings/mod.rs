@@ -1,0 +1,17 @@
+//! The kinds of fault that pdbg can show, one a file.
+
+mod collective_order;
+mod stray_message;
+
+use super::job::Job;
+use super::waits::Waits;
+use crate::model::{Finding, Verdict};
+
+type Finder = fn(&Job<'_>, &Waits<'_>, Verdict) -> Vec<Finding>;
+
+/// In the order in which their findings are told.
+const FINDERS: &[Finder] = &[stray_message::find, collective_order::find];
+
+pub fn all(job: &Job<'_>, waits: &Waits<'_>, verdict: Verdict) -> Vec<Finding> {
+    FINDERS.iter().flat_map(|find| find(job, waits, verdict)).collect()
+}

@@ -1,0 +1,75 @@
+//! What an agent saw of a rank over a while: the evidence that a diagnosis rests on.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Frame, Ledger, MpiCall, NotRecorded, RankPlace, Wait};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Observation {
+    pub place: Arc<RankPlace>,
+    pub progress: Progress,
+    /// Of each thread inside MPI, of a polling rank's polls, or of the thread at work outside MPI.
+    pub waits: Vec<Wait>,
+    pub may_proceed: Option<MayProceed>,
+    /// The MPI call that has called the user's code back, as a reduction does.
+    pub callback_of: Option<String>,
+    pub ledger: Result<Ledger, NotRecorded>,
+    pub crash: Option<CrashDetail>,
+    /// The error that kept the agent from looking.
+    pub failure: Option<String>,
+}
+
+impl Observation {
+    pub fn new(place: Arc<RankPlace>, progress: Progress) -> Self {
+        let (waits, may_proceed, callback_of, crash, failure) = Default::default();
+        Self { place, progress, waits, may_proceed, callback_of, ledger: Err(NotRecorded::Unseen), crash, failure }
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &MpiCall> {
+        self.waits.iter().filter_map(|wait| if let Wait::Mpi(call) = wait { Some(call) } else { None })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Progress {
+    /// Shown to have stayed in the same instance of its calls.
+    Stuck,
+    /// Inside a call that may be new.
+    Entered,
+    /// Its calls return.
+    Returning,
+    Outside,
+    Polling,
+    /// Stopped by the user.
+    Held,
+    /// It has exited, or left `MPI_Finalize`.
+    Finished,
+    Unseen,
+}
+
+/// Why a stuck rank may get on without any other's help.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum MayProceed {
+    MovesData,
+    /// Its call has this many elements, and nothing shows that its partners are not done with it.
+    Bulk(u64),
+    /// A signal has stopped it, so the system does not run it.
+    Suspended,
+    /// Another thread runs, at this place, and may call MPI.
+    Thread(Option<Frame>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum CrashDetail {
+    NullPointer,
+    /// An access to this address, just above 0.
+    NearNull(i64),
+    StackOverflow,
+    Access(i64),
+    Arithmetic,
+    AbortCode(i64),
+    /// The standard's name for its class, or else the class's number.
+    MpiError(Result<String, i64>),
+}

@@ -1,0 +1,12 @@
+//! What a rank is doing. Everything here is a function of a target.
+
+mod moment;
+pub mod mpi;
+mod observation;
+mod observers;
+mod os;
+mod stacks;
+
+pub use moment::Moment;
+pub use observation::{BlockedThread, FirstLook, Interval, ReturnEvidence};
+pub use stacks::ThreadStacks;

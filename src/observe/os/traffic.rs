@@ -1,0 +1,44 @@
+//! Whether a rank that stays in one MPI call moves data meanwhile.
+
+use crate::model::Frame;
+use crate::observe::stacks::ThreadStacks;
+use crate::target::{Target, Usage};
+
+/// What a rank that only spins hardly adds to.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    usage: Usage,
+    copies: bool,
+    reads_peer: bool,
+}
+
+impl Traffic {
+    pub fn of(target: &dyn Target, stacks: &ThreadStacks) -> Self {
+        let mut innermost = stacks.blocked().map(|(thread, _)| &thread.stack.frames);
+        Self {
+            usage: target.usage(),
+            copies: innermost
+                .clone()
+                .any(|frames| matches!(&frames[..], [first, second, ..] if copies(&first.frame, &second.frame))),
+            reads_peer: innermost
+                .any(|frames| frames.first().is_some_and(|raw| raw.frame.function.starts_with("process_vm_"))),
+        }
+    }
+
+    pub fn flowed_since(self, before: Self) -> bool {
+        self.usage.page_faults > before.usage.page_faults + 1024
+            || self.usage.bytes > before.usage.bytes + (1 << 20)
+            || (self.copies && before.copies)
+            || self.reads_peer
+            || before.reads_peer
+    }
+}
+
+/// A stripped C library has no names for its many versions of `memcpy`, and exports all else that MPI calls.
+fn copies(innermost: &Frame, caller: &Frame) -> bool {
+    let library = |frame: &Frame, start: &str| frame.library.as_ref().is_some_and(|name| name.starts_with(start));
+    let is_string_function = ["??", "memcpy", "memmove"].iter().any(|name| innermost.function.contains(name));
+    (is_string_function && library(innermost, "libc.") && !library(caller, "libc."))
+        || library(innermost, "mca_op_")
+        || innermost.function.starts_with("ompi_op_")
+}

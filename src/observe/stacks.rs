@@ -1,0 +1,89 @@
+//! Every thread's stack, and which thread gives the rank its place.
+
+use crate::model::{Frame, RankPlace, State};
+use crate::symbols::{self, Backtrace, CallerRegisters, End, LOOK_DEPTH, RawFrame, Symbols, Unwinder, Unwound};
+use crate::target::ThreadId;
+
+pub struct ThreadStack {
+    pub id: ThreadId,
+    pub is_main: bool,
+    pub stack: Backtrace,
+    pub unwound: Unwound,
+}
+
+/// The frame that has called MPI.
+pub struct Caller<'a> {
+    pub frame: &'a Frame,
+    pub address: u64,
+    pub registers: Option<CallerRegisters>,
+}
+
+impl ThreadStack {
+    /// The innermost frame of the user's code.
+    pub fn frame(&self) -> Option<&Frame> {
+        Some(self.stack.user_frame(0)?.1)
+    }
+
+    fn outside_mpi(&self) -> &[RawFrame] {
+        self.stack.mpi_call.as_ref().and_then(|(level, _)| self.stack.frames.get(level + 1..)).unwrap_or_default()
+    }
+
+    pub fn caller(&self) -> Option<Caller<'_>> {
+        let RawFrame { address, frame } = self.outside_mpi().first()?;
+        Some(Caller { frame, address: *address, registers: self.unwound.caller_registers(*address) })
+    }
+
+    /// Where its MPI call returns to. A frame that made a tail call is shown, but never returned to.
+    pub fn return_address(&self) -> Option<u64> {
+        let is_on_stack = |&address: &u64| self.unwound.frames.iter().any(|frame| frame.pc.address == address);
+        let by_gdb = || Some(self.outside_mpi().first().filter(|_| self.unwound.end == End::Failed)?.address);
+        self.outside_mpi().iter().map(|raw| raw.address).find(is_on_stack).or_else(by_gdb)
+    }
+}
+
+/// At least one.
+pub struct ThreadStacks {
+    pub threads: Vec<ThreadStack>,
+    /// The index of the thread that gives the rank its place.
+    pub chosen: usize,
+}
+
+impl ThreadStacks {
+    /// Bare addresses, for each of the target's threads: all that needs it to be stopped.
+    pub fn unwind(symbols: &Symbols<'_>) -> Vec<Unwound> {
+        symbols.open_files_on_stacks();
+        let threads = symbols.target.threads().iter();
+        threads.map(|thread| Unwinder::new(symbols, thread.registers).up_to(LOOK_DEPTH as usize)).collect()
+    }
+
+    /// `by_gdb` has the stacks that are to be gdb's, in the order of the threads. `None` without any thread.
+    pub fn name(symbols: &Symbols<'_>, unwound: Vec<Unwound>, by_gdb: Vec<Option<Backtrace>>) -> Option<Self> {
+        let mut by_gdb = by_gdb.into_iter();
+        let threads = symbols.target.threads().iter().zip(unwound).map(|(thread, unwound)| {
+            let own =
+                || Backtrace::new(symbols::frames(symbols, &unwound.pcs()), unwound.end != End::Outermost, symbols);
+            ThreadStack {
+                id: thread.id,
+                is_main: thread.is_main,
+                stack: by_gdb.next().flatten().unwrap_or_else(own),
+                unwound,
+            }
+        });
+        let threads: Vec<ThreadStack> = threads.collect();
+        let chosen = (0..threads.len()).min_by_key(|&index| threads[index].stack.unfitness_for_place())?;
+        Some(Self { threads, chosen })
+    }
+
+    pub fn chosen_thread(&self) -> &ThreadStack {
+        &self.threads[self.chosen]
+    }
+
+    pub fn place(&self, state: State) -> RankPlace {
+        self.chosen_thread().stack.place(state, None)
+    }
+
+    /// The threads that are in a blocking MPI call, with its name.
+    pub fn blocked(&self) -> impl Iterator<Item = (&ThreadStack, &str)> + Clone {
+        self.threads.iter().filter_map(|thread| Some((thread, thread.stack.blocking_call()?)))
+    }
+}

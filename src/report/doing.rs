@@ -1,0 +1,92 @@
+//! What a rank does, in words that follow its name.
+
+use crate::model::{Cause, CrashDetail, Frame, MayProceed, Observation, Progress, State, Wait};
+
+pub fn at(place: Option<&Frame>) -> String {
+    place.map(|place| format!(" ({})", place.label())).unwrap_or_default()
+}
+
+fn wait(wait: &Wait) -> String {
+    match wait {
+        Wait::Mpi(call) => format!("waits in {}", call.name),
+        Wait::Sleep => "is asleep".to_owned(),
+        Wait::Lock(_) | Wait::OpenMp => "waits for a lock or a thread".to_owned(),
+        Wait::Descriptors => "waits for input or output".to_owned(),
+        Wait::Io => "is in I/O".to_owned(),
+        Wait::FileSystem(None) => "waits for the file system".to_owned(),
+        Wait::FileSystem(Some(path)) => format!("waits for the file system ({path})"),
+        Wait::Kernel => "is busy in the kernel".to_owned(),
+        Wait::OtherSystemCall => "is in a system call".to_owned(),
+        Wait::Suspended => "is stopped by a signal".to_owned(),
+    }
+}
+
+fn crash(detail: &CrashDetail) -> String {
+    match detail {
+        CrashDetail::NullPointer => "an access through a null or wild pointer".to_owned(),
+        CrashDetail::NearNull(address) => format!("an access to address {address:#x}, likely through a null pointer"),
+        CrashDetail::StackOverflow => {
+            "a stack overflow, from deep recursion or large local arrays (ulimit -s)".to_owned()
+        }
+        CrashDetail::Access(address) => format!("an access to address {address:#x}"),
+        CrashDetail::Arithmetic => "a division by zero, or a floating-point trap".to_owned(),
+        CrashDetail::AbortCode(code) => format!("error code {code}"),
+        CrashDetail::MpiError(Ok(name)) => name.clone(),
+        CrashDetail::MpiError(Err(class)) => format!("error class {class}"),
+    }
+}
+
+/// Starts with a verb in the singular.
+pub fn doing(observation: &Observation) -> String {
+    let place = &observation.place;
+    let function = place.frame().map_or_else(String::new, |frame| match frame.location() {
+        Some(location) => format!(" in {} ({location})", frame.function),
+        None => format!(" in {}", frame.function),
+    });
+    let call = place.mpi_call.as_ref().map(|call| format!(" in {call}{}", at(place.frame())));
+    let whereabouts = call.unwrap_or(function.clone());
+    let detail = observation.crash.as_ref().map(crash).or(observation.failure.clone());
+    let particulars = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+    match (place.state, &place.cause, observation.progress, &observation.may_proceed) {
+        (State::Lost, Some(Cause::Other(why)), ..) if whereabouts.is_empty() => format!("is lost: {why}"),
+        (State::Lost, Some(Cause::Other(why)), ..) => format!("is lost, last seen{whereabouts}: {why}"),
+        (State::Crashed, Some(Cause::Signal(signal)), ..) if place.is_killed() && !whereabouts.is_empty() => {
+            format!("got {signal}, last seen{whereabouts}")
+        }
+        (State::Exited, Some(Cause::Signal(signal)), ..) => format!("has died of {signal}"),
+        (State::Crashed, Some(Cause::Signal(signal)), ..) => format!("got {signal}{whereabouts}{particulars}"),
+        (State::Crashed, Some(Cause::Other(call)), ..) if call == Cause::ABORT => {
+            format!("called {call}{function}{particulars}")
+        }
+        (State::Crashed, Some(Cause::Other(cause)), ..) => format!("met {cause}{whereabouts}{particulars}"),
+        (State::Exited, Some(Cause::Code(0)), ..) if !whereabouts.is_empty() => {
+            format!("has exited{whereabouts} without MPI_Finalize")
+        }
+        (State::Exited, Some(Cause::Code(code)), ..) => format!("has exited with code {code}{whereabouts}"),
+        (State::Exited, ..) => "has exited".to_owned(),
+        (.., Progress::Finished, _) => "has left MPI_Finalize".to_owned(),
+        (.., Some(MayProceed::Thread(frame))) => {
+            format!("has a thread outside MPI{}, which may yet call it", at(frame.as_ref()))
+        }
+        (.., Some(MayProceed::MovesData)) => format!("is moving data{whereabouts}, so the call may just be long"),
+        (.., Some(MayProceed::Bulk(elements))) => {
+            format!("has {elements} elements to move{whereabouts}, so the call may just be long")
+        }
+        (.., Some(MayProceed::Suspended)) => {
+            format!("is not running{whereabouts}: a signal such as SIGSTOP has stopped it; SIGCONT resumes it")
+        }
+        (.., Progress::Stuck | Progress::Entered, _) => format!("is{whereabouts}"),
+        (.., Progress::Held, _) => format!("is stopped{whereabouts}"),
+        (.., Progress::Returning, _) => "keeps returning from MPI calls".to_owned(),
+        (.., Progress::Polling, _) => {
+            let call = observation.calls().next().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));
+            format!("keeps polling{}", call.unwrap_or(whereabouts))
+        }
+        (.., Progress::Outside, _) => {
+            let callback = observation.callback_of.as_ref().map(|call| format!(", called back by {call}"));
+            let occupation = observation.waits.first().map_or("is computing".to_owned(), wait);
+            format!("{occupation}{function}{}", callback.unwrap_or(", outside MPI".to_owned()))
+        }
+        (.., Progress::Unseen, _) => format!("is out of pdbg's sight{particulars}"),
+    }
+}

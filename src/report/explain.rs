@@ -1,0 +1,131 @@
+//! Puts a verdict into words.
+
+use itertools::Itertools;
+
+use super::doing::{at, doing};
+use super::findings::finding;
+use super::unknowns::{RECORD, next_step, unknown_of_call};
+use crate::model::{
+    Analysis, ByRank, Communicator, Diagnosis, Frame, Observation, RankSet, State, TransferKind, Verdict, WaitFor,
+};
+
+/// How many sentences of one kind are told. The reply's `waits` have them all.
+const TOLD: usize = 6;
+
+pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
+    let Analysis { verdict, suspects, .. } = &analysis;
+    let doings = |observations: &[(&Observation, RankSet)]| {
+        observations
+            .iter()
+            .map(|(observation, ranks)| (doing(observation), ranks.clone()))
+            .collect::<ByRank<_>>()
+            .by_lowest_rank()
+    };
+    let told =
+        |doings: &[(String, RankSet)]| capped(doings.iter().map(|(doing, ranks)| sentence(ranks, doing)).collect());
+    let is_deadlock = *verdict == Verdict::Deadlock;
+    let rows = analysis.waits.iter().filter(|row| !is_deadlock || row.ranks.overlaps(&analysis.deadlocked));
+    let rows = told_waits(&rows.sorted_by_key(|row| !row.ranks.overlaps(suspects)).collect_vec(), is_deadlock);
+    let ends = doings(&analysis.ends);
+    let mut lines = match verdict {
+        Verdict::Lost | Verdict::Crash => {
+            let is_first = analysis.bystanders.iter().any(|(observation, _)| observation.place.state == State::Crashed);
+            let order = is_first.then(|| "That came before the rest.".to_owned());
+            [told(&ends), order.into_iter().collect(), told(&doings(&analysis.bystanders))].concat()
+        }
+        Verdict::Deadlock | Verdict::Stalled => [rows, told(&ends)].concat(),
+        Verdict::Held | Verdict::Straggler | Verdict::Progressing => [told(&ends), rows].concat(),
+    };
+    lines.extend(analysis.findings.iter().map(finding).unique());
+    lines.extend(capped(analysis.doubtful_calls.iter().copied().filter_map(unknown_of_call).unique().collect()));
+    lines.extend(analysis.next_step.as_ref().map(next_step));
+    if analysis.has_unrecorded_polls {
+        lines.push(format!("It is unknown what the polls are for, and whether any succeeds. {RECORD}"));
+    }
+    if *verdict == Verdict::Held {
+        lines.push(format!("Nothing is shown to be wrong: continue {}, and ask again.", suspects.named()));
+    } else if !suspects.is_empty() && *verdict != Verdict::Lost {
+        let places = analysis.suspect_places.iter().copied().filter_map(Frame::location).join(" and ");
+        lines.push(format!("Look first at {}{}{places}.", suspects.named(), if places.is_empty() { "" } else { ", " }));
+    }
+    Diagnosis {
+        verdict: *verdict,
+        evidence: analysis.evidence,
+        explanation: format!("{}. {}", capitalised(verdict.name()), lines.join("\n")),
+        suspects: analysis.suspects,
+        place: analysis.place.cloned(),
+        waits: analysis.waits,
+        ends,
+        variables: Vec::new(),
+    }
+}
+
+fn capitalised(text: &str) -> String {
+    text[..1].to_uppercase() + &text[1..]
+}
+
+fn capped(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > TOLD + 1 {
+        let more = lines.split_off(TOLD).len();
+        lines.push(format!("There are {more} more such groups."));
+    }
+    lines
+}
+
+/// `predicate` starts with a verb in the singular.
+fn sentence(ranks: &RankSet, predicate: &str) -> String {
+    format!("{} {}.", capitalised(&ranks.named()), ranks.conjugate(predicate))
+}
+
+fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        let predicate = format!("waits in {}{}{}", row.mpi_call, at(row.place.as_ref()), object(row));
+        let asked = index.checked_sub(1).map(|before| rows[before]).filter(|before| {
+            is_for_ever
+                && before.waits_for.len() == 1
+                && !before.any
+                && row.ranks.overlaps(&before.waits_for)
+                && row.waits_for.overlaps(&before.ranks)
+        });
+        lines.push(match asked.filter(|asked| asked.kind != TransferKind::Collective && asked.ranks != row.ranks) {
+            Some(WaitFor { waits_for: partner, kind, .. }) => {
+                let (verb, others) = (if kind.sends() { "receive" } else { "send" }, &row.ranks - partner);
+                let company = if others.is_empty() { String::new() } else { format!("with {} ", others.named()) };
+                format!("{} will not {verb} it: {company}it {predicate}.", capitalised(&partner.named()))
+            }
+            None => sentence(&row.ranks, &predicate),
+        });
+    }
+    capped(lines)
+}
+
+/// What a row waits for, to follow the name of its call.
+fn object(row: &WaitFor) -> String {
+    let is_message = row.kind != TransferKind::Collective;
+    let whom = match (row.offset, row.waits_for.len()) {
+        (Some(1), _) => "the next rank".to_owned(),
+        (Some(-1), _) => "the rank before".to_owned(),
+        (Some(offset @ 0..), _) => format!("the rank {offset} above"),
+        (Some(offset), _) => format!("the rank {} below", -offset),
+        (_, 0) => "an unknown rank".to_owned(),
+        (_, 2..) if row.any => format!("any of {}", row.waits_for.named()),
+        (_, 2..) if is_message && row.ranks.len() > 1 => format!("a partner among {}", row.waits_for.named()),
+        _ => row.waits_for.named(),
+    };
+    let each = if row.offset.is_some() { ", each" } else { "" };
+    let tag = row.tag.map(|tag| format!(" with tag {tag}")).unwrap_or_default();
+    let comm = row
+        .comm
+        .as_ref()
+        .filter(|name| *name != Communicator::WORLD)
+        .map(|name| format!(" on {name}"))
+        .unwrap_or_default();
+    match row.kind {
+        TransferKind::Unknown => String::new(),
+        TransferKind::Collective if row.waits_for.is_empty() => comm,
+        TransferKind::Collective => format!("{comm} for {whom}"),
+        TransferKind::Send | TransferKind::SyncSend => format!("{each} for {whom} to receive a message{tag}{comm}"),
+        TransferKind::Receive | TransferKind::Probe => format!("{each} for a message from {whom}{tag}{comm}"),
+    }
+}

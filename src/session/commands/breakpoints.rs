@@ -1,0 +1,86 @@
+//! The commands that set and manage breakpoints, watchpoints and traces.
+
+use super::execution::Execution;
+use super::listing;
+use crate::model::{Body, BreakKind, BreakRequest, Frame, RankSet, count};
+use crate::session::asking::ask_ranks;
+use crate::session::state::Session;
+use crate::transport::Contact;
+use crate::wire::rank_requests::{Break, Delete, Enable, Ignore};
+
+/// A rank that has not answered in time may yet set the breakpoint, and must not keep what no list shows.
+fn take_back(session: &mut Session, number: u32, ranks: &RankSet) {
+    session.tell_ranks(ranks, Delete { numbers: vec![number] });
+}
+
+pub async fn add(execution: &mut Execution<'_>, mut request: BreakRequest) -> Result<Body, String> {
+    let mut breakpoint = execution.session.breakpoints.add(request.clone(), execution.focus.clone());
+    let number = breakpoint.number;
+    if request.kind != BreakKind::Watch {
+        request.location = listing::qualified(execution.session, &execution.focus, request.location);
+    }
+    let set = match execution.ask(Break { number, request }).await {
+        _ if execution.session.is_cancelled() => Err("interrupted; no breakpoint was set".to_owned()),
+        set => set,
+    };
+    breakpoint.ranks = set.as_ref().map(|set| set.succeeded.clone()).unwrap_or_default();
+    take_back(execution.session, number, &(&execution.focus - &breakpoint.ranks));
+    let places = set.inspect_err(|_| execution.session.breakpoints.withdraw(number))?.answers;
+    breakpoint.resolved = places.into_iter().next().map(|(place, _)| place);
+    if let Some(entry) = execution.session.breakpoints.get_mut(number) {
+        entry.ranks = &entry.ranks & &breakpoint.ranks;
+        entry.resolved = breakpoint.resolved.clone().or(entry.resolved.take());
+    }
+    Ok(Body::Breakpoint(breakpoint))
+}
+
+pub async fn delete(execution: &mut Execution<'_>, numbers: Vec<u32>) -> Result<Body, String> {
+    let (numbers, ranks) = execution.session.breakpoints.select(numbers)?;
+    ask_ranks(execution.session, &ranks, Delete { numbers: numbers.clone() }).await;
+    numbers.into_iter().for_each(|number| execution.session.breakpoints.remove(number));
+    Ok(Body::Done)
+}
+
+pub async fn enable(execution: &mut Execution<'_>, numbers: Vec<u32>, enabled: bool) -> Result<Body, String> {
+    let (numbers, ranks) = execution.session.breakpoints.select(numbers)?;
+    execution.ask_quietly(&ranks, Enable { numbers: numbers.clone(), enabled }).await;
+    for number in numbers {
+        execution.session.breakpoints.get_mut(number).into_iter().for_each(|breakpoint| breakpoint.enabled = enabled);
+    }
+    Ok(Body::Done)
+}
+
+pub async fn ignore(execution: &mut Execution<'_>, number: u32, hits: u64) -> Result<Body, String> {
+    let (_, ranks) = execution.session.breakpoints.select(vec![number])?;
+    execution.ask_quietly(&ranks, Ignore { number, count: hits }).await;
+    execution.session.breakpoints.set_ignore_count(number, hits);
+    Ok(Body::Note(format!("each rank passes over the next {} of breakpoint {number}", count(hits, "hit"))))
+}
+
+/// Sets the breakpoints in a job that was launched again. A watchpoint's place in memory is gone.
+pub async fn restore(session: &mut Session) {
+    for old in session.breakpoints.all() {
+        let (number, mut request) = (old.number, old.request);
+        if let (Ok(line), Some(path)) = (request.location.parse(), old.resolved.and_then(|place| place.path)) {
+            request.location = Frame::gdb_location(&path, line);
+        }
+        let ranks =
+            if request.kind == BreakKind::Watch { RankSet::default() } else { &old.ranks & session.ranks.all() };
+        let set = ask_ranks(session, &ranks, Break { number, request }).await;
+        take_back(session, number, &(&ranks - &set.succeeded));
+        if set.succeeded.is_empty() {
+            session.breakpoints.remove(number);
+            session.notices.warn(format!("breakpoint {number} cannot be set in the new job, and is deleted"));
+        }
+        if !old.enabled {
+            session.tell_ranks(&set.succeeded, Enable { numbers: vec![number], enabled: false });
+        }
+        if let Some(count) = session.breakpoints.ignore_count(number) {
+            session.tell_ranks(&set.succeeded, Ignore { number, count });
+        }
+        if let Some(entry) = session.breakpoints.get_mut(number) {
+            (entry.ranks, entry.hits) = (set.succeeded, 0);
+            entry.resolved = set.answers.into_iter().next().map(|(place, _)| place);
+        }
+    }
+}

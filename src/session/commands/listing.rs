@@ -1,0 +1,167 @@
+//! Source files: finds them here or on a node, and lists them with the ranks on each line.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::model::{Body, Frame, Group, Listing, RankSet};
+use crate::session::asking::{ask_nodes, ask_one_node, ask_ranks};
+use crate::session::saved;
+use crate::session::state::Session;
+use crate::system;
+use crate::transport::Contact;
+use crate::wire::HEARTBEAT;
+use crate::wire::node_requests::{BuildTime, ProgramNames, ReadSource};
+use crate::wire::rank_requests::Resolve;
+
+const LINES: u32 = 10;
+
+/// The text of the frame's file: from the rank's container, this host, a node, or the working folder.
+pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, String> {
+    let path =
+        frame.path.as_ref().ok_or_else(|| format!("{} has no line information; compile it with -g", frame.function))?;
+    if let Some(text) = session.source_files.get(path) {
+        return Ok(text);
+    }
+    let moved = session.options.source_map.apply(path);
+    let mut text = if session.job.is_in_container() {
+        from_a_node(session, &moved).await
+    } else {
+        Err(io::ErrorKind::NotFound.into())
+    };
+    if text.is_err() {
+        text = read_here(session, &moved).await;
+        if text.is_ok() {
+            warn_if_newer(session, &moved).await;
+        } else if !session.job.is_in_container() {
+            text = from_a_node(session, &moved).await.or(text);
+        }
+    }
+    if session.is_cancelled() {
+        return Err("interrupted".to_owned());
+    }
+    let recorded = frame.file.as_deref().map(Path::new);
+    for nearby in recorded.into_iter().chain(Path::new(path).file_name().map(Path::new)) {
+        if text.is_err() {
+            text = read_here(session, nearby).await.or(text);
+        }
+    }
+    let text: Arc<str> = text
+        .map_err(|error| {
+            format!(
+                "cannot read the source {path}: {error}; start pdbg in the folder that holds it, or give --source-map OLD=NEW"
+            )
+        })?
+        .into();
+    session.source_files.keep(path.clone(), text.clone());
+    Ok(text)
+}
+
+async fn read_here(session: &mut Session, path: &Path) -> io::Result<String> {
+    let mut reading = std::pin::pin!(system::read_source(path));
+    if let Ok(text) = tokio::time::timeout(HEARTBEAT, &mut reading).await {
+        return text;
+    }
+    session.notices.progress(format!("pdbg waits for the file system ({})", path.display()));
+    let text = session.pump_during(reading).await.map_err(io::Error::other);
+    session.notices.progress(String::new());
+    text?
+}
+
+async fn from_a_node(session: &mut Session, path: &Path) -> io::Result<String> {
+    const NODES: usize = 8;
+    let mut requests =
+        std::iter::repeat_n(ReadSource { key: session.job.key(), path: path.to_string_lossy().into_owned() }, NODES);
+    let replies = ask_nodes(session, |node| if node.ranks.is_empty() { None } else { requests.next() }).await;
+    let text = replies.answers.into_iter().find_map(|(_, text)| text);
+    text.ok_or(io::ErrorKind::NotFound.into())
+}
+
+async fn warn_if_newer(session: &mut Session, source: &Path) {
+    if ask_one_node(session, BuildTime {}).await.flatten().is_some_and(|built| system::is_newer(source, built)) {
+        let name = source.file_name().unwrap_or_default().display();
+        session
+            .notices
+            .warn(format!("{name} is newer than the program, so its lines may not be those that run; build again"));
+    }
+}
+
+/// The chosen frame of the largest group of `focus` that has one.
+pub fn current_frame(session: &Session, focus: &RankSet) -> Option<Frame> {
+    let mut groups = session.groups(focus);
+    groups.sort_by_key(|group| group.diverged);
+    groups.iter().find_map(Group::selected_frame).cloned()
+}
+
+/// gdb reads a bare line number in a file of its own choice. The user means the one on show.
+pub fn qualified(session: &Session, focus: &RankSet, location: String) -> String {
+    match (location.parse(), current_frame(session, focus).and_then(|frame| frame.path)) {
+        (Ok(line), Some(path)) => Frame::gdb_location(&path, line),
+        _ => location,
+    }
+}
+
+async fn resolve(session: &mut Session, focus: &RankSet, location: String) -> Result<Frame, String> {
+    let candidates = if session.source.snapshot().is_some() { focus.clone() } else { focus & &session.ranks.alive() };
+    let rank = candidates.first().ok_or("no rank of the focus is left to look that up")?;
+    let mut resolved = ask_ranks(session, &RankSet::one(rank), Resolve { location }).await;
+    let why = resolved
+        .failures
+        .into_iter()
+        .next()
+        .map_or("that is in a library that is not loaded yet".to_owned(), |(why, _)| why);
+    Ok(resolved.answers.pop().ok_or(why)?.0)
+}
+
+/// The program's files and functions.
+pub async fn names(session: &mut Session) -> Result<Body, String> {
+    let names = match session.source.snapshot() {
+        Some(snapshot) => Some(saved::names(snapshot)),
+        None => ask_one_node(session, ProgramNames {}).await,
+    };
+    names.map(Body::Names).ok_or_else(|| "no node can tell the program's names".to_owned())
+}
+
+/// `location` is `LINE`, `FILE:LINE` or `FUNCTION`, perhaps followed by `,LAST`.
+pub async fn list(session: &mut Session, focus: &RankSet, location: Option<String>) -> Result<Listing, String> {
+    let current = current_frame(session, focus).ok_or("the focus is not in your code; name a place: list FILE:LINE");
+    let (location, last) = match location.as_deref().and_then(|text| text.rsplit_once(',')) {
+        Some((start, last)) if last.trim().parse::<u32>().is_ok() => {
+            (Some(start.trim()), last.trim().parse::<u32>().ok())
+        }
+        _ => (location.as_deref(), None),
+    };
+    let frame = match location {
+        None => session.source_files.continuation().cloned().map_or(current, Ok)?,
+        Some(location) => {
+            let (file, line) = location.rsplit_once(':').unwrap_or(("", location));
+            match line.parse().ok() {
+                line @ Some(_) if file.is_empty() => Frame { line, ..current? },
+                line @ Some(_) => Frame { line, ..resolve(session, focus, format!("{file}:1")).await? },
+                None => resolve(session, focus, location.to_owned()).await?,
+            }
+        }
+    };
+    let text = source(session, &frame).await?;
+    let (file, path, line) =
+        (frame.file.clone().unwrap_or_default(), frame.path.as_deref().unwrap_or_default(), frame.line.unwrap_or(1));
+    let first_line = if last.is_some() { line } else { line.saturating_sub(LINES / 2) }.max(1);
+    let last = last.unwrap_or(first_line.saturating_add(LINES - 1));
+    let groups = session.groups(focus);
+    let on_line = |number: u32| {
+        groups
+            .iter()
+            .filter(|group| group.selected_frame().is_some_and(|frame| frame.is_at(path, number)))
+            .cloned()
+            .collect()
+    };
+    let numbered = (first_line..=last).zip(text.lines().skip(first_line as usize - 1));
+    let lines: Vec<(String, Vec<Group>)> = numbered.map(|(number, text)| (text.to_owned(), on_line(number))).collect();
+    if lines.is_empty() {
+        return Err(format!("there is nothing to list there: {file} has {} lines", text.lines().count()));
+    }
+    session
+        .source_files
+        .set_continuation(Some(Frame { line: Some(last.saturating_add(1 + LINES / 2)), ..frame.clone() }));
+    Ok(Listing { frame, first_line, lines })
+}

@@ -1,0 +1,19 @@
+//! What each command does, for every front end and every source alike.
+
+mod breakpoints;
+mod deadlock_poller;
+mod execution;
+mod frames;
+mod interpreter;
+mod job;
+mod listing;
+mod motion;
+mod moves;
+mod save;
+mod sets;
+mod stacks;
+mod values;
+mod why;
+
+pub use interpreter::perform;
+pub use save::check_replaceable;

@@ -1,0 +1,229 @@
+//! One executable or shared library: its symbols, unwind tables and debug information.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+use super::debug_info::{self, DebugInfo};
+use super::names::{MPI_STARTS, demangle, mpi_call};
+use super::site::{Globals, Site};
+use super::unwind_tables::UnwindTables;
+use crate::model::Frame;
+use crate::target::{Module, Root};
+
+type Chains = Vec<Vec<u64>>;
+
+struct Function {
+    offset: u64,
+    size: u64,
+    name: &'static str,
+}
+
+/// Offsets count from the file's first mapped byte. Each part is read when it is first needed.
+pub struct Binary {
+    bytes: &'static [u8],
+    /// `None` for a deleted library, of which only the loaded part is left.
+    file: Option<object::File<'static>>,
+    path: PathBuf,
+    root: Root,
+    /// The address that the file's first byte has in its own tables.
+    base: u64,
+    is_runtime: bool,
+    unwind_tables: OnceCell<Option<UnwindTables>>,
+    /// The file itself, or the separate one that has its debug information.
+    debug_file: OnceCell<Option<object::File<'static>>>,
+    debug_info: OnceCell<Option<DebugInfo>>,
+    functions: OnceCell<Vec<Function>>,
+    offsets: OnceCell<HashMap<&'static str, Option<u64>>>,
+    mpi_calls: OnceCell<Vec<String>>,
+    frames: RefCell<HashMap<u64, Rc<[Frame]>>>,
+    chains: RefCell<HashMap<(u64, &'static str), Chains>>,
+    sites: RefCell<HashMap<u64, Option<Rc<Site>>>>,
+    module_variables: OnceCell<Globals>,
+}
+
+impl Binary {
+    pub fn new(module: &Module, root: Root, bytes: &'static [u8]) -> Self {
+        let file = object::File::parse(bytes).ok();
+        let first = file.as_ref().and_then(|file| file.segments().next());
+        Self {
+            bytes,
+            base: first.map_or(0, |first| first.address().wrapping_sub(first.file_range().0)),
+            file,
+            path: module.path.clone().into(),
+            root,
+            is_runtime: module.is_runtime(),
+            unwind_tables: OnceCell::new(),
+            debug_file: OnceCell::new(),
+            debug_info: OnceCell::new(),
+            functions: OnceCell::new(),
+            offsets: OnceCell::new(),
+            mpi_calls: OnceCell::new(),
+            frames: RefCell::default(),
+            chains: RefCell::default(),
+            sites: RefCell::default(),
+            module_variables: OnceCell::new(),
+        }
+    }
+
+    pub fn unwind_tables(&self) -> Option<&UnwindTables> {
+        self.unwind_tables.get_or_init(|| UnwindTables::parse(self.bytes)).as_ref()
+    }
+
+    /// A runtime's separate debug file is large, and holds none of the user's code.
+    fn debug_file(&self) -> Option<&object::File<'static>> {
+        let file = self.file.as_ref()?;
+        if file.has_debug_symbols() {
+            return Some(file);
+        }
+        self.debug_file
+            .get_or_init(|| (!self.is_runtime).then(|| debug_info::separate_file(file, &self.path, self.root))?)
+            .as_ref()
+    }
+
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        self.debug_info.get_or_init(|| DebugInfo::parse(self.debug_file()?, self.base, &self.path, self.root)).as_ref()
+    }
+
+    pub fn has_debug_information(&self) -> bool {
+        self.debug_file().is_some()
+    }
+
+    /// Whether gdb finds this file's debug information without the system's debug folder.
+    pub fn has_own_debug_information(&self) -> bool {
+        self.file.as_ref().is_some_and(Object::has_debug_symbols)
+    }
+
+    /// The address at which the file's first byte would lie if it were not moved.
+    pub fn base(&self) -> u64 {
+        self.base
+    }
+
+    pub fn debug_bytes(&self) -> u64 {
+        let sections = self.debug_file().into_iter().flat_map(Object::sections);
+        sections
+            .filter(|section| section.name().is_ok_and(|name| name.starts_with(".debug_")))
+            .map(|section| section.size())
+            .sum()
+    }
+
+    fn symbols(&self) -> impl Iterator<Item = object::Symbol<'static, '_>> {
+        let dynamic = self.file.iter().flat_map(Object::dynamic_symbols);
+        dynamic.chain(self.debug_file().or(self.file.as_ref()).into_iter().flat_map(Object::symbols))
+    }
+
+    /// Every symbol named in the file, with its offset if the file defines it.
+    fn offsets(&self) -> &HashMap<&'static str, Option<u64>> {
+        self.offsets.get_or_init(|| {
+            let entry = |symbol: object::Symbol<'static, '_>| {
+                let offset = symbol.is_definition().then(|| symbol.address().wrapping_sub(self.base));
+                Some((symbol.name().ok()?, offset))
+            };
+            self.symbols().filter_map(entry).collect()
+        })
+    }
+
+    pub fn offset_of(&self, symbol: &str) -> Option<u64> {
+        *self.offsets().get(symbol)?
+    }
+
+    /// Whether the file calls `MPI_Init`, or has it linked in.
+    pub fn starts_mpi(&self) -> bool {
+        MPI_STARTS.iter().any(|name| self.offsets().contains_key(name))
+    }
+
+    /// The MPI functions that the file names. `None` if its symbols cannot be read.
+    pub fn mpi_calls(&self) -> Option<&[String]> {
+        self.symbols().next()?;
+        Some(self.mpi_calls.get_or_init(|| self.symbols().filter_map(|symbol| mpi_call(symbol.name().ok()?)).collect()))
+    }
+
+    pub fn function_names(&self) -> impl Iterator<Item = String> {
+        let is_compiled = |symbol: &object::Symbol<'static, '_>| {
+            symbol.kind() == SymbolKind::Text
+                && symbol.is_definition()
+                && self.debug_info().is_some_and(|info| info.unit(symbol.address().wrapping_sub(self.base)).is_some())
+        };
+        self.symbols().filter(is_compiled).filter_map(|symbol| Some(demangle(symbol.name().ok()?)))
+    }
+
+    /// The symbol of the function that holds `offset`, and the function's extent.
+    pub fn function_at(&self, offset: u64) -> Option<(&'static str, std::ops::Range<u64>)> {
+        let functions = self.functions.get_or_init(|| {
+            let code = self.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
+            let function = |symbol: object::Symbol<'static, '_>| {
+                Some(Function {
+                    offset: symbol.address().wrapping_sub(self.base),
+                    size: symbol.size(),
+                    name: symbol.name().ok()?,
+                })
+            };
+            let mut functions: Vec<Function> = code.filter_map(function).collect();
+            // Of several names for one function, the plainest: `poll` rather than `__poll`.
+            functions.sort_unstable_by_key(|function| {
+                (function.offset, function.name.starts_with('_'), function.name.len(), function.name)
+            });
+            functions.dedup_by_key(|function| function.offset);
+            functions
+        });
+        let function = &functions[functions.partition_point(|function| function.offset <= offset).checked_sub(1)?];
+        let extent = function.offset..function.offset.saturating_add(function.size);
+        extent.contains(&offset).then_some((function.name, extent))
+    }
+
+    /// Every chain of tail calls from the function at `offset` to the one named `reached`, each as
+    /// the offsets after its jumps, innermost first.
+    pub fn tail_call_chains(&self, offset: u64, reached: &'static str) -> Chains {
+        const LONGEST: usize = 4;
+        self.chains
+            .borrow_mut()
+            .entry((offset, reached))
+            .or_insert_with(|| self.find_chains(offset, reached, LONGEST))
+            .clone()
+    }
+
+    fn find_chains(&self, offset: u64, reached: &str, length: usize) -> Chains {
+        let is_reached = |callee: &str| {
+            demangle(callee) == demangle(reached)
+                || mpi_call(callee).is_some_and(|call| Some(call) == mpi_call(reached))
+        };
+        let function = self.function_at(offset).filter(|_| length > 0);
+        let calls = function.zip(self.debug_info()).map(|((_, extent), info)| info.tail_calls(&extent));
+        let mut chains = Vec::new();
+        for call in calls.unwrap_or_default() {
+            let further = match self.offset_of(&call.callee) {
+                _ if is_reached(&call.callee) => vec![Vec::new()],
+                Some(next) => self.find_chains(next, reached, length - 1),
+                None => Vec::new(),
+            };
+            chains.extend(further.into_iter().map(|chain| [chain, vec![call.after]].concat()));
+        }
+        chains
+    }
+
+    /// The call of the MPI function `call` that returns to `offset`.
+    pub fn call_site(&self, offset: u64, call: &str) -> Option<Rc<Site>> {
+        let read = || Site::read(self.debug_info()?, offset, call).map(Rc::new);
+        self.sites.borrow_mut().entry(offset).or_insert_with(read).clone()
+    }
+
+    /// The variables of every Fortran module.
+    pub fn module_variables(&self) -> &Globals {
+        self.module_variables.get_or_init(|| self.debug_info().map(Globals::of_modules).unwrap_or_default())
+    }
+
+    /// The frames that an instruction stands for: inlined ones first, and at least one.
+    pub fn frames_at(&self, offset: u64) -> Rc<[Frame]> {
+        let describe = || {
+            let symbol = self.function_at(offset).map(|(name, _)| name);
+            let frames = self.debug_info().map(|info| info.frames_at(offset, symbol)).unwrap_or_default();
+            let bare =
+                || Frame { function: symbol.map_or_else(|| Frame::UNKNOWN.to_owned(), demangle), ..Frame::default() };
+            if frames.is_empty() { [bare()].into() } else { frames.into() }
+        };
+        self.frames.borrow_mut().entry(offset).or_insert_with(describe).clone()
+    }
+}

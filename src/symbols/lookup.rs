@@ -1,0 +1,117 @@
+//! What the files of one target say about its addresses and names.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::binaries::Binaries;
+use super::binary::Binary;
+use super::user_code::UserCode;
+use crate::model::{Frame, Names};
+use crate::target::{CachedMemory, Mappings, Module, Target};
+
+/// Any method may have to wait for a file system.
+pub struct Symbols<'a> {
+    pub target: &'a dyn Target,
+    pub memory: CachedMemory<'a>,
+    binaries: &'a Binaries,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(target: &'a dyn Target, binaries: &'a Binaries) -> Self {
+        Self { target, memory: CachedMemory::new(target), binaries }
+    }
+
+    pub fn mappings(&self) -> &'a Mappings {
+        self.target.mappings()
+    }
+
+    pub fn user_code(&self) -> &'a UserCode {
+        &self.binaries.user_code
+    }
+
+    pub fn binary(&self, module: &Module) -> Option<Rc<Binary>> {
+        self.binaries.get(self.target, module)
+    }
+
+    /// Opens the program, and the files whose code the inner parts of the stacks point into.
+    pub fn open_files_on_stacks(&self) {
+        const INNER_BYTES: usize = 16 << 10;
+        let (mappings, arch, mut words) = (self.mappings(), self.target.arch(), Vec::new());
+        for registers in self.target.threads().iter().filter_map(|thread| thread.registers) {
+            let stack = self.target.copy_up_to(registers.get(arch.stack_pointer).unwrap_or(0), INNER_BYTES);
+            words.extend(
+                stack.chunks_exact(8).map(bytemuck::pod_read_unaligned::<u64>).chain([registers.program_counter]),
+            );
+        }
+        let in_code = |word: u64| {
+            mappings.module_at(word).filter(|module| module.code.iter().any(|(code, _)| code.contains(&word)))
+        };
+        let modules = words.into_iter().filter(|&word| word != 0).filter_map(in_code);
+        self.binaries.open_together(self.target, modules.chain(mappings.executable()));
+    }
+
+    /// The file that holds `address`, and the offset in it.
+    pub fn locate(&self, address: u64) -> Option<(Rc<Binary>, u64)> {
+        let module = self.mappings().module_at(address)?;
+        Some((self.binary(module)?, address - module.range.start))
+    }
+
+    pub fn executable(&self) -> Option<Rc<Binary>> {
+        self.binary(self.mappings().executable()?)
+    }
+
+    /// Inlined frames first, and at least one.
+    pub fn frames_at(&self, address: u64) -> Rc<[Frame]> {
+        let unknown = || [Frame { function: Frame::UNKNOWN.to_owned(), ..Frame::default() }].into();
+        self.locate(address).map_or_else(unknown, |(binary, offset)| binary.frames_at(offset))
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<&'static str> {
+        let (binary, offset) = self.locate(address)?;
+        Some(binary.function_at(offset)?.0)
+    }
+
+    /// The function that the instruction before `return_address` calls.
+    pub fn call_target(&self, return_address: u64) -> Option<u64> {
+        (self.target.arch().call_target)(&self.memory, return_address)
+    }
+
+    /// The source files and functions of the program and of its own libraries.
+    pub fn names(&self) -> Names {
+        const MOST: usize = 50_000;
+        let own = self.mappings().own_modules().filter_map(|module| self.binary(module));
+        let own: Vec<Rc<Binary>> = own.filter(|binary| binary.has_own_debug_information()).collect();
+        let is_users = |name: &String| {
+            !name.starts_with(['_', '.'])
+                && !name.starts_with("std::")
+                && !name.starts_with("MPI::")
+                && !name.contains('.')
+        };
+        let files = own.iter().filter_map(|binary| binary.debug_info()).flat_map(|info| info.sources());
+        let functions = own.iter().flat_map(|binary| binary.function_names()).filter(is_users).unique();
+        Names { files: files.take(MOST).collect(), functions: functions.take(MOST).collect() }
+    }
+
+    /// Whether the program, or a library of its own, may make an MPI call that `wanted` picks.
+    pub fn program_calls(&self, wanted: fn(&str) -> bool) -> bool {
+        let calls = |binary: Rc<Binary>| binary.mpi_calls().is_none_or(|calls| calls.iter().any(|call| wanted(call)));
+        self.mappings().own_modules().any(|module| self.binary(module).is_none_or(calls))
+    }
+
+    pub fn uses_mpi(&self) -> bool {
+        self.mappings().has_mpi_library() || self.executable().is_some_and(|binary| binary.starts_mpi())
+    }
+
+    /// The addresses of `symbol` in MPI, in the C library, and in an executable that may hold either.
+    pub fn addresses_of(&self, symbol: &str) -> Vec<u64> {
+        let is_libc =
+            |module: &Module| ["libc.", "libc-", "libpthread"].iter().any(|start| module.name().starts_with(start));
+        // The recorder has MPI's names too, and a trap must lie in the real function.
+        let is_ours = |module: &Module| module.is_recorder() && symbol.starts_with("pdbg_");
+        let is_searched =
+            |module: &&Module| module.is_executable || module.is_mpi() || is_libc(module) || is_ours(module);
+        let modules = self.mappings().modules().filter(is_searched);
+        modules.filter_map(|module| Some(module.range.start + self.binary(module)?.offset_of(symbol)?)).collect()
+    }
+}

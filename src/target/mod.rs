@@ -1,0 +1,28 @@
+//! What is being debugged: its threads, registers, memory, mappings and files, and its processor.
+
+mod aarch64;
+mod arch;
+mod fixture;
+mod interface;
+mod libraries;
+mod live;
+mod mappings;
+mod memory;
+mod native;
+mod root;
+pub mod valgrind;
+mod x86_64;
+
+#[cfg(test)]
+pub use aarch64::AARCH64;
+pub use arch::{Arch, Registers};
+pub use fixture::FixtureTarget;
+pub use interface::{Target, Thread, ThreadId, Usage};
+pub use libraries::{RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_runtime_library, recorder_path};
+pub use live::{LiveTarget, ProcessMemory};
+pub use mappings::{FileId, Mappings, Module};
+pub use memory::{CachedMemory, Memory};
+pub use native::NATIVE;
+pub use root::Root;
+#[cfg(test)]
+pub use x86_64::X86_64;

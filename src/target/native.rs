@@ -1,0 +1,26 @@
+//! The processor that this build runs on.
+
+use super::aarch64::AARCH64;
+use super::arch::Arch;
+use super::x86_64::X86_64;
+
+pub static NATIVE: &Arch = match () {
+    () if cfg!(target_arch = "x86_64") => &X86_64,
+    () if cfg!(target_arch = "aarch64") => &AARCH64,
+    () => &POWER,
+};
+
+/// ppc64le, of which the agent knows just enough to hand its stacks to gdb.
+static POWER: Arch = Arch {
+    unwinds: false,
+    stack_pointer: 1,
+    link_register: None,
+    preserved: &[],
+    arguments: &[(3, "$r3"), (4, "$r4"), (5, "$r5")],
+    kernel_positions: &[0, 1, 32],
+    gdb_numbers: &[0, 1, 64],
+    address_mask: u64::MAX,
+    breakpoint_bytes: 4,
+    call_target: |_, _| None,
+    interrupted: |_, _| None,
+};

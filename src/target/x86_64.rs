@@ -1,0 +1,37 @@
+//! x86-64.
+
+use super::arch::Arch;
+use super::memory::Memory;
+
+pub static X86_64: Arch = Arch {
+    unwinds: true,
+    stack_pointer: 7,
+    link_register: None,
+    preserved: &[3, 6, 7, 12, 13, 14, 15],
+    arguments: &[(5, "$rdi"), (4, "$rsi"), (1, "$rdx"), (2, "$rcx"), (8, "$r8"), (9, "$r9")],
+    // rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip
+    kernel_positions: &[10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16],
+    gdb_numbers: &[0, 3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16],
+    address_mask: u64::MAX,
+    breakpoint_bytes: 8,
+    call_target,
+    interrupted: |_, _| None,
+};
+
+fn call_target(memory: &dyn Memory, return_address: u64) -> Option<u64> {
+    let relative = |next: u64, offset: [u8; 4]| next.wrapping_add_signed(i32::from_le_bytes(offset).into());
+    let target = match memory.copy(return_address.checked_sub(6)?, 6)?[..] {
+        [_, 0xe8, a, b, c, d] => relative(return_address, [a, b, c, d]),
+        [0xff, 0x15, a, b, c, d] => return memory.word(relative(return_address, [a, b, c, d])),
+        _ => return None,
+    };
+    // An entry of the table is `jmp *slot(%rip)`, perhaps behind `endbr64` and `bnd`.
+    let entry = memory.copy(target, 11)?;
+    let jump = entry.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(&entry);
+    match *jump.strip_prefix(&[0xf2]).unwrap_or(jump) {
+        [0xff, 0x25, a, b, c, d, ref rest @ ..] => {
+            memory.word(relative(target + (entry.len() - rest.len()) as u64, [a, b, c, d]))
+        }
+        _ => Some(target),
+    }
+}

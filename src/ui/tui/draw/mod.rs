@@ -1,0 +1,95 @@
+//! Draws the screen from the state, and changes nothing.
+
+mod array;
+mod bars;
+mod groups;
+mod layout;
+mod overlay;
+mod pane;
+mod source;
+
+use ratatui::Frame;
+use ratatui::buffer::Buffer;
+use ratatui::style::{Color, Style};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, BorderType, Clear, Paragraph};
+
+pub use self::groups::group_at;
+pub use self::layout::Layout;
+pub use self::pane::tab_at;
+pub use self::source::gutter_width;
+use super::Looks;
+use super::app::App;
+use super::theme::Part;
+use crate::model::{Group, State};
+use crate::report::{self, Role};
+
+pub fn screen(frame: &mut Frame<'_>, app: &App<'_>) {
+    let layout = &app.layout;
+    bars::header(frame, layout.header, app);
+    if app.view.job.is_some() {
+        groups::list(frame, app);
+        groups::map(frame, app);
+        groups::stack(frame, layout.stack, app);
+        source::draw(frame, app);
+        pane::draw(frame, layout.pane, app);
+        guide(frame, app);
+        bars::message(frame, layout.message, app);
+    } else {
+        overlay::progress(frame, app);
+    }
+    bars::hints(frame, layout.hints, app);
+    overlay::prompt(frame, layout.message, app);
+    suit_terminal(frame.buffer_mut(), app.looks);
+}
+
+fn guide(frame: &mut Frame<'_>, app: &App<'_>) {
+    let (Some(guide), area) = (&app.guide, app.layout.guide) else { return };
+    let block = boxed(app, format!(" {} ", report::printable(&guide.title())), true);
+    let rows = guide.lines().into_iter().flat_map(|line| line.wrapped(block.inner(area).width.into()));
+    frame.render_widget(Clear, area);
+    frame.render_widget(
+        Paragraph::new(rows.map(|row| app.looks.theme.paint(&row)).collect::<Vec<_>>()).block(block),
+        area,
+    );
+}
+
+/// Fills in the theme's own colours, and takes out what the terminal cannot show.
+fn suit_terminal(buffer: &mut Buffer, looks: &Looks) {
+    let base = looks.theme.style(Part::Text);
+    for cell in &mut buffer.content {
+        for (colour, default) in [(&mut cell.fg, base.fg), (&mut cell.bg, base.bg)] {
+            *colour = Some(*colour)
+                .filter(|&colour| colour != Color::Reset)
+                .or(default)
+                .filter(|_| looks.has_colour)
+                .unwrap_or_default();
+        }
+        if !looks.has_unicode && !cell.symbol().is_ascii() {
+            cell.set_char(cell.symbol().chars().next().and_then(report::plain_glyph).unwrap_or('?'));
+        }
+    }
+}
+
+/// The active box differs in shape as well as in colour.
+fn boxed<'a>(app: &App<'_>, title: impl Into<Line<'a>>, is_active: bool) -> Block<'a> {
+    let (shape, part) = if is_active { (BorderType::Thick, Part::Active) } else { (BorderType::Rounded, Part::Border) };
+    let theme = &app.looks.theme;
+    Block::bordered()
+        .border_type(shape)
+        .border_style(theme.style(part))
+        .title(title)
+        .title_style(theme.style(Part::Title))
+}
+
+/// A group's symbol and colour, wherever it is shown.
+fn badge(app: &App<'_>, group: &Group) -> (&'static str, Style) {
+    let (theme, rank) = (&app.looks.theme, group.ranks.first().unwrap_or(0));
+    match group.place.state {
+        _ if !app.view.focus.contains(rank) => ("·", theme.role(Role::Faint)),
+        state @ (State::Crashed | State::Lost | State::Exited) => {
+            (report::text::symbol(group), theme.role(Role::State(state)))
+        }
+        _ => (report::text::symbol(group), theme.group(app.colours.of(rank))),
+    }
+}

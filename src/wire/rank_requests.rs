@@ -1,0 +1,83 @@
+//! What the session can ask of a rank, each with its answer. A rank gives one for each variable or thread,
+//! so that equal ones merge across ranks.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::pairing::requests;
+use crate::model::{BreakRequest, Frame, Grid, Motion, Observation, Stack, Summary, ThreadRow, Value};
+
+requests! {
+    RankRequest, RankQuery, RankAnswer: #[derive(PartialEq, Eq, Hash)]
+
+    StartGdb {} => Nothing;
+    Move { motion: Motion } => Nothing;
+    Stop {} => Nothing;
+    /// Find out where it is, if it runs.
+    Look {} => Nothing;
+    AllStacks {} => Stack;
+    /// A first look. A rank that is stopped inside MPI then runs, no further than the call's return.
+    BeginObservation {} => NeedsGdb;
+    /// The second look, which tells what the rank has done since the first.
+    EndObservation {} => Box<Observation>;
+    /// Gives its place, unless it waits for a library.
+    Break { number: u32, request: BreakRequest } => Frame;
+    Ignore { number: u32, count: u64 } => Nothing;
+    Delete { numbers: Vec<u32> } => Nothing;
+    Enable { numbers: Vec<u32>, enabled: bool } => Nothing;
+    /// The source line of a location, unless that is in a library that is not loaded.
+    Resolve { location: String } => Frame;
+    Print { expression: String, format: Option<char> } => String;
+    Locals {} => NamedValue;
+    Show { expressions: Vec<String> } => NamedValue;
+    Parts { expression: String } => NamedValue;
+    Summarise { expression: String } => Box<Summary>;
+    Sample { expression: String, origin: (u64, u64) } => Box<Grid>;
+    Call { expression: String, patience: Duration } => String;
+    Threads {} => ThreadRow;
+    /// Take the rank's place from this thread, and step that.
+    ChooseThread { number: u32 } => Nothing;
+    Gdb { line: String } => String;
+}
+
+impl RankQuery {
+    /// A rank without a gdb is stopped and has no breakpoints, so the others need none.
+    pub fn needs_gdb(&self) -> bool {
+        !matches!(
+            self,
+            Self::Stop(_)
+                | Self::Look(_)
+                | Self::AllStacks(_)
+                | Self::BeginObservation(_)
+                | Self::EndObservation(_)
+                | Self::Delete(_)
+                | Self::Enable(_)
+        )
+    }
+}
+
+/// A rank's answers to `request`.
+pub fn answers<R: RankRequest>(request: &R, answers: impl IntoIterator<Item = R::Answer>) -> Vec<RankAnswer> {
+    answers.into_iter().map(|answer| request.pack(answer)).collect()
+}
+
+/// A rank's answer to a request that has none but success.
+pub fn done(_: &impl RankRequest<Answer = Nothing>) -> Vec<RankAnswer> {
+    Vec::new()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Nothing {}
+
+/// Only gdb can stop this held rank at its call's return.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NeedsGdb;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NamedValue {
+    pub name: String,
+    /// For `Parts`, if it has any.
+    pub expression: Option<String>,
+    pub value: Value,
+}
