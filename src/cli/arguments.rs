@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
 use super::settings::Settings;
+use super::values::{glob, remote_shell, seconds};
 use crate::job::LaunchLine;
 use crate::job::slurm::JobId;
 use crate::model::{Selector, SourceMap, host_list, limits};
@@ -197,26 +198,13 @@ pub struct Options {
     pub log: Option<PathBuf>,
 }
 
-pub fn glob(pattern: &str) -> Result<String, String> {
-    globset::Glob::new(pattern).map(|_| pattern.to_owned()).map_err(|error| error.to_string())
-}
 
-pub fn remote_shell(line: &str) -> Result<Vec<String>, String> {
-    shlex::split(line).filter(|words| !words.is_empty()).ok_or_else(|| "is empty, or has an open quote".to_owned())
-}
 
 fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
     let (old, new) = text.split_once('=').ok_or("give the old folder and the new: /build/app=/home/me/app")?;
     Ok((old.trim().into(), std::path::absolute(new.trim()).map_err(|error| error.to_string())?))
 }
 
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    const YEAR: f64 = 365.0 * 86_400.0;
-    let seconds = text.trim().parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= YEAR);
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or_else(|| "give a number of seconds above 0 and up to a year, such as 30 or 0.5".to_owned())
-}
 
 /// The command line, and the commands of its `-e` and `-x` in their order.
 pub fn parse() -> (Cli, Result<Vec<String>>) {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod settings;
+mod values;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;

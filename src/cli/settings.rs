@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::arguments::{glob, remote_shell, seconds};
+use super::values::{glob, remote_shell, seconds};
 use crate::system;
 use crate::transport::Via;
 use crate::ui::tui::{Bound, Key, Keymap, Looks, Theme};

@@ -14,6 +14,9 @@ pub struct Arguments<'a> {
     pub text: &'a str,
     /// How many `on` are around the command.
     pub depth: usize,
+/// `on` and `help` are about other commands.
+pub parse_inner: fn(&str, usize) -> Parsed,
+pub help: fn(&str) -> Result<String, String>,
 }
 
 /// A slip of `=` for `==` would change every rank's data.
@@ -118,7 +121,7 @@ impl Arguments<'_> {
     pub fn on(self) -> Parsed {
         match Selector::split(self.text) {
             (_, "") => Err(String::new()),
-            (set, command) => Ok(Command::On(set.parse()?, Box::new(super::parse_nested(command, self.depth + 1)?))),
+            (set, command) => Ok(Command::On(set.parse()?, Box::new((self.parse_inner)(command, self.depth + 1)?))),
         }
     }
 

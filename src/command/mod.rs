@@ -36,7 +36,7 @@ fn parse_nested(line: &str, depth: usize) -> Result<Command, String> {
     }
     let (word, rest) = first_word(line);
     let entry = find(word)?;
-    let arguments = arguments::Arguments { text: rest.trim(), depth };
+    let arguments = arguments::Arguments { text: rest.trim(), depth, parse_inner: parse_nested, help };
     (entry.parse)(arguments).map_err(|why| if why.is_empty() { format!("usage: {}", entry.usage) } else { why })
 }
 

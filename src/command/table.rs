@@ -77,5 +77,5 @@ pub const COMMANDS: &[Entry] = &[
     entry("detach", &[], "Let the job run on, and leave", |a| a.none(Command::Detach)),
     entry("kill [--yes]", &[], "End every rank, whatever the focus", |a| a.flag("--yes").map(|confirmed| Command::Kill { confirmed })),
     entry("quit", &["q", "exit"], "Leave: an attached job runs on, a launched one ends", |a| a.none(Command::Quit)),
-    entry("help [COMMAND]", &["h", "?"], "Show this list, or one command", |a| super::help(a.text).map(Command::Help)),
+    entry("help [COMMAND]", &["h", "?"], "Show this list, or one command", |a| (a.help)(a.text).map(Command::Help)),
 ];

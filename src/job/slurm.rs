@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::process::Command;
 
-use super::Host;
+use super::{Component, Host};
 use crate::model::{MemoryGrant, SlurmStep, host_list};
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -80,28 +80,7 @@ impl fmt::Display for JobId {
     }
 }
 
-/// A job, or one part of a heterogeneous job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Component {
-    number: u64,
-    /// The leading job, and this part's index.
-    group: Option<(u64, u32)>,
-}
 
-impl Component {
-    /// What its processes may have in `SLURM_JOB_ID`: a part's have their leader's.
-    pub fn numbers(self) -> impl Iterator<Item = u64> {
-        std::iter::once(self.number).chain(self.group.map(|(leader, _)| leader))
-    }
-
-    /// What makes `srun` start a step there. It takes only plain numbers, and only a leader's.
-    pub fn srun_options(self) -> Vec<String> {
-        match self.group {
-            Some((leader, index)) => vec![format!("--jobid={leader}"), format!("--het-group={index}")],
-            None => vec![format!("--jobid={}", self.number)],
-        }
-    }
-}
 
 /// One row of `squeue`.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::join_all;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use indexmap::IndexMap;
 use tokio::io::AsyncWriteExt;
@@ -13,9 +13,8 @@ use tokio::task::JoinHandle;
 
 use super::bootstrap::Build;
 use super::ssh::Ssh;
-use super::{Channel, Delivery, Link, NodeId, Refusal, RefusalKind, open, process};
-use crate::job::Host;
-use crate::job::slurm::Component;
+use super::{Channel, Contact, Delivery, Link, NodeId, Refusal, RefusalKind, open, process};
+use crate::job::{Component, Host};
 use crate::model::host_list;
 use crate::system;
 
@@ -71,13 +70,6 @@ pub struct Route {
     pub hurry: bool,
 }
 
-/// How connecting reaches the user.
-pub trait Contact: Send + Sync {
-    fn progress(&self, text: String);
-    fn warn(&self, text: String);
-    /// `None` if there is nobody to ask.
-    fn passphrase(&self, prompt: String) -> BoxFuture<'static, Option<String>>;
-}
 
 /// Each way that was tried on a host, and why it failed.
 pub type Refusals = Vec<(Way, Refusal)>;

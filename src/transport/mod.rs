@@ -3,11 +3,13 @@
 pub mod bootstrap;
 mod channel;
 mod connector;
+mod contact;
 mod process;
 mod ssh;
 
 pub use channel::{Channel, Delivery, Link, NodeId, open};
-pub use connector::{Connector, Contact, Refusals, Route, Via, Way, explain};
+pub use contact::Contact;
+pub use connector::{Connector, Refusals, Route, Via, Way, explain};
 
 /// Why one way to a host failed.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::bootstrap::Build;
 use super::{Channel, Refusal};
-use crate::job::slurm::{self, Component};
+use crate::job::{Component, slurm};
 use crate::model::host_list;
 use crate::system;
 use crate::wire::{self, AGENT_VARIABLE};

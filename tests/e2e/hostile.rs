@@ -37,7 +37,7 @@ fn odd_output_stays_text() {
 
 #[test]
 fn ranks_that_all_print_at_once_keep_every_byte_and_their_tags() {
-    let site = crate::Site::cluster();
+    let site = Site::cluster();
     let program = site.build("hostile.c", "mpich");
     let expected: String = (0..20000).map(|i| format!("line {i} of a rank that talks a lot\n")).collect();
     for launcher in ["mpirun.openmpi --oversubscribe -n 4", "mpirun.mpich -n 4", "srun -N2 -n4"] {

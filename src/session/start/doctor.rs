@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::steps;
-use crate::job::Host;
-use crate::job::slurm::{self, Component, JobId};
+use crate::job::slurm::{self, JobId};
+use crate::job::{Component, Host};
 use crate::model::{Body, Check, Health, Reply, count, host_list};
 use crate::session::asking::ask_nodes;
 use crate::session::options::{JobChoice, Options};

@@ -11,7 +11,7 @@ use russh::keys::{self, Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg,
 use tokio::sync::Mutex;
 
 use super::config::Config;
-use super::{HANDSHAKE_PATIENCE, within};
+use super::patience::{HANDSHAKE_PATIENCE, within};
 use crate::transport::{Contact, Refusal};
 
 pub struct Keyring {

@@ -3,6 +3,7 @@
 mod config;
 mod known_hosts;
 mod login;
+mod patience;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -22,13 +23,13 @@ use tokio::time::timeout;
 use self::config::Config;
 use self::known_hosts::{KnownHosts, KnownKeys};
 use self::login::Keyring;
+use self::patience::{HANDSHAKE_PATIENCE, within};
 use super::process::REMOTE_COMMAND;
 use super::{Channel, Contact, Refusal, RefusalKind};
 use crate::model::host_list;
 use crate::wire;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(4);
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(15);
 const JUMPS: usize = 8;
 
 /// The hosts whose keys were accepted although they are unknown, and the keys' fingerprints.
@@ -154,8 +155,3 @@ impl Ssh {
     }
 }
 
-async fn within<T>(patience: Duration, work: impl Future<Output = T>) -> Result<T, Refusal> {
-    let late =
-        |_| Refusal { text: format!("no answer in {} seconds", patience.as_secs()), kind: RefusalKind::Unreachable };
-    timeout(patience, work).await.map_err(late)
-}

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::lesson::line_of;
+use super::source_lines::line_of;
 use crate::command;
 use crate::model::{Body, Frame, RankSet, Reason, Reply, Selector, State, Verdict, View};
 use crate::report::text;

@@ -1,6 +1,7 @@
 //! The guide beside the debugger: one task at a time, hints on request, and at last the fix.
 
-use super::lesson::{Lesson, fill_in, line_of};
+use super::lesson::{Lesson, fill_in};
+use super::source_lines::line_of;
 use crate::command;
 use crate::model::{Reply, State, View};
 use crate::report::{Line, Role};

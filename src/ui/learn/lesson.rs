@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::goal::Goal;
+use super::source_lines::line_of;
 use crate::model::{RankSet, limits};
 use crate::{command, system};
 
@@ -58,10 +59,6 @@ pub struct Fix {
     pub then: String,
 }
 
-/// The number of the first line of `source` that has `text`.
-pub fn line_of(source: &str, text: &str) -> Option<u32> {
-    source.lines().position(|line| line.contains(text)).map(|index| index as u32 + 1)
-}
 
 /// `text` with each `{TEXT}` as the number that `find` gives it, or the first TEXT that has none.
 pub fn fill_in(text: &str, find: impl Fn(&str) -> Option<u32>) -> Result<String, String> {

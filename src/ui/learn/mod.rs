@@ -4,6 +4,7 @@ mod goal;
 mod guide;
 mod lesson;
 mod progress;
+mod source_lines;
 mod trial;
 mod workshop;
 

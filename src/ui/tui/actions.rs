@@ -5,7 +5,7 @@ use crossterm::event::KeyEvent;
 use super::app::{Active, App};
 use super::finder::Choice;
 use super::keys::{Action, Tab};
-use super::pane::Target;
+use super::row::Target;
 use super::prompt::{Kind, Prompt, Step};
 use crate::command;
 use crate::model::{Command, Frame, Group, Names, RankSet, Selector};

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::colours::Colours;
-use super::draw::Layout;
+use super::areas::Layout;
 use super::keys::Tab;
 use super::pane::{ArrayView, Pane};
 use super::prompt::{Kind, Prompt};
@@ -185,8 +185,8 @@ impl<'a> App<'a> {
     }
 
     /// Brings what depends on the screen's size in line with it, so that drawing changes nothing.
-    pub fn fit(&mut self, area: ratatui::layout::Rect) {
-        self.layout = Layout::new(area, self);
+    pub fn fit(&mut self, layout: Layout) {
+        self.layout = layout;
         let Layout { source, beside, pane, map, .. } = self.layout;
         if !source.is_empty() {
             self.source.fit(source.height.saturating_sub(2));

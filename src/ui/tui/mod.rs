@@ -5,7 +5,11 @@ mod app;
 mod colours;
 mod draw;
 mod finder;
+mod areas;
+mod guide;
 mod highlight;
+mod looks;
+mod row;
 mod keys;
 mod mouse;
 mod pane;
@@ -32,42 +36,21 @@ use tokio::time::{Instant, sleep_until};
 
 pub use self::keys::reference as key_reference;
 pub(crate) use self::keys::{Bound, Key, Keymap};
+pub(crate) use self::guide::{Guide, Wish};
+pub(crate) use self::looks::Looks;
 pub(crate) use self::theme::Theme;
 
 use self::app::App;
 use self::keys::Action;
-use crate::model::{Reply, View};
-use crate::report::Line;
+
 use crate::session::{Ending, Handle};
 use crate::system::EndSignals;
 
 /// Floods of output are drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(30);
 
-pub(crate) struct Looks {
-    pub theme: Theme,
-    pub keymap: Keymap,
-    pub has_mouse: bool,
-    pub has_colour: bool,
-    pub has_unicode: bool,
-}
 
-/// A lesson beside the debugger, which sees what the user does.
-pub(crate) trait Guide {
-    fn title(&self) -> String;
-    fn lines(&self) -> Vec<Line>;
-    fn on_view(&mut self, view: &View);
-    fn on_reply(&mut self, reply: &Reply);
-    fn hint(&mut self);
-    /// Whether the screen is to close for this.
-    fn may_leave_for(&mut self, wish: Wish) -> bool;
-}
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wish {
-    Edit,
-    Check,
-}
 
 /// Owns the terminal, and gives it back when dropped, or before the message of a panic in any thread.
 struct Screen(DefaultTerminal);
@@ -136,7 +119,7 @@ pub(crate) async fn run<'a>(
         } else {
             next_frame = Instant::now() + FRAME;
             let drawn = screen.0.size().and_then(|size| {
-                app.fit(size.into());
+                app.fit(draw::layout(size.into(), &app));
                 screen.0.draw(|frame| draw::screen(frame, &app)).map(drop)
             });
             drawn.unwrap_or_else(|_| app.quit());

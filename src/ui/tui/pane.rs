@@ -3,24 +3,13 @@
 use std::collections::VecDeque;
 
 use super::keys::Tab;
+use super::row::{Row, Target};
 use super::scrollback::{self, Scrollback};
 use super::values::ValueTree;
 use crate::model::{Diagnosis, Frame, Grid, RankSet, View};
 use crate::report::{self, Line, Role, text, why};
 
-/// What choosing a row leads to.
-#[derive(Clone)]
-pub enum Target {
-    Nothing,
-    Value { key: String, expression: Option<String>, has_parts: bool },
-    Ranks(RankSet, Option<Frame>),
-    Breakpoint(u32, Option<Frame>),
-}
 
-pub struct Row {
-    pub line: Line,
-    pub target: Target,
-}
 
 impl From<Line> for Row {
     fn from(line: Line) -> Self {

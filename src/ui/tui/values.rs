@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::pane::{Row, Target};
+use super::row::{Row, Target};
 use crate::model::{RankSet, Value, Variable};
 use crate::report::{Line, Role, values};
 

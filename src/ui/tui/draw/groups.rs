@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
-use super::{badge, boxed};
+use super::parts::{badge, boxed};
 use crate::model::{Group, count};
 use crate::report::{self, Role, text};
 use crate::ui::tui::app::{Active, App};

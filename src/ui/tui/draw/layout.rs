@@ -1,9 +1,10 @@
-//! Where each part of the screen lies. A part that has no room is empty.
+//! Shares the screen out among its parts.
 
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
 use ratatui::layout::{Layout as Split, Margin, Rect};
 
 use crate::ui::tui::app::{Active, App};
+use crate::ui::tui::areas::Layout;
 use crate::ui::tui::keys::Tab;
 use crate::ui::tui::rank_map::RankMap;
 
@@ -12,23 +13,8 @@ const WIDE: u16 = 110;
 /// From this width of the source on, two files fit side by side.
 const TWO_SOURCES: u16 = 120;
 
-#[derive(Clone, Copy, Default)]
-pub struct Layout {
-    pub header: Rect,
-    pub guide: Rect,
-    /// The box, which holds the map too.
-    pub groups: Rect,
-    pub map: Rect,
-    pub stack: Rect,
-    pub source: Rect,
-    pub beside: Rect,
-    pub pane: Rect,
-    pub message: Rect,
-    pub hints: Rect,
-}
 
-impl Layout {
-    pub fn new(area: Rect, app: &App<'_>) -> Self {
+pub fn layout(area: Rect, app: &App<'_>) -> Layout {
         let rows = |line: &crate::report::Line| line.wrapped(area.width.saturating_sub(2).into()).len() as u16;
         let guide = app
             .guide
@@ -37,7 +23,7 @@ impl Layout {
             .min(area.height / 2);
         let [header, guide, body, message, hints] =
             Split::vertical([Length(1), Length(guide), Fill(1), Length(1), Length(1)]).areas(area);
-        let mut layout = Self { header, guide, message, hints, ..Self::default() };
+        let mut layout = Layout { header, guide, message, hints, ..Layout::default() };
         let needs_room = app.pane.tab == Tab::Why
             || (app.active == Active::Pane && matches!(app.pane.tab, Tab::Queues | Tab::Array | Tab::Breakpoints));
         match app.active {
@@ -74,5 +60,4 @@ impl Layout {
             [layout.source, layout.beside] = halves.areas(layout.source);
         }
         layout
-    }
 }

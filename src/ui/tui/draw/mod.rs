@@ -6,23 +6,24 @@ mod groups;
 mod layout;
 mod overlay;
 mod pane;
+mod parts;
 mod source;
 
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
-use ratatui::style::{Color, Style};
-use ratatui::text::Line;
-use ratatui::widgets::{Block, BorderType, Clear, Paragraph};
+use ratatui::style::Color;
+
+use ratatui::widgets::{ Clear, Paragraph};
 
 pub use self::groups::group_at;
-pub use self::layout::Layout;
+pub use self::layout::layout;
 pub use self::pane::tab_at;
 pub use self::source::gutter_width;
 use super::Looks;
 use super::app::App;
 use super::theme::Part;
-use crate::model::{Group, State};
-use crate::report::{self, Role};
+use crate::report;
+use self::parts::boxed;
 
 pub fn screen(frame: &mut Frame<'_>, app: &App<'_>) {
     let layout = &app.layout;
@@ -71,25 +72,4 @@ fn suit_terminal(buffer: &mut Buffer, looks: &Looks) {
     }
 }
 
-/// The active box differs in shape as well as in colour.
-fn boxed<'a>(app: &App<'_>, title: impl Into<Line<'a>>, is_active: bool) -> Block<'a> {
-    let (shape, part) = if is_active { (BorderType::Thick, Part::Active) } else { (BorderType::Rounded, Part::Border) };
-    let theme = &app.looks.theme;
-    Block::bordered()
-        .border_type(shape)
-        .border_style(theme.style(part))
-        .title(title)
-        .title_style(theme.style(Part::Title))
-}
 
-/// A group's symbol and colour, wherever it is shown.
-fn badge(app: &App<'_>, group: &Group) -> (&'static str, Style) {
-    let (theme, rank) = (&app.looks.theme, group.ranks.first().unwrap_or(0));
-    match group.place.state {
-        _ if !app.view.focus.contains(rank) => ("·", theme.role(Role::Faint)),
-        state @ (State::Crashed | State::Lost | State::Exited) => {
-            (report::text::symbol(group), theme.role(Role::State(state)))
-        }
-        _ => (report::text::symbol(group), theme.group(app.colours.of(rank))),
-    }
-}

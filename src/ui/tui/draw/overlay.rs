@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Padding, Paragraph, Wrap};
 use tui_input::Input;
 
-use super::boxed;
+use super::parts::boxed;
 use crate::report::printable;
 use crate::session::Question;
 use crate::ui::tui::app::App;

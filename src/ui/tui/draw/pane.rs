@@ -5,7 +5,8 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
-use super::{array, boxed};
+use super::array;
+use super::parts::boxed;
 use crate::report::printable;
 use crate::ui::tui::app::{Active, App};
 use crate::ui::tui::keys::Tab;

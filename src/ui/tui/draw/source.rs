@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Wrap};
 use unicode_width::UnicodeWidthStr;
 
-use super::{badge, boxed};
+use super::parts::{badge, boxed};
 use crate::model::{self, Group, RankSet, State};
 use crate::report::printable;
 use crate::ui::tui::app::{Active, App};
