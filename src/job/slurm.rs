@@ -231,17 +231,17 @@ pub async fn ask(program: &str, arguments: &[&str]) -> Result<String> {
         .map_err(|error| {
             anyhow!("cannot run {program}: {error}; load Slurm's module, or name the nodes with --hosts")
         })?;
-    if !output.status.success() {
-        bail!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    // Of several clusters, one may lack the job that another has.
+    if !output.status.success() && !complaint.contains("Invalid job id") {
+        bail!("{program} failed: {}", complaint.trim());
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 async fn squeue(selection: &[&str]) -> Result<Vec<Job>> {
-    match ask("squeue", &[&["-a", "-h", "-O", Job::FIELDS], selection].concat()).await {
-        Err(error) if error.to_string().contains("Invalid job id") => Ok(Vec::new()),
-        table => Ok(table?.lines().filter_map(Job::parse).collect()),
-    }
+    let table = ask("squeue", &[&["-a", "-h", "-O", Job::FIELDS], selection].concat()).await?;
+    Ok(table.lines().filter_map(Job::parse).collect())
 }
 
 /// The user's jobs that run or wait.
