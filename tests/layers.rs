@@ -35,7 +35,8 @@ fn paths(text: &str) -> (Vec<Name>, &str) {
 
 fn parse(module: &Name, text: &str) -> File {
     let code = text.split("#[cfg(test)]\nmod tests").next().unwrap();
-    let code: String = code.lines().filter(|line| !line.trim().starts_with("//")).flat_map(|line| [line, "\n"]).collect();
+    let code: String =
+        code.lines().filter(|line| !line.trim().starts_with("//")).flat_map(|line| [line, "\n"]).collect();
     let children = code.lines().filter_map(|line| line.split_once("mod ")?.1.strip_suffix(';'));
     let starts: Vec<&str> = children.chain(["crate", "super", "self"]).collect();
     let mut file = File::default();
@@ -55,7 +56,9 @@ fn parse(module: &Name, text: &str) -> File {
                 full
             });
             match before.rsplit('\n').next().unwrap() {
-                start if start.starts_with("pub") && start.ends_with(" use ") => drop(file.exports.insert(full.last().unwrap().clone(), full)),
+                start if start.starts_with("pub") && start.ends_with(" use ") => {
+                    drop(file.exports.insert(full.last().unwrap().clone(), full))
+                }
                 _ => file.imports.push(full),
             }
         }
@@ -66,7 +69,9 @@ fn parse(module: &Name, text: &str) -> File {
 fn read(path: &Path, module: Name, files: &mut Files) {
     for entry in std::fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()) {
         let mut name = module.clone();
-        name.extend(entry.file_stem().unwrap().to_str().filter(|stem| !["mod", "lib"].contains(stem)).map(str::to_owned));
+        name.extend(
+            entry.file_stem().unwrap().to_str().filter(|stem| !["mod", "lib"].contains(stem)).map(str::to_owned),
+        );
         if entry.is_dir() {
             read(&entry, name, files);
         } else if !["main.rs", "lib.rs"].iter().any(|own| entry.ends_with(own)) {
@@ -112,7 +117,11 @@ fn no_files_import_each_other_in_a_circle() {
 
 #[test]
 fn a_circle_is_seen_through_a_reexport() {
-    let texts = [("a", "mod b;\nmod c;\npub use b::{B, D};\n"), ("a b", "use super::c;\n"), ("a c", "fn f(_: crate::a::B) {}\n")];
+    let texts = [
+        ("a", "mod b;\nmod c;\npub use b::{B, D};\n"),
+        ("a b", "use super::c;\n"),
+        ("a c", "fn f(_: crate::a::B) {}\n"),
+    ];
     let named = texts.map(|(name, text)| (name.split(' ').map(str::to_owned).collect::<Name>(), text));
     assert_eq!(circles(&named.iter().map(|(name, text)| (name.clone(), parse(name, text))).collect()).len(), 2);
 }
@@ -123,9 +132,13 @@ fn modules_import_only_what_the_architecture_page_allows() {
     for (name, file) in sources() {
         let row = page.lines().find(|line| line.starts_with(&format!("| `{}`", name[0])));
         let row = row.unwrap_or_else(|| panic!("docs/architecture.md has no row for {}", name[0]));
-        let allowed: Vec<&str> = row.rsplit('|').nth(1).unwrap().split(',').map(str::trim).chain([name[0].as_str()]).collect();
+        let allowed: Vec<&str> =
+            row.rsplit('|').nth(1).unwrap().split(',').map(str::trim).chain([name[0].as_str()]).collect();
         for import in file.imports.iter().chain(file.exports.values()) {
-            assert!(allowed == ["all", &name[0]] || allowed.contains(&import[0].as_str()), "{name:?} may not use {import:?}");
+            assert!(
+                allowed == ["all", &name[0]] || allowed.contains(&import[0].as_str()),
+                "{name:?} may not use {import:?}"
+            );
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The manual is held to the code.
 
-
 use std::path::{Path, PathBuf};
 
 fn path(name: &str) -> PathBuf {

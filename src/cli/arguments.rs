@@ -198,13 +198,10 @@ pub struct Options {
     pub log: Option<PathBuf>,
 }
 
-
-
 fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
     let (old, new) = text.split_once('=').ok_or("give the old folder and the new: /build/app=/home/me/app")?;
     Ok((old.trim().into(), std::path::absolute(new.trim()).map_err(|error| error.to_string())?))
 }
-
 
 /// The command line, and the commands of its `-e` and `-x` in their order.
 pub fn parse() -> (Cli, Result<Vec<String>>) {

@@ -17,4 +17,3 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         .map(Duration::from_secs_f64)
         .ok_or_else(|| "give a number of seconds above 0 and up to a year, such as 30 or 0.5".to_owned())
 }
-

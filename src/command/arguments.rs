@@ -14,9 +14,9 @@ pub struct Arguments<'a> {
     pub text: &'a str,
     /// How many `on` are around the command.
     pub depth: usize,
-/// `on` and `help` are about other commands.
-pub parse_inner: fn(&str, usize) -> Parsed,
-pub help: fn(&str) -> Result<String, String>,
+    /// `on` and `help` are about other commands.
+    pub parse_inner: fn(&str, usize) -> Parsed,
+    pub help: fn(&str) -> Result<String, String>,
 }
 
 /// A slip of `=` for `==` would change every rank's data.

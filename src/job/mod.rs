@@ -9,5 +9,3 @@ pub mod slurm;
 pub use host::{Component, Host};
 pub use launch_line::{LaunchLine, require_program};
 pub use launcher::{Launcher, LauncherOutput, Spoken};
-
-

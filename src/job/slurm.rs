@@ -80,8 +80,6 @@ impl fmt::Display for JobId {
     }
 }
 
-
-
 /// One row of `squeue`.
 #[derive(Clone, Debug)]
 pub struct Job {

@@ -70,7 +70,6 @@ pub struct Route {
     pub hurry: bool,
 }
 
-
 /// Each way that was tried on a host, and why it failed.
 pub type Refusals = Vec<(Way, Refusal)>;
 

@@ -8,4 +8,3 @@ pub trait Contact: Send + Sync {
     /// `None` if there is nobody to ask.
     fn passphrase(&self, prompt: String) -> BoxFuture<'static, Option<String>>;
 }
-

@@ -8,8 +8,8 @@ mod process;
 mod ssh;
 
 pub use channel::{Channel, Delivery, Link, NodeId, open};
-pub use contact::Contact;
 pub use connector::{Connector, Refusals, Route, Via, Way, explain};
+pub use contact::Contact;
 
 /// Why one way to a host failed.
 #[derive(Clone, Debug, thiserror::Error)]

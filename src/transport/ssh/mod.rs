@@ -154,4 +154,3 @@ impl Ssh {
         Ok(Arc::new(handle))
     }
 }
-

@@ -9,6 +9,5 @@ pub const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(15);
 pub async fn within<T>(patience: Duration, work: impl Future<Output = T>) -> Result<T, Refusal> {
     let late =
         |_| Refusal { text: format!("no answer in {} seconds", patience.as_secs()), kind: RefusalKind::Unreachable };
-    timeout(patience, work).await.map_err(late)
+    tokio::time::timeout(patience, work).await.map_err(late)
 }
-

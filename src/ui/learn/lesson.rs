@@ -59,7 +59,6 @@ pub struct Fix {
     pub then: String,
 }
 
-
 /// `text` with each `{TEXT}` as the number that `find` gives it, or the first TEXT that has none.
 pub fn fill_in(text: &str, find: impl Fn(&str) -> Option<u32>) -> Result<String, String> {
     let fill = |part: &str| {

@@ -4,4 +4,3 @@
 pub fn line_of(source: &str, text: &str) -> Option<u32> {
     source.lines().position(|line| line.contains(text)).map(|index| index as u32 + 1)
 }
-

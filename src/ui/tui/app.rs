@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::colours::Colours;
 use super::areas::Layout;
+use super::colours::Colours;
 use super::keys::Tab;
 use super::pane::{ArrayView, Pane};
 use super::prompt::{Kind, Prompt};

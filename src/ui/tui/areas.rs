@@ -16,4 +16,3 @@ pub struct Layout {
     pub message: Rect,
     pub hints: Rect,
 }
-

@@ -19,4 +19,3 @@ pub enum Wish {
     Edit,
     Check,
 }
-

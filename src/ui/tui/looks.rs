@@ -10,4 +10,3 @@ pub(crate) struct Looks {
     pub has_colour: bool,
     pub has_unicode: bool,
 }
-

@@ -2,20 +2,20 @@
 
 mod actions;
 mod app;
+mod areas;
 mod colours;
 mod draw;
 mod finder;
-mod areas;
 mod guide;
 mod highlight;
-mod looks;
-mod row;
 mod keys;
+mod looks;
 mod mouse;
 mod pane;
 mod prompt;
 mod rank_map;
 mod readings;
+mod row;
 mod scrollback;
 mod source;
 mod theme;
@@ -34,9 +34,9 @@ use ratatui::DefaultTerminal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
+pub(crate) use self::guide::{Guide, Wish};
 pub use self::keys::reference as key_reference;
 pub(crate) use self::keys::{Bound, Key, Keymap};
-pub(crate) use self::guide::{Guide, Wish};
 pub(crate) use self::looks::Looks;
 pub(crate) use self::theme::Theme;
 
@@ -48,9 +48,6 @@ use crate::system::EndSignals;
 
 /// Floods of output are drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(30);
-
-
-
 
 /// Owns the terminal, and gives it back when dropped, or before the message of a panic in any thread.
 struct Screen(DefaultTerminal);

@@ -6,10 +6,8 @@ use super::keys::Tab;
 use super::row::{Row, Target};
 use super::scrollback::{self, Scrollback};
 use super::values::ValueTree;
-use crate::model::{Diagnosis, Frame, Grid, RankSet, View};
+use crate::model::{Diagnosis, Grid, View};
 use crate::report::{self, Line, Role, text, why};
-
-
 
 impl From<Line> for Row {
     fn from(line: Line) -> Self {

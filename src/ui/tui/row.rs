@@ -16,4 +16,3 @@ pub struct Row {
     pub line: Line,
     pub target: Target,
 }
-

@@ -13,17 +13,17 @@ use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::style::Color;
 
-use ratatui::widgets::{ Clear, Paragraph};
+use ratatui::widgets::{Clear, Paragraph};
 
 pub use self::groups::group_at;
 pub use self::layout::layout;
 pub use self::pane::tab_at;
+use self::parts::boxed;
 pub use self::source::gutter_width;
 use super::Looks;
 use super::app::App;
 use super::theme::Part;
 use crate::report;
-use self::parts::boxed;
 
 pub fn screen(frame: &mut Frame<'_>, app: &App<'_>) {
     let layout = &app.layout;
@@ -71,5 +71,3 @@ fn suit_terminal(buffer: &mut Buffer, looks: &Looks) {
         }
     }
 }
-
-

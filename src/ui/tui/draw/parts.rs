@@ -31,4 +31,3 @@ pub fn badge(app: &App<'_>, group: &Group) -> (&'static str, Style) {
         _ => (report::text::symbol(group), theme.group(app.colours.of(rank))),
     }
 }
-
