@@ -76,3 +76,26 @@ need_conda() {
   echo "Installing with micromamba, into $CONDA_ENVS/$1: ${*:2}" >&2
   micromamba create -y -q -p "$CONDA_ENVS/$1" -c conda-forge "${@:2}"
 }
+
+# need_cross_rust: puts first on PATH a Rust that also builds for AArch64.
+need_cross_rust() {
+  need_conda rust-cross --no-deps rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0
+  PATH=$CONDA_ENVS/rust-cross/bin:$PATH
+}
+
+# make_initrd KERNEL BUSYBOX SCRIPT: initrd.img for the kernel unpacked in KERNEL. It mounts QEMU's
+# shared folder `host` as the root, and runs SCRIPT there as process 1.
+make_initrd() {
+  local module modules="virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p"
+  mkdir -p initrd/root
+  cp "$2" initrd/busybox
+  for module in $modules; do find "$1" -name "$module.ko" -exec cp {} initrd \;; done
+  cat >initrd/init <<INIT
+#!/busybox sh
+for module in $modules; do /busybox insmod /\$module.ko; done
+/busybox mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /root
+exec /busybox switch_root /root /bin/bash $3
+INIT
+  chmod +x initrd/init
+  (cd initrd && find . | cpio --quiet -o -H newc) >initrd.img
+}

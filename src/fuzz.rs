@@ -1,1 +1,175 @@
+//! The fuzz targets: every parser of pdbg's own, given any bytes. None may panic, hang or fill the memory.
 
+use std::path::Path;
+
+use crate::job::LaunchLine;
+use crate::model::{RankSet, Selector, host_list};
+use crate::observe::mpi::{Recorded, Recorder, SourceFile};
+use crate::symbols::expression::{self, Scope, Value};
+use crate::symbols::{Binaries, Symbols};
+use crate::target::{FixtureTarget, Mappings, NATIVE, RECORDER_NAME};
+use crate::wire::{self, Decoder, FromAgent, Greeting, Mark, ToAgent, Token};
+use crate::{command, gdbmi, report};
+
+pub struct FuzzTarget {
+    pub name: &'static str,
+    pub run: fn(&[u8]),
+    /// An input that gets far.
+    pub seed: fn() -> Vec<u8>,
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub const TARGETS: &[FuzzTarget] = &[
+    FuzzTarget {
+        name: "gdbmi",
+        run: |bytes| drop(gdbmi::parse(bytes)),
+        seed: || br#"7^done,stack=[frame={level="0",func="a\303\n"}],x={}"#.into(),
+    },
+    FuzzTarget {
+        name: "wire",
+        run: messages,
+        seed: || wire::encode(1, &FromAgent::Working("slow".to_owned())).unwrap_or_default(),
+    },
+    FuzzTarget { name: "selector", run: selector, seed: || b"0-63:2,!4,host:n[1-2],stopped".into() },
+    FuzzTarget { name: "hosts", run: hosts, seed: || b"r[1-2]n[08-11,20]-ib,login".into() },
+    FuzzTarget {
+        name: "command",
+        run: |bytes| drop(command::parse(&command::decode(bytes))),
+        seed: || b"on 1-3 break ring.c:12 if rank == 2".into(),
+    },
+    FuzzTarget {
+        name: "snapshot",
+        run: |bytes| drop(report::snapshot::decode(&text(bytes)).map(|snapshot| report::html::page(&snapshot))),
+        seed: || br#"{"format":"pdbg-snapshot","version":1}"#.into(),
+    },
+    FuzzTarget { name: "marks", run: marks, seed: || b"1: @pdbg:0 out 1 aGk=;".into() },
+    FuzzTarget {
+        name: "launch-line",
+        run: launch_line,
+        seed: || b"/bin/true -n 2 --host=a -x A /bin/sh : -n 1 /bin/ls".into(),
+    },
+    FuzzTarget {
+        name: "source",
+        run: source,
+        seed: || b"#define UP(r) ((r + 1) % n)\nMPI_Recv(b, 1, MPI_INT, UP(r) ? a[2].x : -1 << 3, &\n mod(7, 2));".into(),
+    },
+    FuzzTarget {
+        name: "mappings",
+        run: |bytes| drop(Mappings::parse(&text(bytes), Path::new("/app")).module_at(0x1800).cloned()),
+        seed: || b"1000-2000 r-xp 00000000 08:01 12 /app (deleted)\n3000-4000 rw-s 00001000 00:01 9 /dev/shm/a".into(),
+    },
+    FuzzTarget { name: "recorder", run: recorder, seed: ledger },
+];
+
+fn messages(bytes: &[u8]) {
+    let mut decoder = Decoder::default();
+    for line in bytes.split(|&byte| byte == b'\n') {
+        drop((Greeting::parse(line), decoder.push::<FromAgent>(line)));
+    }
+    drop((postcard::from_bytes::<FromAgent>(bytes), postcard::from_bytes::<ToAgent>(bytes)));
+}
+
+fn selector(bytes: &[u8]) {
+    let all = RankSet::below(100);
+    if let Ok(Ok(chosen)) = text(bytes).parse::<Selector>().map(|selector| selector.evaluate(&all, |_| Ok(RankSet::one(3)))) {
+        assert!((&chosen - &all).is_empty());
+    }
+}
+
+fn hosts(bytes: &[u8]) {
+    if let Ok(names) = host_list::expand(&text(bytes)) {
+        host_list::fold(names.iter().map(String::as_str));
+    }
+}
+
+fn marks(bytes: &[u8]) {
+    let token = Token::random();
+    Mark::parser(token)(&text(bytes).replace('0', &token.to_string()));
+}
+
+fn launch_line(bytes: &[u8]) {
+    if let Ok(line) = LaunchLine::parse(text(bytes).split(' ').map(Into::into).collect()) {
+        drop((line.cluster(), line.redirects_output(), line.with_shim(&["shim".into()], true)));
+    }
+}
+
+/// Every name is an object, and so is each of its parts.
+struct AnyNames;
+
+impl Scope for AnyNames {
+    type Object = i64;
+
+    fn name(&self, name: &str) -> Option<Value<i64>> {
+        Some(Value::Object(name.len() as i64 - 2))
+    }
+
+    fn member(&self, object: i64, _: &str) -> Option<i64> {
+        Some(object)
+    }
+
+    fn element(&self, _: i64, indices: &[i64]) -> Option<i64> {
+        indices.first().copied()
+    }
+
+    fn load(&self, object: i64) -> Option<(i64, bool)> {
+        Some((object, object > 2))
+    }
+}
+
+fn source(bytes: &[u8]) {
+    // No input may name a real file.
+    let text = text(bytes).replace("include", "exclude");
+    for path in ["a.c", "a.F90", "a.f"] {
+        let file = SourceFile::parse(&text, Path::new(path));
+        for argument in file.calls("MPI_Recv").filter_map(|call| file.argument(call, 3, "source")) {
+            expression::evaluate(argument, path != "a.c", &AnyNames);
+        }
+    }
+}
+
+const RECORDER_AT: u64 = 0x1000;
+
+/// `bytes` are the recorder's memory, which the program may have overwritten.
+fn recorder(bytes: &[u8]) {
+    let (mut target, binaries) = (FixtureTarget::new(NATIVE), Binaries::default());
+    let table = format!("{RECORDER_AT:x}-9000 r-xp 00000000 00:01 9 /memfd:{RECORDER_NAME} (deleted)");
+    target.mappings = Mappings::parse(&table, Path::new("/app"));
+    target.put(RECORDER_AT, bytes);
+    let symbols = Symbols::new(&target, &binaries);
+    if let Ok(recorder) = Recorder::find(&target)
+        && let Ok(recorded) = Recorded::read(&recorder, &symbols)
+    {
+        drop((recorded.ledger(), recorded.waiting(1, "ledger", None)));
+    }
+}
+
+/// All of its tables are one, with one row.
+fn ledger() -> Vec<u8> {
+    let (table, words) = (RECORDER_AT + 96, RECORDER_AT + 192);
+    let head = [0, 0, 0, 32, u64::from_le_bytes(*b"pdbg-rec"), 1, words, 1, table, table, table, table];
+    let rows = [0, 1, 1, 1, 3, 1, 1, 1, 1, 1, 1, 1];
+    let layout = "ledger a b c status calls operations comms channels\ntable older used\ncall serial thread name\n\
+        operation is_active comm kind peer tag awaited awaited_by\ncollective name site root\n\
+        comm id size peers members collectives history\nchannel comm peer sent posted\n\0";
+    head.iter().chain(&rows).flat_map(|word| word.to_ne_bytes()).chain(layout.bytes()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    proptest! {
+        #[test]
+        fn no_damaged_seed_makes_a_parser_panic(damage in prop::collection::vec(any::<(Index, u8)>(), 0..4)) {
+            for target in super::TARGETS {
+                let mut bytes = (target.seed)();
+                damage.iter().for_each(|(index, byte)| *index.get_mut(&mut bytes) = *byte);
+                (target.run)(&bytes);
+            }
+        }
+    }
+}

@@ -1,25 +1,10 @@
 # shellcheck shell=bash
 # Process 1 of scripts/test-kernel's virtual machine: Yama, perf_event_paranoid and a control group's memory limit.
 
-export PATH=/usr/sbin:/usr/bin HOME=/tmp/home LANG=C.UTF-8
-mount -t proc proc /proc && mount -t sysfs sys /sys && mount -t devtmpfs dev /dev && mount -t cgroup2 none /sys/fs/cgroup
-mkdir /dev/shm /dev/pts && mount -t devpts devpts /dev/pts && ln -s /proc/self/fd /dev/fd
-for folder in /tmp /dev/shm; do mount -t tmpfs -o mode=1777 tmpfs $folder; done
-hostname localhost && busybox ip link set lo up
-mkdir $HOME && cp "${0%/*}"/{pdbg,steps,hang,ring,spawn} $HOME && chown -R nobody $HOME && cd $HOME || exit
-# shellcheck source=tests/expect.sh
-source "${0%/*}/expect.sh"
-
-user() { setpriv --reuid nobody --regid nogroup --clear-groups timeout 600 "$@" 2>&1 </dev/null; }
-# start RANKS COMMAND...: returns once each rank has printed `started`.
-start() {
-  user mpirun.mpich -n "$@" >job.out &
-  until [[ $(grep -c started job.out) == "$1" ]]; do sleep 1; done
-}
-stop() { pkill -u nobody; wait; }
+# shellcheck source=tests/guest.sh
+source "${0%/*}/guest.sh"
 limited() { (echo $BASHPID >/sys/fs/cgroup/job/cgroup.procs && user "$@"); }
 sleeper=(sh -c 'echo started; exec sleep 3000')
-echo; uname -r
 
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 expect "Yama 1: doctor warns" "*ok      gdb*warning ptrace*pdbg exec*" "$(user ./pdbg doctor)"

@@ -48,7 +48,7 @@ int main(int, char **words) {
   } else {
     error_handler = [] { std::longjmp(landing, 1); };
     if (!setjmp(landing)) MPI_Recv(nullptr, -1, 0, 1, 8, WORLD);
-    if (scenario == "jump-deeper") receive_deeper();
+    
     MPI_Recv(nullptr, 1, 0, 2, 9, WORLD);
   }
 }

@@ -5,7 +5,7 @@ mod binaries;
 mod binary;
 mod debug_info;
 mod entry;
-mod expression;
+pub mod expression;
 mod location;
 mod lookup;
 mod names;

@@ -91,6 +91,11 @@ pub struct Connector {
 type Attempt = (NodeId, Result<Link, Refusal>);
 
 impl Connector {
+    #[cfg(test)]
+    pub fn deliveries(&self) -> mpsc::UnboundedSender<Delivery> {
+        self.deliveries.clone()
+    }
+
     pub fn new(
         route: Route,
         contact: Arc<dyn Contact>,

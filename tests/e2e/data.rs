@@ -285,3 +285,13 @@ fn ranks_in_a_parallel_region_of_a_cpp_function_are_one_group_whatever_their_thr
     pdbg.ok(&format!("on 1 break {first} if me == 2"));
     assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped work._omp_fn.0:{first}")]);
 }
+
+#[test]
+fn restart_keeps_ignore_counts() {
+    let site = Site::any();
+    let mut pdbg = Session::start(&site, &format!("run -n 1 {} deep", site.build("hostile.c", "mpich")));
+    for command in ["break descend", "ignore 1 3", "restart", "continue"] {
+        pdbg.ok(command);
+    }
+    assert_eq!(values(&pdbg.ok("print depth")), ["0=99997"]);
+}

@@ -76,6 +76,12 @@ fn a_stack_of_100_000_frames_is_cut_and_can_be_stepped() {
         assert_eq!((stack["frames"].as_array().unwrap().len(), &stack["cut"]), (256, &true.into()));
     }
     assert_eq!(pdbg.moves("step", "stopped"), [format!("0 stopped descend:{}", line("hostile.c", "top"))]);
+    for command in ["next", "finish", "finish"] {
+        assert_has(&pdbg.moves(command, "stopped")[0], &["0 stopped descend:"]);
+    }
+    // A gdb that has walked the whole stack takes a gigabyte.
+    site.sh(&format!("awk '/TracerPid/ {{print $2}}' /proc/{}/status >pid", pdbg.ok("ps")["processes"][0]["pid"]));
+    assert!(peak_megabytes(&site) < 200);
     pdbg.finish();
 }
 

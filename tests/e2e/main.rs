@@ -20,6 +20,7 @@ mod sites;
 mod slow_files;
 mod stacks;
 mod support;
+mod unusual;
 mod ways;
 mod why;
 mod workbench;

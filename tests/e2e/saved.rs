@@ -25,6 +25,9 @@ fn a_saved_run_opens_without_its_job_or_source_and_a_failed_save_destroys_nothin
         3
     );
     assert_shows_the_hang(&site, "'a b.pdbg'");
+    let outer = site.sh("pdbg open 'a b.pdbg' --batch -e 'focus 2' -e up -e locals -e 'print value'");
+    assert_has(&outer, &["argc", "[2] 42"]);
+    assert!(!outer.contains("from "), "{outer}");
 
     let page = site.sh("pdbg open 'a b.pdbg' --batch -e 'save page.HTML' >&2 && cat page.HTML");
     assert_has(&page, &["Deadlock", "&lt;script&gt;"]);
@@ -46,6 +49,7 @@ fn a_saved_run_opens_without_its_job_or_source_and_a_failed_save_destroys_nothin
     ] {
         site.run(&format!("{make} >bad; pdbg open bad --batch")).fails(1, &[words]);
     }
+    site.run("truncate -s 3G large; ulimit -v 1000000; pdbg open large --batch; s=$?; rm large; exit $s").fails(1, &["not a pdbg snapshot"]);
     site.run("pdbg run --unattended --save /no/where/x -n 1 true").fails(1, &["cannot write in /no/where"]);
 }
 
@@ -68,5 +72,7 @@ fn stacks_and_why_save_a_job_that_runs_on() {
         &["Deadlock", "from 0, tag 7"],
     );
     site.run("pdbg open stacks.pdbg --batch -e 'list receive' -e why").fails(1, &["only stacks"]);
+    site.sh(&format!("pdbg stacks {id} --all --save all.pdbg"));
+    assert_has(&site.sh("pdbg open all.pdbg --batch -e 'on 2 status' -e 'where all'"), &["receive", "libmpi"]);
     site.await_no_litter();
 }

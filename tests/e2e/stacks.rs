@@ -157,6 +157,17 @@ fn a_rank_without_unwind_tables_falls_back_to_gdb() {
     let program = site.build_with("hang.c", "openmpi", "-g -O0 -fno-asynchronous-unwind-tables");
     let id = site.job("-N2 -n3", &format!("srun {program}"), 3);
     await_stacks(&site, &id, &hang_stacks("0-1"));
+    site.sh(&format!("pdbg stacks {id} --save by-gdb.pdbg"));
+    assert_has(&site.sh("pdbg open by-gdb.pdbg --batch -e 'where all'"), &["libmpi", "epoll_wait"]);
     site.run(&format!("pdbg stacks --gdb /no/gdb {id}")).fails(1, &["cannot run /no/gdb"]);
     site.await_no_litter();
+}
+
+#[test]
+fn gdbs_that_only_unwind_keep_to_the_memory_limit_too() {
+    let site = Site::cluster();
+    let program = site.build_with("hang.c", "openmpi", "-g -O0 -fno-asynchronous-unwind-tables");
+    let id = site.job("-N1 -n3 --mem=100", &format!("srun {program}"), 3);
+    site.run(&format!("pdbg stacks {id}")).fails(1, &["limit of 100 MB"]);
+    await_stacks(&site, &format!("{id} --no-memory-check"), &hang_stacks("0-1"));
 }
