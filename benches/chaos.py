@@ -24,10 +24,19 @@ GDBS, AGENTS = "interpreter=m[i]2", "agent [0-9]"
 LITTER = "ps -u hpc -o stat=,comm= | grep -E \"^[tT]|gdb|pdbg\"; ls -d /tmp/pdbg.* 2>/dev/null; true"
 
 
-def litter() -> str:
+def listed_steps(was_srun_killed: bool) -> list[str]:
+    """Slurm lists a step until its job ends if srun is killed between making it and launching it. It has no process."""
+    steps = sh("squeue -h -s -o '%i %j' | sed -n 's/ pdbg$//p'").split()
+    if not (steps and was_srun_killed):
+        return steps
+    launched = "".join(sh(f"ssh {node} 'ps -C slurmstepd -o args='; true") for node in NODES)
+    return [step for step in steps if f"[{step}]" in launched]
+
+
+def litter(was_srun_killed: bool) -> str:
     # ring.c forks, and a child may be seen in the instant before gdb lets go of it; `until` looks again.
     on_nodes = "".join(sh(f"ssh {node} '{LITTER}'") for node in NODES)
-    return on_nodes + sh("squeue -h -s -o %j | grep -x pdbg; pgrep -x pdbg; true")
+    return on_nodes + " ".join(listed_steps(was_srun_killed)) + sh("pgrep -ax pdbg; true")
 
 
 def choose_attack(via: str, front: int, dice: random.Random) -> str:
@@ -47,7 +56,7 @@ def choose_attack(via: str, front: int, dice: random.Random) -> str:
     return dice.choice(attacks + 3 * on_step if via == "srun" else attacks)
 
 
-def one_round(job_id: str, dice: random.Random) -> str:
+def one_round(job_id: str, dice: random.Random, earlier: list[str]) -> str:
     via = dice.choice(["ssh", "srun", "command"])
     options = [job_id, "--via", via, "--json", "--hang-after", "0.2"]
     if dice.random() < 0.1:
@@ -70,7 +79,11 @@ def one_round(job_id: str, dice: random.Random) -> str:
     time.sleep(dice.uniform(0, 0.3))
     front.send_signal(signal.SIGTERM)
     front.communicate(timeout=60)
-    until(lambda: not litter(), f"litter remains: {story}", 40)
+    was_srun_killed = any("pkill -KILL -P" in one for one in [*earlier, story])
+    try:
+        until(lambda: not litter(was_srun_killed), story, 40)
+    except TimeoutError:
+        raise AssertionError(f"{litter(was_srun_killed)} remains after: {story}") from None
     assert sh(f"squeue -h -j {job_id} -o %T") == "RUNNING", f"{output_of(job_id)} after: {story}"
     return story
 
@@ -80,7 +93,9 @@ def main(rounds: int, seed: int) -> None:
     dice = random.Random(seed)
     for first in range(0, rounds, ROUNDS_PER_JOB):
         with job("-w node[1-2] --ntasks-per-node=2", f"srun ./ring stop-{first}", 4) as job_id:
-            stories = [one_round(job_id, dice) for _ in range(min(ROUNDS_PER_JOB, rounds - first))]
+            stories: list[str] = []
+            for _ in range(min(ROUNDS_PER_JOB, rounds - first)):
+                stories.append(one_round(job_id, dice, stories))
             Path(f"stop-{first}").touch()
             until(lambda: not sh("squeue -h"), f"the job hangs after: {stories}", 60)
             assert output_of(job_id).endswith("checksum 4006\n"), f"{output_of(job_id)} after: {stories}"

@@ -70,8 +70,8 @@ def read_until(process: "subprocess.Popen[str]", start: str) -> str:
 
 
 class Pdbg:
-    def __init__(self, *arguments: str) -> None:
-        self.process = piped("./pdbg", "--json", *arguments)
+    def __init__(self, *arguments: str, build: str = "./pdbg") -> None:
+        self.process = piped(build, "--json", *arguments)
 
     def ask(self, command: str) -> Json:
         send(self.process, command)

@@ -77,9 +77,9 @@ need_conda() {
   micromamba create -y -q -p "$CONDA_ENVS/$1" -c conda-forge "${@:2}"
 }
 
-# need_cross_rust: puts first on PATH a Rust that also builds for AArch64.
+# need_cross_rust: puts first on PATH a Rust that also builds for AArch64 and POWER.
 need_cross_rust() {
-  need_conda rust-cross --no-deps rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0
+  need_conda rust-cross --no-deps rust=1.93.1 rust-std-{x86_64,aarch64,powerpc64le}-unknown-linux-gnu=1.93.1
   PATH=$CONDA_ENVS/rust-cross/bin:$PATH
 }
 

@@ -54,7 +54,9 @@ pub const TARGETS: &[FuzzTarget] = &[
     FuzzTarget {
         name: "source",
         run: source,
-        seed: || b"#define UP(r) ((r + 1) % n)\nMPI_Recv(b, 1, MPI_INT, UP(r) ? a[2].x : -1 << 3, &\n mod(7, 2));".into(),
+        seed: || {
+            b"#define UP(r) ((r + 1) % n)\nMPI_Recv(b, 1, MPI_INT, UP(r) ? a[2].x : -1 << 3, &\n mod(7, 2));".into()
+        },
     },
     FuzzTarget {
         name: "mappings",
@@ -74,7 +76,9 @@ fn messages(bytes: &[u8]) {
 
 fn selector(bytes: &[u8]) {
     let all = RankSet::below(100);
-    if let Ok(Ok(chosen)) = text(bytes).parse::<Selector>().map(|selector| selector.evaluate(&all, |_| Ok(RankSet::one(3)))) {
+    if let Ok(Ok(chosen)) =
+        text(bytes).parse::<Selector>().map(|selector| selector.evaluate(&all, |_| Ok(RankSet::one(3))))
+    {
         assert!((&chosen - &all).is_empty());
     }
 }

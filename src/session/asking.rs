@@ -54,7 +54,8 @@ pub struct Answers<A> {
 
 /// At the threads and frames that the user has chosen.
 pub async fn ask_ranks<R: RankRequest>(session: &mut Session, ranks: &RankSet, request: R) -> Answers<R::Answer> {
-    ask_ranks_at(session, ranks, &session.selection.positions().to_vec(), request).await
+    let positions = session.selection.positions().to_vec();
+    ask_ranks_at(session, ranks, &positions, request).await
 }
 
 /// Ranks without a position have the default one.

@@ -28,7 +28,10 @@ struct Agent {
 }
 
 fn stopped(ranks: &RankSet) -> Vec<(RankStatus, RankSet)> {
-    vec![(RankStatus { has_gdb: true, ..RankStatus::new(RankPlace::bare(State::Stopped), Activity::Idle) }, ranks.clone())]
+    vec![(
+        RankStatus { has_gdb: true, ..RankStatus::new(RankPlace::bare(State::Stopped), Activity::Idle) },
+        ranks.clone(),
+    )]
 }
 
 impl Agent {
@@ -108,7 +111,9 @@ impl User {
     /// As `RANKS=VALUE`, and `RANKS!REASON` for ranks without one.
     async fn values(&mut self) -> Vec<String> {
         let Reply { body: Body::Values(values), skipped, .. } = self.reply().await else { panic!("no values") };
-        let text = |(value, ranks): (Value, RankSet)| value.map_or_else(|why| format!("{ranks}!{why}"), |value| format!("{ranks}={value}"));
+        let text = |(value, ranks): (Value, RankSet)| {
+            value.map_or_else(|why| format!("{ranks}!{why}"), |value| format!("{ranks}={value}"))
+        };
         values.into_iter().chain(skipped.into_iter().map(|(why, ranks)| (Err(why), ranks))).map(text).collect()
     }
 }
@@ -149,7 +154,9 @@ async fn answers_out_of_order_or_twice_count_once() {
     with_two_nodes(async |user, honest, liar| {
         user.types("print a");
         let (id, _) = liar.question().await;
-        [(id + 1, "early"), (id, "1"), (id, "again")].into_iter().for_each(|(id, value)| liar.answer(id, printed(value)));
+        [(id + 1, "early"), (id, "1"), (id, "again")]
+            .into_iter()
+            .for_each(|(id, value)| liar.answer(id, printed(value)));
         honest.print("1").await;
         assert_eq!(user.values().await, ["0-1=1"]);
         user.types("print b");

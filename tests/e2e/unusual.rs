@@ -38,7 +38,8 @@ fn a_rank_whose_main_thread_has_ended_is_found() {
 #[test]
 fn ten_thousand_pending_receives_are_a_deadlock_and_all_counted() {
     let site = Site::any();
-    let mut pdbg = Session::start(&site, &format!("run -n 2 {} many", site.build_with("unusual.cpp", "mpich", "-g -O0 -pthread")));
+    let mut pdbg =
+        Session::start(&site, &format!("run -n 2 {} many", site.build_with("unusual.cpp", "mpich", "-g -O0 -pthread")));
     assert_eq!(verdict(&pdbg.ok("continue")["why"]), "deadlock recorded 0-1");
     let queues = pdbg.ok("on 0 queues");
     let count = |operation: &Value| operation["count"].as_u64().unwrap_or(1);
