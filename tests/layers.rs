@@ -74,7 +74,9 @@ fn read(path: &Path, module: Name, files: &mut Files) {
         );
         if entry.is_dir() {
             read(&entry, name, files);
-        } else if !["main.rs", "lib.rs"].iter().any(|own| entry.ends_with(own)) {
+        } else if !["main.rs", "lib.rs"].iter().any(|own| entry.ends_with(own))
+            && !name.last().unwrap().ends_with("_tests")
+        {
             files.insert(name.clone(), parse(&name, &std::fs::read_to_string(entry).unwrap()));
         }
     }

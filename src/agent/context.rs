@@ -8,6 +8,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::gdb::GdbChoice;
 use super::memory::MemoryCheck;
 use super::outbox::StateOutbox;
+use super::protect::GdbLibraries;
 use super::symbol_thread::SymbolThread;
 use crate::wire::AgentSettings;
 
@@ -16,6 +17,7 @@ pub struct Context {
     pub outbox: Rc<StateOutbox>,
     pub symbols: SymbolThread,
     pub gdb: GdbChoice,
+    pub gdb_libraries: GdbLibraries,
     pub memory: MemoryCheck,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
     pub gdb_starts: Semaphore,
@@ -29,6 +31,7 @@ impl Context {
         Ok(Rc::new(Self {
             symbols: SymbolThread::spawn(&settings)?,
             gdb: GdbChoice::new(&settings),
+            gdb_libraries: GdbLibraries::new()?,
             memory: MemoryCheck::new(settings.checks_memory),
             settings,
             outbox,

@@ -134,6 +134,7 @@ impl Tracee {
         self.threads.values().all(Option::is_some)
     }
 
+    #[cfg(target_arch = "x86_64")]
     pub fn is_owed(&self, signal: Signal) -> bool {
         self.threads.values().any(|&stop| stop == Some(signal as i32))
     }

@@ -14,7 +14,7 @@ mod options;
 mod ranks;
 mod saved;
 #[cfg(test)]
-mod scripted_agents;
+mod scripted_agent_tests;
 mod selection;
 mod source;
 mod source_files;

@@ -19,7 +19,9 @@ pub use arch::{Arch, Registers};
 pub use fixture::FixtureTarget;
 pub use interface::{Target, Thread, ThreadId, Usage};
 pub use libraries::{RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_runtime_library, recorder_path};
-pub use live::{LiveTarget, ProcessMemory};
+pub use live::LiveTarget;
+#[cfg(target_arch = "x86_64")]
+pub use live::ProcessMemory;
 pub use mappings::{FileId, Mappings, Module};
 pub use memory::{CachedMemory, Memory};
 pub use native::NATIVE;

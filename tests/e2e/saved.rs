@@ -50,7 +50,7 @@ fn a_saved_run_opens_without_its_job_or_source_and_a_failed_save_destroys_nothin
         site.run(&format!("{make} >bad; pdbg open bad --batch")).fails(1, &[words]);
     }
     site.run("truncate -s 3G large; ulimit -v 1000000; pdbg open large --batch; s=$?; rm large; exit $s")
-        .fails(1, &["not a pdbg snapshot"]);
+        .fails(1, &["past the limit"]);
     site.run("pdbg run --unattended --save /no/where/x -n 1 true").fails(1, &["cannot write in /no/where"]);
 }
 

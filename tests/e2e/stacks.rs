@@ -167,7 +167,7 @@ fn a_rank_without_unwind_tables_falls_back_to_gdb() {
 fn gdbs_that_only_unwind_keep_to_the_memory_limit_too() {
     let site = Site::cluster();
     let program = site.build_with("hang.c", "openmpi", "-g -O0 -fno-asynchronous-unwind-tables");
-    let id = site.job("-N1 -n3 --mem=100", &format!("srun {program}"), 3);
-    site.run(&format!("pdbg stacks {id}")).fails(1, &["limit of 100 MB"]);
+    let id = site.job("-N1 -n3 --mem=70", &format!("srun {program}"), 3);
+    assert_has(&site.run(&format!("pdbg stacks {id}")).stderr, &["its stack is cut", "limit of 70 MB"]);
     await_stacks(&site, &format!("{id} --no-memory-check"), &hang_stacks("0-1"));
 }

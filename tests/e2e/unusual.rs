@@ -27,7 +27,7 @@ fn waits_that_something_outside_can_end_are_told_apart() {
     let site = Site::cluster();
     assert_has(explanation(&assert_verdict(&site, "", "poll", "straggler source 0")), &["waits for input or output"]);
     assert_has(explanation(&assert_verdict(&site, "", "timed", "straggler source 0")), &["waits for a lock"]);
-    assert_verdict(&site, "", "shared", "stalled source");
+    assert_verdict(&site, "", "shared", "straggler source 0-1");
 }
 
 #[test]

@@ -28,6 +28,9 @@ static void *start_and_receive(void *) {
   return nullptr;
 }
 
+static void throw_code(MPI_Comm *, int *code, ...) { throw *code; }
+static void jump_out(MPI_Comm *, int *, ...) { std::longjmp(landing, 1); }
+
 static void fail_with(MPI_Comm_errhandler_function *function) {
   MPI_Errhandler handler;
   MPI_Comm_create_errhandler(function, &handler);
@@ -45,11 +48,11 @@ int main(int argc, char **argv) {
   pthread_t thread;
   if (way == "throw") {
     try {
-      fail_with([](MPI_Comm *, int *code, ...) { throw *code; });
+      fail_with(throw_code);
     } catch (int) {
     }
   } else if (way == "jump") {
-    if (!setjmp(landing)) fail_with([](MPI_Comm *, int *, ...) { std::longjmp(landing, 1); });
+    if (!setjmp(landing)) fail_with(jump_out);
   } else if (way == "many") {
     for (int step = 0; step < 200; step++) MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, step, 1 - rank, step, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (MPI_Request &request : requests) MPI_Irecv(&value, 1, MPI_INT, 1 - rank, 9, MPI_COMM_WORLD, &request);

@@ -113,6 +113,9 @@ impl Inferior {
         let files = FileSearch::new(pid);
         let prepare = |command: &mut Command| {
             command.current_dir(files.working_folder());
+            context
+                .gdb_libraries
+                .preload_into(command, protection.is_some_and(|protection| protection.handler.is_some()));
             protection.into_iter().for_each(|protection| protection.extend_to(command));
             system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), RECORDER_DESCRIPTOR)).collect());
         };

@@ -21,7 +21,7 @@ pub async fn try_out(context: &Rc<Context>, pid: Pid, may_attach: bool, input: i
         Some(tracee) => TrapHandler::install(tracee).await.ok(),
         None => None,
     };
-    let protection = ResumeSignal::arrange(pid).and_then(|resume| Protection::new(resume, handler));
+    let protection = ResumeSignal::arrange(pid).map(|resume| Protection::new(resume, handler));
     let protection = protection.map_err(|error| error.to_string())?;
     let mut inferior =
         Inferior::start(0, pid, context.clone(), Some(&protection)).await.map_err(|why| why.to_string())?;

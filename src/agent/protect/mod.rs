@@ -3,6 +3,7 @@
 //! Nothing here relies on a process that survives: Slurm kills all of a step together. A SIGTRAP handler
 //! in the rank undoes what a dead gdb leaves, and the kernel itself sends the SIGCONT that may be owed.
 
+mod gdb_libraries;
 #[cfg(target_arch = "x86_64")]
 mod leftovers;
 mod resume_signal;
@@ -13,13 +14,10 @@ mod trap_handler;
 #[cfg(not(target_arch = "x86_64"))]
 mod unsupported;
 
-use std::fs::File;
-use std::io;
-use std::os::fd::AsRawFd;
-
 use nix::sys::signal::{SigSet, Signal};
 use tokio::process::Command;
 
+pub use self::gdb_libraries::GdbLibraries;
 pub use self::resume_signal::ResumeSignal;
 #[cfg(target_arch = "x86_64")]
 pub use self::trap_handler::TrapHandler;
@@ -27,18 +25,15 @@ pub use self::trap_handler::TrapHandler;
 pub use self::unsupported::{TrapHandler, system_call};
 use crate::system;
 
-static GDB_WAIT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gdb_wait.so"));
-
 pub struct Protection {
     resume: ResumeSignal,
     /// `None` if the rank could not be given one.
     pub handler: Option<TrapHandler>,
-    gdb_wait: File,
 }
 
 impl Protection {
-    pub fn new(resume: ResumeSignal, handler: Option<TrapHandler>) -> io::Result<Self> {
-        Ok(Self { resume, handler, gdb_wait: system::memory_file("pdbg-gdb-wait", GDB_WAIT)? })
+    pub fn new(resume: ResumeSignal, handler: Option<TrapHandler>) -> Self {
+        Self { resume, handler }
     }
 
     /// After gdb has ended, in whichever way.
@@ -55,7 +50,6 @@ impl Protection {
         if self.handler.is_none() {
             return;
         }
-        gdb.env("LD_PRELOAD", format!("/proc/{}/fd/{}", std::process::id(), self.gdb_wait.as_raw_fd()));
         // A gdb that gets one of these just as it resumes its rank takes it for Ctrl-C, and passes it on.
         // It ends with its input anyway.
         let ending = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);

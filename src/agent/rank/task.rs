@@ -258,7 +258,7 @@ impl RankTask {
             self.context.outbox.warn(self.rank, format!("{risk}: it cannot be given a handler for that, since {why}"));
         };
         let handler = TrapHandler::install(tracee).await.inspect_err(warn).ok();
-        let protection = ResumeSignal::arrange(tracee.pid).and_then(|resume| Protection::new(resume, handler));
+        let protection = ResumeSignal::arrange(tracee.pid).map(|resume| Protection::new(resume, handler));
         self.protection = Some(protection.map_err(|error| Failure::Broken(format!("it gets no gdb: {error}")))?);
         Ok(())
     }
