@@ -80,7 +80,7 @@ need_conda() {
 # need_cross_rust: puts first on PATH a Rust that also builds for AArch64 and POWER.
 need_cross_rust() {
   need_conda rust-cross --no-deps rust=1.93.1 rust-std-{x86_64,aarch64,powerpc64le}-unknown-linux-gnu=1.93.1
-    PATH=$CONDA_ENVS/rust-cross/bin:$PATH
+  PATH=$CONDA_ENVS/rust-cross/bin:$PATH
   # conda-forge's newest for both is older than `rust-version`, which only rustyline needs: for `cfg_select`.
   export RUSTC_WRAPPER=$CONDA_ENVS/rust-cross/wrapper
   cat >"$RUSTC_WRAPPER" <<'WRAPPER'
@@ -89,7 +89,6 @@ need_cross_rust() {
 RUSTC_BOOTSTRAP=1 exec "$@" '-Zcrate-attr=feature(cfg_select)'
 WRAPPER
   chmod +x "$RUSTC_WRAPPER"
-
 }
 
 # make_initrd KERNEL BUSYBOX SCRIPT: initrd.img for the kernel unpacked in KERNEL. It mounts QEMU's
@@ -101,7 +100,7 @@ make_initrd() {
   for module in $modules; do find "$1" -name "$module.ko" -exec cp {} initrd \;; done
   cat >initrd/init <<INIT
 #!/busybox sh
-for module in $modules; do /busybox insmod /\$module.ko; done
+for module in $modules; do [ ! -f /\$module.ko ] || /busybox insmod /\$module.ko; done
 /busybox mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 host /root
 exec /busybox switch_root /root /bin/bash $3
 INIT

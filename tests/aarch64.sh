@@ -7,9 +7,12 @@ native() { user ./pdbg "$@" --gdb /no/gdb; }
 
 for program in hang hang-optimised; do
   start 3 ./$program
-  expect "$program: stacks" "*MPI_Recv*receive*hang.c:9*main*hang.c:25*MPI_Barrier*main*hang.c:26*" "$(native stacks)"
-  expect "$program: why reads the call's arguments" \
-    "*Deadlock. Rank 2 waits in MPI_Recv (hang.c:9) for a message from rank 0 with tag 7.*" "$(native why)"
+  # Each look finds the ranks at other instructions.
+  for look in {1..5}; do
+    expect "$program: stacks $look" "*main  hang.c:25*receive  hang.c:9*MPI_Recv*main  hang.c:26*MPI_Barrier*" "$(native stacks)"
+    expect "$program: why $look" \
+      "*Deadlock. Rank 2 waits in MPI_Recv (hang.c:9) for a message from rank 0 with tag 7.*" "$(native why)"
+  done
   stop
 done
 
@@ -21,7 +24,7 @@ start 3 ./hang go
 expect "why tells a sleeping rank" "*Rank 0*asleep*" "$(native why)"
 expect "attach prints" "*2] 0*" "$(user ./pdbg attach --batch -e 'on 2 print from')"
 touch go && wait
-expect "that job is unharmed" 3 "$(grep -c 'finished 42' job.out)"
+expect "that job is unharmed" 3 "$(grep -o 'finished 42' job.out | wc -l)"
 
 expect "run breaks, steps, prints and ends" "*square*main*0-1] 2*exited with code 0*" \
   "$(user ./pdbg run --batch -e 'break square' -e continue -e finish -e next -e 'print size' -e delete -e continue mpirun.mpich -n 2 ./steps)"

@@ -14,8 +14,9 @@ source "${0%/*}/expect.sh"
 user() { setpriv --reuid nobody --regid nogroup --clear-groups timeout 600 "$@" 2>&1 </dev/null; }
 # start RANKS COMMAND...: returns once each rank has printed `started`.
 start() {
+  : >job.out
   user mpirun.mpich -n "$@" >job.out &
-  until [[ $(grep -c started job.out) == "$1" ]]; do sleep 1; done
+  until [[ $(grep -so started job.out | wc -l) == "$1" ]]; do sleep 1; done
 }
 stop() { pkill -u nobody; wait; }
 echo; uname -mr

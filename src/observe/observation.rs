@@ -34,7 +34,6 @@ impl BlockedThread {
 }
 
 /// While a call lasts, its caller's registers and frames stay as they are.
-#[derive(PartialEq)]
 struct CallerState {
     registers: CallerRegisters,
     frames: Vec<u8>,
@@ -47,6 +46,11 @@ impl CallerState {
         let stack = &registers.outer_stack;
         let length = stack.end.saturating_sub(stack.start).min(FRAME_BYTES);
         Some(Self { frames: moment.symbols.target.copy_up_to(stack.start, length as usize), registers })
+    }
+
+    fn agrees_with(&self, other: &Self) -> bool {
+        self.registers.preserved.agrees_with(&other.registers.preserved)
+            && (&self.registers.outer_stack, &self.frames) == (&other.registers.outer_stack, &other.frames)
     }
 }
 
@@ -97,7 +101,13 @@ impl FirstLook {
         self.blocked.iter().filter(|first| (first.id, first.name.as_str()) == (thread.id, name)).any(|first| {
             let is_counted = first.is_counted() && first.serial == serial(now, thread, name);
             let has_stayed = |&(id, evidence): &(ThreadId, ReturnEvidence)| {
-                id == thread.id && (evidence == ReturnEvidence::Exact || first.caller == CallerState::of(now, thread))
+                // A look that only gdb could unwind tells the call's place, and no more.
+                let is_unchanged = || {
+                    let both = first.caller.as_ref().zip(CallerState::of(now, thread));
+                    first.return_address == thread.return_address()
+                        && both.is_none_or(|(first, now)| first.agrees_with(&now))
+                };
+                id == thread.id && (evidence == ReturnEvidence::Exact || is_unchanged())
             };
             interval.stayed.iter().any(has_stayed) || (!interval.is_held && (is_counted || interval.is_suspended))
         })

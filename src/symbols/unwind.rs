@@ -87,6 +87,11 @@ impl Iterator for Unwinder<'_> {
                 let (binary, offset) = symbols.locate(frame.pc.instruction())?;
                 binary.unwind_tables()?.caller(arch, offset, &frame.registers, &symbols.memory, &mut self.context)
             });
+        let caller = caller.or_else(|| {
+            let module = symbols.mappings().module_at(frame.pc.address).filter(|_| !frame.pc.is_return)?;
+            let registers = (arch.caller_without_table)(&symbols.memory, &frame.registers, module.is_vdso())?;
+            Some(Caller { registers, is_interrupted: false, return_slot: None })
+        });
         // A link register that was never saved would lead to the same frame for ever.
         self.next = frame_of(arch, caller.filter(|caller| caller.registers != frame.registers));
         Some(frame)

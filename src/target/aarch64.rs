@@ -27,6 +27,7 @@ pub static AARCH64: Arch = Arch {
     breakpoint_bytes: 4,
     call_target,
     interrupted,
+    caller_without_table,
 };
 
 /// The low `bits` of `field`, with their sign.
@@ -59,10 +60,47 @@ fn interrupted(memory: &dyn Memory, registers: &Registers) -> Option<Registers> 
     Registers::of((0..COUNT as u64).map(|index| memory.word(saved.wrapping_add(8 * index))))
 }
 
+fn caller_without_table(memory: &dyn Memory, registers: &Registers, is_vdso: bool) -> Option<Registers> {
+    const BRANCH_TO_X17: u32 = 0xd61f_0220;
+    const LONGEST_ENTRY: u64 = 6;
+    let (mut caller, here, link) = (*registers, registers.program_counter, registers.get(30)?);
+    let instruction = |distance: i64| memory.half_word(here.wrapping_add_signed(4 * distance));
+    if !is_vdso && !(0..LONGEST_ENTRY).any(|ahead| instruction(ahead.cast_signed()) == Some(BRANCH_TO_X17)) {
+        return None;
+    }
+    // The vDSO's functions call none. One that has a frame has begun it with `stp x29, x30, [sp, #-SIZE]!`.
+    let top = registers.get(AARCH64.stack_pointer)?;
+    if is_vdso && memory.word(top.wrapping_add(8)) == Some(link) {
+        let push = (1..512).filter_map(|back| instruction(-back)).find(|push| push & 0xffc0_7fff == 0xa980_7bfd)?;
+        caller = Registers::default();
+        caller.set(29, memory.word(top));
+        caller.set(AARCH64.stack_pointer, Some(top.wrapping_add_signed(-8 * signed(push >> 15, 7))));
+    }
+    caller.program_counter = link & AARCH64.address_mask;
+    Some(caller)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::target::FixtureTarget;
+
+    #[test]
+    fn the_linkage_table_and_the_vdso_are_left_without_a_table() {
+        let mut target = FixtureTarget::new(&AARCH64);
+        // adrp x16; ldr x17; add x16; br x17; stp x29, x30, [sp, #-48]!; nop
+        let code = [0xf000_00f0_u32, 0xf940_0e11, 0x9100_6210, 0xd61f_0220, 0xa9bd_7bfd, 0xd503_201f];
+        target.put(0x1000, bytemuck::cast_slice(&code));
+        target.put(0x7000, bytemuck::cast_slice(&[0_u64, 0x2000]));
+        let caller = |at: u64, stack: u64, is_vdso: bool| {
+            let registers = Registers::of([0; 30].into_iter().chain([0x2000, stack, at]).map(Some)).unwrap();
+            caller_without_table(&target, &registers, is_vdso).map(|caller| (caller.program_counter, caller.get(31)))
+        };
+        assert_eq!(caller(0x1004, 0x7000, false), Some((0x2000, Some(0x7000))));
+        assert_eq!(caller(0x1014, 0x7000, false), None);
+        assert_eq!(caller(0x1014, 0x7000, true), Some((0x2000, Some(0x7030))));
+        assert_eq!(caller(0x1010, 0x7030, true), Some((0x2000, Some(0x7030))));
+    }
 
     #[test]
     fn a_call_is_followed_backwards_and_through_the_linkage_table() {

@@ -27,6 +27,9 @@ pub struct Arch {
     /// The registers that a signal has interrupted, if these are of the code that returns from its handler
     /// and that has no unwind table.
     pub interrupted: fn(&dyn Memory, &Registers) -> Option<Registers>,
+    /// The caller's registers, for a thread in code that comes without an unwind table: the linkage table,
+    /// or, if the flag says so, the kernel's vDSO.
+    pub caller_without_table: fn(&dyn Memory, &Registers, bool) -> Option<Registers>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,6 +59,11 @@ impl Registers {
             *slot = value.unwrap_or(0);
             self.known = self.known & !(1 << number) | u32::from(value.is_some()) << number;
         }
+    }
+
+    /// Whether those that both know are equal.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        (0..32).filter_map(|number| self.get(number).zip(other.get(number))).all(|(ours, theirs)| ours == theirs)
     }
 
     pub fn only(&self, numbers: &[u16]) -> Self {

@@ -8,6 +8,8 @@ use super::libraries::{RECORDER_NAME, is_mpi_library, is_runtime_library, is_val
 /// Device and inode: the same for every rank of the node.
 pub type FileId = (i32, i32, u64);
 
+const VDSO: &str = "[vdso]";
+
 #[derive(Clone, Debug)]
 pub struct Module {
     pub range: Range<u64>,
@@ -26,6 +28,10 @@ impl Module {
 
     pub fn is_mpi(&self) -> bool {
         !self.is_executable && is_mpi_library(&self.path)
+    }
+
+    pub fn is_vdso(&self) -> bool {
+        self.path == VDSO
     }
 
     pub fn is_recorder(&self) -> bool {
@@ -63,7 +69,7 @@ impl Mappings {
                     last.range.end = range.end;
                     last.code.extend(code);
                 }
-                _ if offset == 0 && (path.starts_with('/') || path == "[vdso]") => {
+                _ if offset == 0 && (path.starts_with('/') || path == VDSO) => {
                     let is_executable = *path == *executable.to_string_lossy();
                     let path = path.trim_end_matches(" (deleted)").to_owned();
                     modules.push(Module { range, code: code.into_iter().collect(), path, file_id, is_executable });

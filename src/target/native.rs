@@ -23,4 +23,5 @@ static POWER: Arch = Arch {
     breakpoint_bytes: 4,
     call_target: |_, _| None,
     interrupted: |_, _| None,
+    caller_without_table: |_, _, _| None,
 };

@@ -16,6 +16,7 @@ pub static X86_64: Arch = Arch {
     breakpoint_bytes: 8,
     call_target,
     interrupted: |_, _| None,
+    caller_without_table: |_, _, _| None,
 };
 
 fn call_target(memory: &dyn Memory, return_address: u64) -> Option<u64> {
