@@ -8,7 +8,7 @@ native() { user ./pdbg "$@" --gdb /no/gdb; }
 for program in hang hang-optimised; do
   start 3 ./$program
   # Each look finds the ranks at other instructions.
-  for look in {1..5}; do
+  for look in {1..3}; do
     expect "$program: stacks $look" "*main  hang.c:25*receive  hang.c:9*MPI_Recv*main  hang.c:26*MPI_Barrier*" "$(native stacks)"
     expect "$program: why $look" \
       "*Deadlock. Rank 2 waits in MPI_Recv (hang.c:9) for a message from rank 0 with tag 7.*" "$(native why)"

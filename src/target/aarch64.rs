@@ -28,6 +28,7 @@ pub static AARCH64: Arch = Arch {
     call_target,
     interrupted,
     caller_without_table,
+    system_call,
 };
 
 /// The low `bits` of `field`, with their sign.
@@ -80,6 +81,14 @@ fn caller_without_table(memory: &dyn Memory, registers: &Registers, is_vdso: boo
     Some(caller)
 }
 
+/// Before a thread stops, the kernel forgets its call, and puts it back to the instruction if it is to be made again.
+fn system_call(memory: &dyn Memory, registers: &Registers) -> Option<Vec<u64>> {
+    const SUPERVISOR_CALL: u32 = 0xd400_0001;
+    let here = registers.program_counter;
+    [here, here.wrapping_sub(4)].into_iter().find(|&address| memory.half_word(address) == Some(SUPERVISOR_CALL))?;
+    [8, 0, 1, 2, 3, 4, 5].into_iter().map(|number| registers.get(number)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,6 +109,15 @@ mod tests {
         assert_eq!(caller(0x1014, 0x7000, false), None);
         assert_eq!(caller(0x1014, 0x7000, true), Some((0x2000, Some(0x7030))));
         assert_eq!(caller(0x1010, 0x7030, true), Some((0x2000, Some(0x7030))));
+    }
+
+    #[test]
+    fn a_system_call_is_read_before_and_behind_its_instruction() {
+        let mut target = FixtureTarget::new(&AARCH64);
+        target.put(0x1000, bytemuck::cast_slice(&[0xd400_0001_u32, 0xd503_201f, 0xd503_201f]));
+        let call = |at: u64| system_call(&target, &Registers::of((100..132).chain([at]).map(Some)).unwrap());
+        let made = Some(vec![108, 100, 101, 102, 103, 104, 105]);
+        assert_eq!([0x1000, 0x1004, 0x1008].map(call), [made.clone(), made, None]);
     }
 
     #[test]

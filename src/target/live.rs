@@ -112,7 +112,11 @@ impl Target for LiveTarget {
     }
 
     fn system_call(&self, thread: ThreadId) -> Vec<libc::c_long> {
-        system::system_call(self.pid, Pid::from_raw(thread))
+        let registers = self.threads.iter().find(|one| one.id == thread).and_then(|one| one.registers);
+        match registers.and_then(|registers| (NATIVE.system_call)(self, &registers)) {
+            Some(words) => words.into_iter().map(u64::cast_signed).collect(),
+            None => system::system_call(self.pid, Pid::from_raw(thread)),
+        }
     }
 
     fn usage(&self) -> Usage {

@@ -24,4 +24,5 @@ static POWER: Arch = Arch {
     call_target: |_, _| None,
     interrupted: |_, _| None,
     caller_without_table: |_, _, _| None,
+    system_call: |_, _| None,
 };

@@ -17,6 +17,7 @@ pub static X86_64: Arch = Arch {
     call_target,
     interrupted: |_, _| None,
     caller_without_table: |_, _, _| None,
+    system_call: |_, _| None,
 };
 
 fn call_target(memory: &dyn Memory, return_address: u64) -> Option<u64> {
