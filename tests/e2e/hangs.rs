@@ -24,8 +24,10 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
     let ran = site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
     let reply = ran.json().pop().unwrap_or_default();
     let answer = [&reply["verdict"], &reply["suspects"]].map(|word| word.as_str().unwrap_or_default()).join(" ");
-    let is_right =
-        expected.split(" | ").any(|one| one == answer.trim()) && (ran.status == 0) == answer.starts_with("progressing");
+    let sentence = text.lines().find_map(|line| line.split_once(" when recorded, says: ")).filter(|_| is_recorded);
+    let is_right = sentence.is_none_or(|(_, words)| reply["explanation"].to_string().contains(words))
+        && expected.split(" | ").any(|one| one == answer.trim())
+        && (ran.status == 0) == answer.starts_with("progressing");
     println!("{program} {exec}: {}", reply["explanation"].as_str().unwrap_or_default());
     let complaint = (!is_right)
         .then(|| format!("{program} {exec}: {answer}, not {expected}\n{}{}\n", reply["explanation"], ran.stderr));

@@ -2,6 +2,7 @@
 // ranks: 2
 // recorded: deadlock 0-1
 // unrecorded: stalled
+// when recorded, says: but with tag 1, not 2
 #include "common.h"
 
 int main(int argc, char **argv) {
