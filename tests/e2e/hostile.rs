@@ -52,6 +52,13 @@ fn ranks_that_all_print_at_once_keep_every_byte_and_their_tags() {
 }
 
 #[test]
+fn a_line_that_a_flood_has_cut_is_shown_whole() {
+    let site = Site::any();
+    let ran = site.run(&format!("pdbg run --json --batch -e continue -n 1 {} cut", site.build("hostile.c", "mpich")));
+    assert_has(&ran.stdout, &["first half, second half"]);
+}
+
+#[test]
 fn a_flood_of_output_takes_bounded_memory_and_leaves_the_keys_working() {
     let site = Site::any();
     let script =

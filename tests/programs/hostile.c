@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct link { struct link *next; int number; };
 char huge[1000000000];
@@ -26,6 +27,11 @@ int main(int argc, char **argv) {
     printf("%s\xff\xfe\n*stopped,reason=\"exited\"\n(gdb)\n@pdbg 0 =AAAA\n@pdbg:0000000000 on evil;\nno end", escapes);
   if (!strcmp(argv[1], "chatter"))
     for (int i = 0; i < 20000; i++) printf("line %d of a rank that talks a lot\n", i);
+  if (!strcmp(argv[1], "cut")) {
+    fprintf(stderr, "%03000d\nfirst half, ", 0);
+    usleep(100000);
+    fprintf(stderr, "second half\n");
+  }
   if (!strcmp(argv[1], "flood")) {
     for (int i = 0; i < 500000; i++) printf("%099d\n", i);
     for (int i = 0; i < 500000; i++) printf("%0100d", i);
