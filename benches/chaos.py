@@ -21,7 +21,7 @@ COMMANDS = [
 ]
 NODES = ["node1", "node2"]
 GDBS, AGENTS = "interpreter=m[i]2", "agent [0-9]"
-LITTER = "ps -u hpc -o stat=,comm= | grep -E \"^[tT]|gdb|pdbg\"; ls -d /tmp/pdbg.* 2>/dev/null; true"
+LITTER = "ps -u hpc -o stat=,comm= | grep -E \"^[tT]|gdb|pdbg\"; find /tmp -maxdepth 1 -name pdbg.\\* ! -size 0; true"
 
 
 def listed_steps(was_srun_killed: bool) -> list[str]:

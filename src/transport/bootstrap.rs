@@ -56,17 +56,16 @@ impl Build {
             r#"{{
 exec 2>&1
 export {AGENT_VARIABLE}=1
-p={path}
+p={path} copy=/proc/self/fd/9
 {test} && exec "$p" agent {address}
 for base in "$XDG_RUNTIME_DIR" "$TMPDIR" /tmp /dev/shm /var/tmp "$HOME"; do
-  [ -d "$base" ] && d=$(mktemp -d "$base/pdbg.XXXXXXXX" 2>/dev/null) || continue
-  echo '#!/bin/sh' >"$d/pdbg" && chmod 700 "$d/pdbg" && "$d/pdbg" 2>/dev/null || {{ rm -rf "$d"; continue; }}
-  exec 8>"$d/pdbg" 9<"$d/pdbg"
-  rm -rf "$d"
+  [ -d "$base" ] && f=$(mktemp "$base/pdbg.XXXXXXXX" 2>/dev/null) || continue
+  exec 9<"$f"
+  rm -f "$f"
+  echo '#!/bin/sh' >$copy && chmod 700 $copy && $copy 2>/dev/null || continue
   echo; echo "{ask}"
-  head -c {length} | base64 -d >&8 || exit 1
-  exec 8>&-
-  exec /proc/self/fd/9 agent {address}
+  head -c {length} | base64 -d >$copy || exit 1
+  exec $copy agent {address}
 done
 echo "pdbg is not at $p there, and no folder allows running a copy; put pdbg on a shared file system"
 exit 1

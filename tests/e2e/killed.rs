@@ -95,6 +95,18 @@ fn a_job_meets_the_breakpoints_of_a_killed_step_and_finishes() {
 }
 
 #[test]
+fn a_gdb_that_stays_in_one_command_lets_go_of_its_rank_when_the_agent_is_killed() {
+    let site = Site::cluster();
+    let ring = Ring::start(&site, "");
+    let mut pdbg = ring.attach("ssh", false);
+    pdbg.send("on 3 gdb python import os; os.mkdir(os.path.expanduser('~/e2e/busy')); sum(range(10**15))");
+    site.sh("until [ -d busy ]; do sleep 0.05; done");
+    Victim::Agents.kill(&site);
+    pdbg.finish();
+    ring.ends_unharmed();
+}
+
+#[test]
 fn a_call_that_why_was_watching_returns_unharmed_after_pdbg_is_killed() {
     let site = Site::cluster();
     let program = site.build("hang.c", "openmpi");

@@ -11,6 +11,7 @@ use crate::system::memory_file;
 
 pub struct GdbLibraries {
     wait: File,
+    orphan: File,
     registers: File,
 }
 
@@ -18,6 +19,7 @@ impl GdbLibraries {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             wait: memory_file("pdbg-gdb-wait", include_bytes!(concat!(env!("OUT_DIR"), "/gdb_wait.so")))?,
+            orphan: memory_file("pdbg-gdb-orphan", include_bytes!(concat!(env!("OUT_DIR"), "/gdb_orphan.so")))?,
             registers: memory_file(
                 "pdbg-gdb-registers",
                 include_bytes!(concat!(env!("OUT_DIR"), "/gdb_registers.so")),
@@ -26,7 +28,7 @@ impl GdbLibraries {
     }
 
     pub fn preload_into(&self, gdb: &mut Command, rank_has_trap_handler: bool) {
-        let files = rank_has_trap_handler.then_some(&self.wait).into_iter().chain([&self.registers]);
+        let files = [&self.wait, &self.orphan].into_iter().filter(|_| rank_has_trap_handler).chain([&self.registers]);
         gdb.env(
             "LD_PRELOAD",
             files.map(|file| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())).join(":"),

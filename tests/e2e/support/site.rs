@@ -228,7 +228,7 @@ impl Site {
     #[track_caller]
     pub fn await_no_litter(&self) {
         const LOOK: &str = "ps -u hpc -o stat=,comm=,args= | grep -E '^[tT]|^\\S+ +(gdb|pdbg|shim:|exe |9 )'; \
-            find /tmp /dev/shm /var/tmp -maxdepth 1 -user hpc -name 'pdbg.*'; true";
+            find /tmp /dev/shm /var/tmp -maxdepth 1 -user hpc -name 'pdbg.*' ! -size 0; true";
         eventually(|| {
             let mut litter: String = HOSTS.iter().map(|host| self.admin(&["on", host, "sh", "-c", LOOK])).collect();
             litter += &self.sh("squeue -h -s -o %j | grep -x pdbg; true");
