@@ -56,7 +56,7 @@ fn stopped_at(line: u32) -> RankStatus {
         file: Some("spin.c".into()),
         line: Some(line),
         path: Some(path.into()),
-        library: None,
+        ..Frame::default()
     };
     let place = RankPlace { stack: Stack { frames: vec![frame], cut: false }, ..RankPlace::bare(State::Stopped) };
     RankStatus { has_gdb: true, ..RankStatus::new(place, Activity::Idle) }
@@ -92,6 +92,7 @@ impl Agent {
                 ranks: self.ranks.clone(),
                 size: Some(job.nodes * RANKS_PER_NODE),
                 name: "spin".into(),
+                executable: "/spin".into(),
                 command_lines: vec!["./spin".into()],
                 steps: vec![SlurmStep { job: 1, step: Some(0) }],
                 uses_mpi: true,

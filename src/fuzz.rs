@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use crate::evaluate::{Interpreter, StackFrame, accessor_body};
 use crate::job::LaunchLine;
 use crate::model::{RankSet, Selector, host_list};
-use crate::observe::mpi::{Recorded, Recorder, SourceFile};
-use crate::symbols::expression::{self, Scope, Value};
-use crate::symbols::{Binaries, Symbols};
+use crate::observe::mpi::{Recorded, Recorder};
+use crate::symbols::tokens::{Language, tokens};
+use crate::symbols::{Binaries, SourceFile, Symbols};
 use crate::target::{FixtureTarget, Mappings, NATIVE, RECORDER_NAME};
 use crate::wire::{self, Decoder, FromAgent, Greeting, Mark, ToAgent, Token};
 use crate::{command, gdbmi, report};
@@ -50,6 +51,11 @@ pub const TARGETS: &[FuzzTarget] = &[
         name: "launch-line",
         run: launch_line,
         seed: || b"/bin/true -n 2 --host=a -x A /bin/sh : -n 1 /bin/ls".into(),
+    },
+    FuzzTarget {
+        name: "expression",
+        run: expression,
+        seed: || b"mod(-n ** 2, 7) > (long) 1.5e3 ? 'a' : a(1:n:2)%b[0]@3 << 1u".into(),
     },
     FuzzTarget {
         name: "source",
@@ -100,38 +106,27 @@ fn launch_line(bytes: &[u8]) {
     }
 }
 
-/// Every name is an object, and so is each of its parts.
-struct AnyNames;
-
-impl Scope for AnyNames {
-    type Object = i64;
-
-    fn name(&self, name: &str) -> Option<Value<i64>> {
-        Some(Value::Object(name.len() as i64 - 2))
-    }
-
-    fn member(&self, object: i64, _: &str) -> Option<i64> {
-        Some(object)
-    }
-
-    fn element(&self, _: i64, indices: &[i64]) -> Option<i64> {
-        indices.first().copied()
-    }
-
-    fn load(&self, object: i64) -> Option<(i64, bool)> {
-        Some((object, object > 2))
-    }
-}
-
 fn source(bytes: &[u8]) {
     // No input may name a real file.
     let text = text(bytes).replace("include", "exclude");
     for path in ["a.c", "a.F90", "a.f"] {
         let file = SourceFile::parse(&text, Path::new(path));
-        for argument in file.calls("MPI_Recv").filter_map(|call| file.argument(call, 3, "source")) {
-            expression::evaluate(argument, path != "a.c", &AnyNames);
-        }
+        file.calls("MPI_Recv").for_each(|call| _ = file.argument(call, 3, "source"));
     }
+}
+
+/// In the frame of a program without debug information, where every name is a constant.
+fn expression(bytes: &[u8]) {
+    let (mut target, binaries, text) = (FixtureTarget::new(NATIVE), Binaries::default(), text(bytes));
+    target.mappings = Mappings::parse("1000-2000 r-xp 00000000 00:01 9 /app", Path::new("/app"));
+    target.put(0x1000, &[0; 0x1000]);
+    let symbols = Symbols::new(&target, &binaries);
+    for is_fortran in [false, true] {
+        let frame = StackFrame { is_fortran, ..StackFrame::at(&symbols, 0x1000, 0).expect("the program is mapped") };
+        let interpreter = Interpreter::new(&frame, &|name| (name.len() == 1).then_some(3), true);
+        drop((interpreter.printed(&text, None), interpreter.respelled(&text)));
+    }
+    drop(accessor_body(&tokens(&text, Language::C).code));
 }
 
 const RECORDER_AT: u64 = 0x1000;

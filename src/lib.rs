@@ -9,6 +9,7 @@ mod cli;
 pub mod command;
 #[doc(hidden)]
 pub mod diagnose;
+mod evaluate;
 #[doc(hidden)]
 pub mod fuzz;
 #[doc(hidden)]

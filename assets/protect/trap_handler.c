@@ -19,6 +19,9 @@ struct action {
 };
 struct action pdbg_own_action, pdbg_earlier_action, pdbg_queried_action;
 
+/* The agent's PatchSpace. Its first word points to the byte that turns the tests of conditions on. */
+volatile char *pdbg_patch_space[3];
+
 static char locked;
 static unsigned char copy[PAGE];
 /* Several threads can be on their way here from one breakpoint. */
@@ -73,6 +76,7 @@ void pdbg_on_trap(int signal, siginfo_t *info, ucontext_t *context) {
   greg_t *registers = context->uc_mcontext.gregs;
   if (info->si_code == SI_KERNEL ? undo_hit(&registers[REG_RIP]) : info->si_code > 0) {
     registers[REG_EFL] &= ~SINGLE_STEP_FLAG;
+    if (pdbg_patch_space[0]) *pdbg_patch_space[0] = 0;
     return;
   }
   /* The program's own SIGTRAP goes where it went before. */

@@ -36,8 +36,8 @@ impl Capture {
         observer: impl FnOnce(&Moment<'_>) -> T + Send + 'static,
     ) -> T {
         let Self { target, stacks } = self.clone();
-        let job = move |files: &super::symbol_thread::Files| {
-            observer(&Moment::new(rank, &Symbols::new(&target, &files.binaries), &stacks, &files.sources))
+        let job = move |binaries: &crate::symbols::Binaries| {
+            observer(&Moment::new(rank, &Symbols::new(&target, binaries), &stacks))
         };
         context.symbols.run(job).await
     }

@@ -192,7 +192,7 @@ impl Node {
     async fn find(&self) -> Vec<Program> {
         let launches = match self.context.settings.launch {
             Some(token) => discover::shims(token),
-            None => self.context.symbols.run(|files| discover::launches(&files.binaries)).await,
+            None => self.context.symbols.run(|binaries| discover::launches(binaries)).await,
         };
         self.launches.replace(launches);
         self.launches.borrow().values().map(|launch| launch.program.clone()).collect()
@@ -277,7 +277,7 @@ impl Node {
         // Ranks outside `--ranks`, and shims that were not taken yet, have no handle.
         let kill_others = async {
             let key = self.taken.take();
-            let found = self.context.symbols.run(move |files| discover::launches(&files.binaries).remove(&key?)).await;
+            let found = self.context.symbols.run(move |binaries| discover::launches(binaries).remove(&key?)).await;
             let shims = self.context.settings.launch.into_iter().flat_map(|token| discover::shims(token).into_values());
             for pid in found.into_iter().chain(shims).flat_map(|launch| launch.pids.into_values()) {
                 let _ = kill(pid, Signal::SIGKILL);

@@ -9,18 +9,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
 use super::preload;
-use crate::observe::mpi::SourceFiles;
 use crate::symbols::{Binaries, Symbols, UserCode};
 use crate::target::LiveTarget;
 use crate::wire::AgentSettings;
 
-/// What is the same for every rank of a node.
-pub struct Files {
-    pub binaries: Binaries,
-    pub sources: SourceFiles,
-}
-
-type Job = Box<dyn FnOnce(&Files) + Send>;
+type Job = Box<dyn FnOnce(&Binaries) + Send>;
 
 pub struct SymbolThread {
     jobs: Sender<Job>,
@@ -34,11 +27,10 @@ impl SymbolThread {
         let (user_code, map, clock) =
             (UserCode::new(&settings.user_code), settings.source_map.clone(), started.clone());
         std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
-            let binaries = Binaries::new(user_code, vec![(preload::NAME, preload::LIBRARY)]);
-            let files = Files { binaries, sources: SourceFiles::new(map) };
+            let binaries = Binaries::new(user_code, map, vec![(preload::NAME, preload::LIBRARY)]);
             for job in inbox {
                 *clock.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
-                job(&files);
+                job(&binaries);
                 *clock.lock().unwrap_or_else(PoisonError::into_inner) = None;
             }
         })?;
@@ -46,11 +38,11 @@ impl SymbolThread {
     }
 
     /// Jobs run in their order. One that nobody awaits any more is not begun.
-    pub async fn run<T: Send + 'static>(&self, job: impl FnOnce(&Files) -> T + Send + 'static) -> T {
+    pub async fn run<T: Send + 'static>(&self, job: impl FnOnce(&Binaries) -> T + Send + 'static) -> T {
         let (sender, result) = oneshot::channel();
-        let _ = self.jobs.send(Box::new(|files| {
+        let _ = self.jobs.send(Box::new(|binaries| {
             if !sender.is_closed() {
-                let _ = sender.send(job(files));
+                let _ = sender.send(job(binaries));
             }
         }));
         match result.await {
@@ -66,7 +58,7 @@ impl SymbolThread {
         job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static,
     ) -> T {
         let target = target.clone();
-        self.run(move |files| job(&Symbols::new(&target, &files.binaries))).await
+        self.run(move |binaries| job(&Symbols::new(&target, binaries))).await
     }
 
     /// Returns once a single job has lasted this long.

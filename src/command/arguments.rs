@@ -140,7 +140,7 @@ impl Arguments<'_> {
             return Err("a condition must follow `if`, as in: break 40 if i == 3".to_owned());
         }
         if let Some((file, line)) = location.split_whitespace().collect_tuple()
-            && kind != BreakKind::Watch
+            && !kind.is_watch()
             && file.contains('.')
             && !file.contains(':')
             && line.parse::<u32>().is_ok()
@@ -151,6 +151,53 @@ impl Arguments<'_> {
             return Err(String::new());
         }
         Ok(Command::Break(BreakRequest { location: location.to_owned(), condition, kind, stops_all }))
+    }
+
+    /// `x/8xg p`
+    pub fn examine(self) -> Parsed {
+        const MOST: u32 = 4096;
+        let (format, expression) = self
+            .text
+            .strip_prefix('/')
+            .map_or(Some(("", self.text)), |rest| rest.split_once(char::is_whitespace))
+            .ok_or_else(String::new)?;
+        let letters = format.trim_start_matches(|c: char| c.is_ascii_digit());
+        if letters.len() > 2 || !letters.chars().all(|letter| "xduotacfsizbhwg".contains(letter)) {
+            return Err(format!(
+                "'{format:.20}' is no format: give a count, one of x d u o t f c s a i, and one of the sizes b h w g"
+            ));
+        }
+        if letters != format && !format[..format.len() - letters.len()].parse().is_ok_and(|count: u32| count <= MOST) {
+            return Err(format!("the count is past the limit of {MOST}; `stats` and `view` take whole arrays"));
+        }
+        // gdb would take what is not given from the last `x`.
+        let usual = [
+            "x",
+            if letters.contains(['f', 'a']) {
+                "g"
+            } else if letters.contains(['c', 's', 'i']) {
+                ""
+            } else {
+                "w"
+            },
+        ];
+        let missing = ["xduotacfsiz", "bhwg"]
+            .into_iter()
+            .zip(usual)
+            .filter(|(kind, _)| !letters.contains(|letter| kind.contains(letter)));
+        let format = format!("{format}{}", missing.map(|(_, letter)| letter).join(""));
+        Ok(Command::Examine { format, expression: Self { text: expression.trim(), ..self }.required()? })
+    }
+
+    /// gdb's `skip function NAME` and `skip file NAME` are understood too.
+    pub fn skip(self) -> Parsed {
+        if let Some(rest) = self.after("delete") {
+            return Ok(Command::Unskip(rest.optional()));
+        }
+        let pattern = ["function", "file"].iter().find_map(|word| self.after(word)).unwrap_or(self);
+        globset::Glob::new(pattern.text)
+            .map_err(|error| format!("{error}; a pattern is a name, perhaps with * in it"))?;
+        Ok(Command::Skip(pattern.optional()))
     }
 
     pub fn numbers(self) -> Parsed<Vec<u32>> {
@@ -214,6 +261,8 @@ impl Arguments<'_> {
     pub fn info(self) -> Parsed {
         match self.required()?.to_ascii_lowercase().as_str() {
             "locals" | "lo" => Ok(Command::Locals),
+            "args" | "ar" | "arg" => Ok(Command::Arguments),
+            "skip" => Ok(Command::Skip(None)),
             "threads" => Ok(Command::Threads),
             "display" => Ok(Command::Display(None)),
             "watchpoints" => Ok(Command::Breakpoints),

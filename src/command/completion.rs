@@ -12,12 +12,16 @@ pub struct Vocabulary {
     pub names: Names,
     sets: BTreeSet<String>,
     variables: BTreeSet<String>,
+    /// Of the expression that was last asked about.
+    members: Option<(String, Vec<String>)>,
 }
 
 impl Vocabulary {
     pub fn learn(&mut self, body: &Body) {
         match body {
             Body::Names(names) => self.names = names.clone(),
+            Body::Members(owner, names) => self.members = Some((owner.clone(), names.clone())),
+            Body::Groups { .. } | Body::Frames(_) | Body::Focus(_) => self.members = None,
             Body::Set(name, _) => drop(self.sets.insert(name.clone())),
             Body::Variables(variables) => {
                 let names = variables.iter().map(|variable| variable.name.clone());
@@ -25,6 +29,11 @@ impl Vocabulary {
             }
             _ => {}
         }
+    }
+
+    /// The expression whose members the end of `line` asks for, unless they are known.
+    pub fn lacks_members_of<'a>(&self, line: &'a str) -> Option<&'a str> {
+        owner(line).filter(|owner| self.members.as_ref().is_none_or(|(known, _)| known != owner))
     }
 
     /// The words that stand for rank sets.
@@ -52,7 +61,13 @@ impl Vocabulary {
         let files = self.names.files.iter().filter_map(|file| file.file.as_deref()?.rsplit('/').next());
         let words: Vec<&str> = match usage {
             _ if locates => files.chain(self.names.functions.iter().map(String::as_str)).collect(),
-            _ if line[..start].ends_with(['.', '>', '%']) => Vec::new(),
+            _ if let Some(owner) = owner(line) => self
+                .members
+                .iter()
+                .filter(|(known, _)| known == owner)
+                .flat_map(|(_, names)| names)
+                .map(String::as_str)
+                .collect(),
             _ if usage.contains("SET") && !rest.contains(" if") => self.sets().collect(),
             _ if usage.contains("EXPR") => self.variables.iter().map(String::as_str).collect(),
             "COMMAND" | "help [COMMAND]" => summaries().map(|(name, _)| name).collect(),
@@ -71,6 +86,20 @@ impl Vocabulary {
     }
 }
 
+/// `a[i].b` in `print 2*a[i].b->c`.
+fn owner(line: &str) -> Option<&str> {
+    let before = line.trim_end_matches(is_in_name);
+    let path = ["->", ".", "%"].iter().find_map(|sign| before.strip_suffix(sign))?.split_once(' ')?.1;
+    let mut depth = 0;
+    let is_outside = |&(at, c): &(usize, char)| {
+        depth += i32::from(")]".contains(c)) - i32::from("([".contains(c));
+        let is_arrow = path[at..].starts_with("->") || path[..at + c.len_utf8()].ends_with("->");
+        depth < 0 || (depth == 0 && !is_in_name(c) && !".%:([".contains(c) && !is_arrow)
+    };
+    let start = path.char_indices().rev().find(is_outside).map_or(0, |(at, c)| at + c.len_utf8());
+    Some(&path[start..]).filter(|owner| owner.starts_with(|c: char| c.is_alphabetic() || "_(".contains(c)))
+}
+
 fn is_in_name(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
@@ -82,7 +111,12 @@ mod tests {
     #[test]
     fn each_argument_is_completed_from_its_own_kind_of_name() {
         let names = Names { files: Vec::new(), functions: vec!["relax".into()] };
-        let vocabulary = Vocabulary { names, sets: ["rim".into()].into(), variables: ["residual".into()].into() };
+        let vocabulary = Vocabulary {
+            names,
+            sets: ["rim".into()].into(),
+            variables: ["residual".into()].into(),
+            members: Some(("a[i + 1].b->c".into(), vec!["rho".into()])),
+        };
         for (line, start, words) in [
             ("re", 0, "restart"),
             ("b r", 2, "relax"),
@@ -92,6 +126,7 @@ mod tests {
             ("on rim p r", 9, "residual"),
             ("on rim re", 7, "restart"),
             ("catch ", 6, "throw"),
+            ("p f(2*a[i + 1].b->c.r", 20, "rho"),
         ] {
             assert_eq!(vocabulary.complete(line), (start, words.split(' ').map(String::from).collect()), "{line}");
         }

@@ -34,6 +34,10 @@ fn parse_nested(line: &str, depth: usize) -> Result<Command, String> {
     if depth > limits::COMMAND_NESTING {
         return Err(format!("`on` is nested past the limit of {}", limits::COMMAND_NESTING));
     }
+    // An editor's way to a line.
+    if line.trim_start_matches(':').parse::<u32>().is_ok() {
+        return Ok(Command::List(Some(line.trim_start_matches(':').to_owned())));
+    }
     let (word, rest) = first_word(line);
     let entry = find(word)?;
     let arguments = arguments::Arguments { text: rest.trim(), depth, parse_inner: parse_nested, help };
@@ -76,8 +80,8 @@ fn find(word: &str) -> Result<&'static Entry, String> {
 
 /// Whether an empty line at a terminal gives this command again.
 pub fn repeats(command: &Command) -> bool {
-    use crate::model::Motion::{Next, Step};
-    matches!(command.innermost(), Command::Move { motion: Next | Step, .. } | Command::List(None))
+    use crate::model::Motion::{Next, Step, Until};
+    matches!(command.innermost(), Command::Move { motion: Next | Step | Until(None), .. } | Command::List(None))
 }
 
 /// Each command's name, and what it does.

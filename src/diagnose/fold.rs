@@ -34,6 +34,13 @@ fn by_target(job: &Job<'_>, blocking: &[&BlockingTransfer<'_>], tag: Option<i32>
     let BlockingTransfer { call, transfer, .. } = blocking[0];
     let row = |ranks: RankSet, waits_for: RankSet| WaitFor {
         ranks,
+        call: blocking
+            .iter()
+            .map(|blocked| job.rank(blocked.rank).place.call.as_ref())
+            .all_equal_value()
+            .ok()
+            .flatten()
+            .cloned(),
         mpi_call: call.name.clone(),
         place: call.place.clone(),
         kind: transfer.map_or(TransferKind::Collective, |transfer| transfer.kind),

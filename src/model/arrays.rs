@@ -140,12 +140,24 @@ impl Statistics {
     }
 }
 
-/// Part of an array of one or two dimensions. Rows go by the first subscript.
+/// Where a grid lies along a dimension beyond its two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Plane {
+    pub subscript: i64,
+    /// From 0.
+    pub position: u64,
+    pub count: u64,
+}
+
+/// Part of one or two dimensions of an array. Rows go by the first subscript.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Grid {
     pub rank: Rank,
     /// For each dimension: its first subscript, the step to the next, and how many there are.
     pub axes: Vec<(i64, i64, u64)>,
+    /// For the dimensions after these in Fortran, and before them in C.
+    pub planes: Vec<Plane>,
+    pub is_fortran: bool,
     /// How many rows and columns lie before `table`.
     pub origin: (u64, u64),
     pub table: Vec<Vec<Number>>,
@@ -163,6 +175,17 @@ impl Grid {
     /// `64 x 20`
     pub fn shape(&self) -> String {
         self.axes.iter().map(|(.., count)| count).join(" x ")
+    }
+
+    /// `(:,:,5)` or `[5][:][:]`, if the array has more dimensions.
+    pub fn plane(&self) -> Option<String> {
+        let subscripts = self.planes.iter().map(|plane| plane.subscript);
+        let text = if self.is_fortran {
+            format!("(:,:,{})", subscripts.format(","))
+        } else {
+            format!("[{}][:][:]", subscripts.format("]["))
+        };
+        (!self.planes.is_empty()).then_some(text)
     }
 
     pub fn subscript(&self, axis: usize, position: u64) -> Option<i64> {

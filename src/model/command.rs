@@ -41,11 +41,30 @@ pub enum Command {
     },
     Select(FrameChoice),
     List(Option<String>),
+    Search(String),
+    Edit(Option<String>),
+    /// Without a pattern, shows them.
+    Skip(Option<String>),
+    /// Without a pattern, all.
+    Unskip(Option<String>),
     Print {
         expression: String,
         format: Option<char>,
     },
+    /// `whatis`, or with `is_opened`, `ptype`.
+    TypeOf {
+        expression: String,
+        is_opened: bool,
+    },
+    /// Memory, in a format of gdb's `x`.
+    Examine {
+        format: String,
+        expression: String,
+    },
+    /// The names of a value's members, for completion.
+    Members(String),
     Locals,
+    Arguments,
     /// Without an expression, shows them all.
     Display(Option<String>),
     /// By its text or its number; without either, all.
@@ -55,11 +74,17 @@ pub enum Command {
     View {
         expression: String,
         origin: (u64, u64),
+        /// The position along each dimension beyond two.
+        planes: Vec<u64>,
     },
     Call(String),
     Threads,
     Thread(u32),
     Restart,
+    /// The breakpoints and displays of the last session with this program.
+    Restore,
+    /// Says what `Restore` would set, and keeps this session's for the next.
+    OfferKept,
     /// The program's files and functions, for completion.
     Names,
     Ps,
@@ -101,6 +126,7 @@ impl Command {
                 | Self::Display(None)
                 | Self::Where { .. }
                 | Self::List(_)
+                | Self::Search(_)
                 | Self::Breakpoints
                 | Self::Save(_)
                 | Self::Quit
@@ -111,6 +137,19 @@ impl Command {
                 | Self::Print { .. }
                 | Self::Names
                 | Self::Select(_)
+        )
+    }
+
+    pub fn changes_what_is_kept(&self) -> bool {
+        matches!(
+            self.innermost(),
+            Self::Break(_)
+                | Self::Delete(_)
+                | Self::Enable { .. }
+                | Self::Display(Some(_))
+                | Self::Undisplay(_)
+                | Self::Restart
+                | Self::Restore
         )
     }
 
@@ -137,6 +176,25 @@ pub enum BreakKind {
     Throw,
     /// Tells these values, and goes on.
     Trace(Vec<String>),
+    ReadWatch,
+    /// At a read or a write.
+    AccessWatch,
+}
+
+impl BreakKind {
+    /// For a watchpoint, its command, in pdbg as in gdb.
+    pub fn watch_command(&self) -> Option<&'static str> {
+        match self {
+            Self::Watch => Some("watch"),
+            Self::ReadWatch => Some("rwatch"),
+            Self::AccessWatch => Some("awatch"),
+            _ => None,
+        }
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.watch_command().is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,6 +204,8 @@ pub enum Motion {
     Step,
     Finish,
     Advance(String),
+    /// To a later line of the frame or to a location, or out of the frame.
+    Until(Option<String>),
 }
 
 /// Where in a rank names are looked up.

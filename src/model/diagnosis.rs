@@ -52,6 +52,9 @@ pub struct Diagnosis {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WaitFor {
     pub ranks: RankSet,
+    /// The library function that has made the MPI call.
+    #[serde(default)]
+    pub call: Option<String>,
     pub mpi_call: String,
     pub place: Option<Frame>,
     pub kind: TransferKind,

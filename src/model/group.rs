@@ -30,11 +30,14 @@ pub fn groups(statuses: &ByRank<RankStatus>, focus: &RankSet, expected: &RankSet
 
     let mut merged: IndexMap<_, Group> = IndexMap::new();
     for (status, ranks) in parts {
-        let RankPlace { state, cause, mpi_call, stack } = &*status.place;
+        let RankPlace { state, cause, mpi_call, stack, call } = &*status.place;
         let group = merged.entry((state, cause, mpi_call, status.place.own_frames(), stack.cut)).or_insert_with(|| {
             Group { ranks: RankSet::default(), place: status.place.clone(), diverged: true, selected: 0 }
         });
         group.ranks |= &ranks;
+        if group.place.call.is_some() && group.place.call != *call {
+            std::sync::Arc::make_mut(&mut group.place).call = None;
+        }
     }
     let mut groups: Vec<Group> = merged.into_values().collect();
     let weights: Vec<u64> = groups.iter().map(|group| group.ranks.len() - (&group.ranks & expected).len()).collect();

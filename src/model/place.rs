@@ -14,6 +14,9 @@ pub struct Frame {
     pub path: Option<String>,
     /// The shared library, for frames outside the user's code.
     pub library: Option<String>,
+    /// For a frame that stands for an MPI call: the library function through which the user's code has reached it.
+    #[serde(default)]
+    pub call: Option<String>,
 }
 
 impl Frame {
@@ -97,11 +100,14 @@ impl Cause {
     pub const ABORT: &str = "MPI_Abort";
 }
 
-/// All that decides a rank's group.
+/// All but `call` decides a rank's group.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RankPlace {
     pub state: State,
     pub cause: Option<Cause>,
+    /// The function outside the user's code that the place calls, unless that is the MPI call.
+    #[serde(default)]
+    pub call: Option<String>,
     pub mpi_call: Option<String>,
     /// The user's code only. Empty for a running rank that nobody has looked at.
     pub stack: Stack,
@@ -109,7 +115,12 @@ pub struct RankPlace {
 
 impl RankPlace {
     pub fn bare(state: State) -> Self {
-        Self { state, cause: None, mpi_call: None, stack: Stack::default() }
+        Self { state, cause: None, call: None, mpi_call: None, stack: Stack::default() }
+    }
+
+    /// `H5Dwrite → MPI_Allreduce`, or one of the two.
+    pub fn calls(&self) -> Option<String> {
+        self.mpi_call.as_ref().map(|mpi_call| through(self.call.as_deref(), mpi_call)).or(self.call.clone())
     }
 
     /// By a signal that comes from outside. Its place is only where it was last seen.
@@ -141,10 +152,16 @@ impl RankPlace {
 
     /// The user's frames under a frame for the MPI call, as `where` shows them.
     pub fn stack_with_call(&self) -> Stack {
-        let call = self.mpi_call.clone().map(|function| Frame { function, ..Frame::default() });
+        let call =
+            self.mpi_call.clone().map(|function| Frame { function, call: self.call.clone(), ..Frame::default() });
         let frames = call.into_iter().chain(self.stack.frames.iter().cloned()).collect();
         Stack { frames, cut: self.stack.cut }
     }
+}
+
+/// An MPI call, with the library function that has made it.
+pub fn through(call: Option<&str>, mpi_call: &str) -> String {
+    call.map_or(mpi_call.to_owned(), |call| format!("{call} → {mpi_call}"))
 }
 
 /// What a rank has been told to do and has not finished.

@@ -31,6 +31,8 @@ pub struct Program {
     pub local_size: Option<u32>,
     /// The file name of the lowest rank's executable.
     pub name: String,
+    /// The first word of the command line, from the working folder.
+    pub executable: std::path::PathBuf,
     /// Each distinct command line, up to a few.
     pub command_lines: Vec<String>,
     pub steps: Vec<SlurmStep>,
@@ -44,7 +46,7 @@ impl Program {
     /// Adds what was found of the same launch elsewhere.
     pub fn absorb(&mut self, other: Self) {
         if other.ranks.first() < self.ranks.first() {
-            self.name = other.name;
+            (self.name, self.executable) = (other.name, other.executable);
         }
         self.ranks |= &other.ranks;
         self.size = self.size.max(other.size);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BreakKind, BreakRequest, Check, Diagnosis, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet, Regrouping,
-    Stack, Statistics, Value, Variable,
+    BreakRequest, Check, Diagnosis, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet, Regrouping, Stack,
+    Statistics, Value, Variable,
 };
 
 #[derive(Clone, Debug)]
@@ -43,6 +43,12 @@ pub enum Body {
     Grid(Box<Grid>),
     Threads(Vec<(ThreadRow, RankSet)>),
     Names(Names),
+    /// An expression, and what may follow it and a point.
+    Members(String, Vec<String>),
+    /// The first lines that hold a text, and how many there are.
+    Matches(Vec<(Frame, String)>, u64),
+    /// For the front end to open in an editor.
+    Edit(Frame),
     Breakpoint(Breakpoint),
     Breakpoints(Vec<Breakpoint>),
     /// `pause` is the longest that a rank was held, for a job that has gone on running.
@@ -118,13 +124,15 @@ pub struct Breakpoint {
     pub enabled: bool,
     pub ranks: RankSet,
     pub hits: u64,
+    /// How often its condition was tested.
+    pub tested: u64,
     /// Where gdb put it; `None` while it waits for a library.
     pub resolved: Option<Frame>,
 }
 
 impl Breakpoint {
     pub fn is_pending(&self) -> bool {
-        self.resolved.is_none() && self.request.kind != BreakKind::Watch
+        self.resolved.is_none() && !self.request.kind.is_watch()
     }
 }
 

@@ -1,6 +1,6 @@
 //! A stopped rank, as every observer is given it.
 
-use super::mpi::{Recorder, SourceFiles};
+use super::mpi::Recorder;
 use super::stacks::{ThreadStack, ThreadStacks};
 use crate::model::{NotRecorded, Rank};
 use crate::symbols::{End, Symbols};
@@ -9,12 +9,11 @@ use crate::target::Module;
 pub struct Moment<'a> {
     pub symbols: &'a Symbols<'a>,
     pub stacks: &'a ThreadStacks,
-    pub sources: &'a SourceFiles,
     pub recorder: Result<Recorder<'a>, NotRecorded>,
 }
 
 impl<'a> Moment<'a> {
-    pub fn new(rank: Rank, symbols: &'a Symbols<'a>, stacks: &'a ThreadStacks, sources: &'a SourceFiles) -> Self {
+    pub fn new(rank: Rank, symbols: &'a Symbols<'a>, stacks: &'a ThreadStacks) -> Self {
         let has_left = |recorder: &Recorder<'_>, thread: &ThreadStack| {
             recorder.caller_frame(thread.id).is_some_and(|frame| has_left_call(symbols, thread, frame))
         };
@@ -23,7 +22,7 @@ impl<'a> Moment<'a> {
             _ if stacks.threads.iter().any(|thread| has_left(&recorder, thread)) => Err(NotRecorded::AbandonedCall),
             _ => Ok(recorder),
         });
-        Self { symbols, stacks, sources, recorder }
+        Self { symbols, stacks, recorder }
     }
 }
 

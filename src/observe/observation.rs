@@ -145,8 +145,7 @@ impl FirstLook {
             Progress::Stuck => {
                 let is_sampled = interval.stayed.iter().any(|&(_, evidence)| evidence == ReturnEvidence::Sampled);
                 for (thread, name) in now.stacks.blocked() {
-                    let (mut call, bulk) =
-                        mpi::blocking_call(now.symbols, now.sources, recorded.as_ref().ok(), thread, name);
+                    let (mut call, bulk) = mpi::blocking_call(now.symbols, recorded.as_ref().ok(), thread, name);
                     call.unknown = call.unknown.or(is_sampled.then_some(Unknown::Return));
                     waits.push(Wait::Mpi(call));
                     may_proceed = may_proceed.or(bulk.map(MayProceed::Bulk));
@@ -156,7 +155,7 @@ impl FirstLook {
                 let polls =
                     recorded.as_ref().ok().zip(self.counts).map(|(recorded, before)| recorded.polls(before.begun));
                 let polls = polls.unwrap_or_default();
-                if matches!(&polls[..], [(call, site)] if mpi::only_polls(now.symbols, now.sources, call, *site)) {
+                if matches!(&polls[..], [(call, site)] if mpi::only_polls(now.symbols, call, *site)) {
                     (progress, poller) = (Progress::Stuck, Some(thread.id));
                 }
                 waits.extend(polls.into_iter().map(|(call, _)| Wait::Mpi(call)));

@@ -15,6 +15,8 @@ pub struct ThreadStack {
 pub struct Caller<'a> {
     pub frame: &'a Frame,
     pub address: u64,
+    /// How many inlined calls at that address lie inside the frame.
+    pub inlined: usize,
     pub registers: Option<CallerRegisters>,
 }
 
@@ -30,7 +32,9 @@ impl ThreadStack {
 
     pub fn caller(&self) -> Option<Caller<'_>> {
         let RawFrame { address, frame } = self.outside_mpi().first()?;
-        Some(Caller { frame, address: *address, registers: self.unwound.caller_registers(*address) })
+        let inner = &self.stack.frames[..self.stack.frames.len() - self.outside_mpi().len()];
+        let inlined = inner.iter().rev().take_while(|raw| raw.address == *address).count();
+        Some(Caller { frame, address: *address, inlined, registers: self.unwound.caller_registers(*address) })
     }
 
     /// Where its MPI call returns to. A frame that made a tail call is shown, but never returned to.

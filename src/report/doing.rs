@@ -43,7 +43,12 @@ pub fn doing(observation: &Observation) -> String {
         Some(location) => format!(" in {} ({location})", frame.function),
         None => format!(" in {}", frame.function),
     });
-    let call = place.mpi_call.as_ref().map(|call| format!(" in {call}{}", at(place.frame())));
+    let call = place.mpi_call.as_ref().and(place.calls()).map(|call| format!(" in {call}{}", at(place.frame())));
+    let function = place
+        .call
+        .as_ref()
+        .filter(|_| call.is_none())
+        .map_or(function.clone(), |library| format!("{function}, inside {library}"));
     let whereabouts = call.unwrap_or(function.clone());
     let detail = observation.crash.as_ref().map(crash).or(observation.failure.clone());
     let particulars = detail.map(|detail| format!(": {detail}")).unwrap_or_default();

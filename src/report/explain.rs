@@ -7,6 +7,7 @@ use super::findings::finding;
 use super::unknowns::{RECORD, next_step, unknown_of_call};
 use crate::model::{
     Analysis, ByRank, Communicator, Diagnosis, Frame, Observation, RankSet, State, TransferKind, Verdict, WaitFor,
+    through,
 };
 
 /// How many sentences of one kind are told. The reply's `waits` have them all.
@@ -80,7 +81,12 @@ fn sentence(ranks: &RankSet, predicate: &str) -> String {
 fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, row) in rows.iter().enumerate() {
-        let predicate = format!("waits in {}{}{}", row.mpi_call, at(row.place.as_ref()), object(row));
+        let predicate = format!(
+            "waits in {}{}{}",
+            through(row.call.as_deref(), &row.mpi_call),
+            at(row.place.as_ref()),
+            object(row)
+        );
         let asked = index.checked_sub(1).map(|before| rows[before]).filter(|before| {
             is_for_ever
                 && before.waits_for.len() == 1

@@ -44,7 +44,11 @@ pub fn event(event: &Event) -> Option<String> {
 
 fn body(body: &Body) -> Json {
     match body {
-        Body::Done | Body::Names(_) => Json::Null,
+        Body::Done | Body::Names(_) | Body::Members(..) => Json::Null,
+        Body::Edit(place) => merged([frame(place), json!({"path": place.path})]),
+        Body::Matches(matches, total) => json!({
+            "count": total, "matches": all(matches, |(place, text)| json!({"file": place.file, "line": place.line, "text": text})),
+        }),
         Body::Text(text) | Body::Note(text) => json!({"text": text}),
         Body::Groups { reason, groups, aftermath } => json!({
             "reason": reason.map(|reason| reason.name()), "groups": all(groups, group), "why": aftermath.deadlock.as_deref().map(diagnosis),
@@ -54,7 +58,7 @@ fn body(body: &Body) -> Json {
         Body::Sets(sets) => json!({"sets": each(sets, |name| json!({"name": name}))}),
         Body::Statistics(numbers) => statistics(numbers),
         Body::Grid(grid) => json!({
-            "rank": grid.rank, "shape": all(&grid.axes, |(.., count)| json!(count)),
+            "plane": grid.plane(), "rank": grid.rank, "shape": all(&grid.axes, |(.., count)| json!(count)),
             "rows": all(&grid.table, |row| all(row, |number| if number.0.is_finite() { json!(number.0) } else { json!(number.to_string()) })),
         }),
         Body::Threads(rows) => json!({"threads": each(rows, |row| {
@@ -98,7 +102,7 @@ fn variable(variable: &Variable) -> Json {
 fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let wait = |row: &WaitFor| {
         let head = json!({
-            "ranks": ranks(&row.ranks), "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
+            "ranks": ranks(&row.ranks), "call": row.call, "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
             "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
         });
         merged([head, row.place.as_ref().map(frame).unwrap_or_default()])
@@ -171,26 +175,28 @@ fn group(group: &Group) -> Json {
         json!({"ranks": group.ranks.to_string(), "state": place.state.name()}),
         place.frame().map(frame).unwrap_or_default(),
         cause.unwrap_or_default(),
-        json!({"mpi_call": place.mpi_call, "diverged": group.diverged}),
+        json!({"call": place.call, "mpi_call": place.mpi_call, "diverged": group.diverged}),
     ])
 }
 
 fn frame(frame: &Frame) -> Json {
-    json!({"function": frame.function, "file": frame.file, "line": frame.line, "library": frame.library})
+    json!({"function": frame.function, "file": frame.file, "line": frame.line, "library": frame.library, "call": frame.call})
 }
 
 fn breakpoint(breakpoint: &Breakpoint) -> Json {
-    let Breakpoint { number, request, enabled, ranks, hits, resolved } = breakpoint;
+    let Breakpoint { number, request, enabled, ranks, hits, tested, resolved } = breakpoint;
     let (kind, traced) = match &request.kind {
         BreakKind::Plain | BreakKind::Once => ("break", None),
         BreakKind::Watch => ("watch", None),
+        BreakKind::ReadWatch => ("rwatch", None),
+        BreakKind::AccessWatch => ("awatch", None),
         BreakKind::Throw => ("catch", None),
         BreakKind::Trace(expressions) => ("trace", Some(expressions)),
     };
     let head = json!({
         "breakpoint": number, "ranks": ranks.to_string(), "kind": kind, "location": request.location, "condition": request.condition,
         "expressions": traced, "stop_all": request.stops_all.then_some(true), "enabled": enabled,
-        "temporary": request.kind == BreakKind::Once, "pending": breakpoint.is_pending(), "hits": hits,
+        "temporary": request.kind == BreakKind::Once, "pending": breakpoint.is_pending(), "hits": hits, "tested": request.condition.as_ref().map(|_| tested),
     });
     merged([head, resolved.as_ref().map(frame).unwrap_or_default()])
 }

@@ -1,7 +1,7 @@
 //! The merged stack tree as text.
 
 use super::{Line, Role};
-use crate::model::{Frame, RankSet, Stack, StackTree, count};
+use crate::model::{Frame, RankSet, Stack, StackTree, count, through};
 
 const RANKS_WIDTH: usize = 60;
 
@@ -52,7 +52,10 @@ fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<S
 
 /// `main  halo.c:44`
 pub fn frame_line(frame: &Frame) -> Line {
-    let line = Line::of(if frame.library.is_some() { Role::Faint } else { Role::Function }, &frame.function);
+    let line = Line::of(
+        if frame.library.is_some() { Role::Faint } else { Role::Function },
+        through(frame.call.as_deref(), &frame.function),
+    );
     match (frame.location(), &frame.library) {
         (Some(location), _) => line.with(Role::Location, format!("  {location}")),
         (None, Some(library)) => line.with(Role::Faint, format!("  ({library})")),

@@ -8,8 +8,8 @@ use super::columns::{RANKS_WIDTH, by_rank, column_width};
 pub use super::stacks::frame_line;
 use super::{Line, Role, stack_tree, values, why};
 use crate::model::{
-    Body, BreakKind, Breakpoint, Cause, Check, Event, Group, Health, JobSummary, Listing, ProcessRow, RankSet, Reason,
-    Regrouping, Reply, State, Value, Variable, count,
+    Body, BreakKind, Breakpoint, Cause, Check, Event, Frame, Group, Health, JobSummary, Listing, ProcessRow, RankSet,
+    Reason, Regrouping, Reply, State, Value, Variable, count,
 };
 
 pub const NO_SUSPENSION: &str = "pdbg does not suspend, since its agents would take it for dead";
@@ -23,7 +23,17 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
     let mut lines = match (&reply.error, &reply.body) {
         (_, Body::Checks(checks)) => checks.iter().flat_map(check).collect(),
         (Some(error), _) => Line::all(Role::Error, error),
-        (_, Body::Done | Body::Names(_)) => Vec::new(),
+        (_, Body::Done | Body::Names(_) | Body::Members(..)) => Vec::new(),
+        (_, Body::Edit(place)) => vec![Line::of(Role::Location, place.location().unwrap_or_default())],
+        (_, Body::Matches(_, 0)) => vec![Line::of(Role::Faint, "none of your source files has that text")],
+        (_, Body::Matches(matches, total)) => {
+            let line = |(place, text): &(Frame, String)| {
+                Line::of(Role::Location, place.location().unwrap_or_default())
+                    .with(Role::Plain, format!("  {text:.200}"))
+            };
+            let more = Some(total - matches.len() as u64).filter(|&more| more > 0);
+            matches.iter().map(line).chain(more.map(|more| Line::of(Role::Faint, format!("and {more} more")))).collect()
+        }
         (_, Body::Text(text) | Body::Note(text)) => Line::all(Role::Plain, text),
         (_, Body::Diagnosis(diagnosis)) => why::explanation(diagnosis),
         (_, Body::Queues(operations)) => why::queues(operations),
@@ -50,7 +60,15 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
             let columns = grid.axes.get(1).map_or(1, |&(.., count)| count);
             let is_cut = grid.table.len() > ROWS || columns > values::columns_within(grid, WIDTH).1 as u64;
             let cut = if is_cut { "; these are the first, and `view` of a slice shows others" } else { "" };
-            let heading = Line::of(Role::Faint, format!("rank {}, {} elements{cut}", grid.rank, grid.shape()));
+            let heading = Line::of(
+                Role::Faint,
+                format!(
+                    "rank {}, {} elements{}{cut}",
+                    grid.rank,
+                    grid.shape(),
+                    grid.plane().map(|plane| format!(" of {plane}")).unwrap_or_default()
+                ),
+            );
             let table = values::table(grid, WIDTH).into_iter().take(ROWS + grid.axes.len() - 1);
             std::iter::once(heading).chain(table).collect()
         }
@@ -196,9 +214,9 @@ pub fn role(group: &Group) -> Role {
 pub fn condition(group: &Group) -> String {
     let place = &group.place;
     let state = place.state.name();
-    match (&place.cause, &place.mpi_call) {
+    match (&place.cause, &place.calls()) {
         (Some(Cause::Code(code)), _) => format!("{state} with code {code}"),
-        (Some(Cause::Signal(cause) | Cause::Other(cause)), Some(call)) if cause != call => {
+        (Some(Cause::Signal(cause) | Cause::Other(cause)), Some(call)) if Some(cause) != place.mpi_call.as_ref() => {
             format!("{state} in {call}: {cause}")
         }
         (Some(Cause::Signal(cause) | Cause::Other(cause)), _) => format!("{state}: {cause}"),
@@ -228,7 +246,7 @@ pub fn group_lines(groups: &[Group]) -> Vec<Line> {
 
 fn value(value: &Value) -> Vec<Line> {
     match value {
-        Ok(text) => Line::all(Role::Plain, text),
+        Ok(text) => Line::all(values::role(text), text),
         Err(why) => Line::all(Role::Error, why),
     }
 }
@@ -263,6 +281,10 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
     let request = &breakpoint.request;
     let mut line = match (&request.kind, &breakpoint.resolved) {
         (BreakKind::Watch, _) => Line::of(Role::Plain, "a change of ").with(Role::Function, &request.location),
+        (BreakKind::ReadWatch, _) => Line::of(Role::Plain, "a read of ").with(Role::Function, &request.location),
+        (BreakKind::AccessWatch, _) => {
+            Line::of(Role::Plain, "a read or write of ").with(Role::Function, &request.location)
+        }
         (BreakKind::Throw, _) => Line::of(Role::Plain, "any throw"),
         (_, Some(place)) => frame_line(place),
         (_, None) => Line::of(Role::Location, &request.location).with(Role::Warning, " (pending)"),
@@ -280,7 +302,7 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
 }
 
 fn new_breakpoint(breakpoint: &Breakpoint) -> Vec<Line> {
-    let noun = if breakpoint.request.kind == BreakKind::Watch { "watchpoint" } else { "breakpoint" };
+    let noun = if breakpoint.request.kind.is_watch() { "watchpoint" } else { "breakpoint" };
     let mut head = Line::of(Role::Plain, format!("{noun} {} at ", breakpoint.number)).join(breakpoint_line(breakpoint));
     let asked = breakpoint.request.location.rsplit(':').next().and_then(|line| line.parse::<u32>().ok());
     let got = breakpoint.resolved.as_ref().and_then(|place| place.line);
@@ -305,12 +327,20 @@ pub fn breakpoints(breakpoints: &[Breakpoint]) -> Vec<Line> {
     let line = |breakpoint: &Breakpoint| {
         let once = if breakpoint.request.kind == BreakKind::Once { ", once" } else { "" };
         let off = if breakpoint.enabled { "" } else { ", disabled" };
-        let notes = format!("  {}{once}{off}", count(breakpoint.hits, "hit"));
+        let tests = if breakpoint.tested > 0 { format!(", {}", tested(breakpoint.tested)) } else { String::new() };
+        let notes = format!("  {}{tests}{once}{off}", count(breakpoint.hits, "hit"));
         Line::of(Role::Plain, format!("{:<3} ", breakpoint.number))
             .join(breakpoint_line(breakpoint))
             .with(Role::Faint, notes)
     };
     breakpoints.iter().map(line).collect()
+}
+
+/// `tested 1,200,000 times`
+pub fn tested(times: u64) -> String {
+    let digits = times.to_string();
+    let thousands: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    if times == 1 { "tested once".to_owned() } else { format!("tested {} times", thousands.join(",")) }
 }
 
 /// Of the groups on one line, the one whose symbol stands beside it.

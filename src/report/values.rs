@@ -15,9 +15,14 @@ const LABEL: usize = 8;
 
 fn value(value: &Value) -> Line {
     match value {
-        Ok(text) => Line::of(Role::Plain, text.chars().take(400).collect::<String>().replace('\n', " ")),
+        Ok(text) => Line::of(role(text), text.chars().take(400).collect::<String>().replace('\n', " ")),
         Err(why) => Line::of(Role::Error, why),
     }
+}
+
+/// `<not set yet>` and `<optimized out>` are no values.
+pub fn role(text: &str) -> Role {
+    if text.starts_with('<') && text.ends_with('>') { Role::Faint } else { Role::Plain }
 }
 
 pub fn side_by_side(values: &[(Value, RankSet)]) -> Line {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Line, Role, values};
 use crate::model::{
-    ByRank, Diagnosis, Frame, Given, Pending, Rank, RankSet, State, TransferKind, Variable, Verdict, WaitFor,
+    ByRank, Diagnosis, Frame, Given, Pending, Rank, RankSet, State, TransferKind, Variable, Verdict, WaitFor, through,
 };
 
 const VALUE_WIDTH: usize = 56;
@@ -66,7 +66,7 @@ pub fn diagram(diagnosis: &Diagnosis) -> Vec<Line> {
             Some(_) => ("   ", "     ╰"),
             None => ("", "  ╰"),
         };
-        let call = Line::of(Role::Function, format!("  {}  ", row.mpi_call))
+        let call = Line::of(Role::Function, format!("  {}  ", through(row.call.as_deref(), &row.mpi_call)))
             .with(Role::Location, location(row.place.as_ref()));
         lines.push(Line::of(Role::Error, upper).join(named(&row.ranks)).join(call));
         let need = match row.kind {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::model::{BreakKind, BreakRequest, Breakpoint, RankSet};
+use super::kept::Kept;
+use crate::model::{BreakKind, BreakRequest, Breakpoint, LineAnchor, RankSet};
 use crate::wire::{Effect, Hit};
 
 #[derive(Default)]
@@ -13,6 +14,12 @@ pub struct BreakpointTable {
     last_number: u32,
     /// As `ignore` has last set them.
     ignore_counts: BTreeMap<u32, u64>,
+    /// Of those that were set on a line: the file's path, and the line.
+    lines: BTreeMap<u32, (String, LineAnchor)>,
+    /// The last session's, once they are read.
+    pub earlier: Option<Result<Kept, String>>,
+    /// For the next session.
+    pub are_kept: bool,
 }
 
 impl BreakpointTable {
@@ -24,7 +31,7 @@ impl BreakpointTable {
     pub fn add(&mut self, request: BreakRequest, ranks: RankSet) -> Breakpoint {
         self.last_number += 1;
         let number = self.last_number;
-        let breakpoint = Breakpoint { number, request, enabled: true, ranks, hits: 0, resolved: None };
+        let breakpoint = Breakpoint { number, request, enabled: true, ranks, hits: 0, tested: 0, resolved: None };
         self.table.insert(number, breakpoint.clone());
         breakpoint
     }
@@ -41,7 +48,26 @@ impl BreakpointTable {
         self.ignore_counts.get(&number).copied()
     }
 
+    /// Each enabled breakpoint whose condition was tested, and how often.
+    pub fn tests(&self) -> Vec<(u32, u64)> {
+        self.table
+            .values()
+            .filter(|point| point.enabled && point.tested > 0)
+            .map(|point| (point.number, point.tested))
+            .collect()
+    }
+
+    pub fn line_of(&self, number: u32) -> Option<&(String, LineAnchor)> {
+        self.lines.get(&number)
+    }
+
+    pub fn set_line(&mut self, number: u32, line: Option<(String, LineAnchor)>) {
+        self.lines.remove(&number);
+        self.lines.extend(line.map(|line| (number, line)));
+    }
+
     pub fn remove(&mut self, number: u32) {
+        self.lines.remove(&number);
         self.ignore_counts.remove(&number);
         self.table.remove(&number);
     }
@@ -68,8 +94,12 @@ impl BreakpointTable {
         let Some(breakpoint) = self.table.get_mut(&hit.breakpoint) else { return false };
         let (kind, stops) = (&breakpoint.request.kind, matches!(hit.effect, Effect::Stopped(_)));
         let stops_all = stops && breakpoint.request.stops_all;
-        breakpoint.hits += if hit.effect == Effect::Expired { 0 } else { ranks.len() };
-        if breakpoint.resolved.is_none() && *kind != BreakKind::Watch {
+        match hit.effect {
+            Effect::Expired => {}
+            Effect::Tested(times) => breakpoint.tested += times * ranks.len(),
+            _ => breakpoint.hits += ranks.len(),
+        }
+        if breakpoint.resolved.is_none() && !kind.is_watch() {
             breakpoint.resolved.clone_from(&hit.frame);
         }
         if hit.effect == Effect::Expired || (stops && *kind == BreakKind::Once) {

@@ -37,6 +37,10 @@ impl JobControl {
         self.program.as_ref().map(|program| program.key.clone()).unwrap_or_default()
     }
 
+    pub fn executable(&self) -> Option<std::path::PathBuf> {
+        self.program.as_ref().map(|program| program.executable.clone())
+    }
+
     pub fn is_in_container(&self) -> bool {
         self.program.as_ref().is_some_and(|program| program.in_container)
     }

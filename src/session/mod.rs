@@ -8,6 +8,7 @@ mod events;
 mod front_end;
 mod handle;
 mod job_control;
+mod kept;
 mod main_loop;
 mod nodes;
 mod options;

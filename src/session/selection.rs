@@ -8,6 +8,8 @@ pub struct Selection {
     expected: RankSet,
     sets: Vec<(String, RankSet)>,
     displays: Vec<String>,
+    /// The functions and files that `step` passes over.
+    pub skipped: Vec<String>,
     /// Only those that are not the default.
     positions: Vec<(Position, RankSet)>,
 }

@@ -203,7 +203,7 @@ impl Session {
                         format!("watchpoint {breakpoint} is gone: its variable's function has returned"),
                     );
                 }
-                Effect::Passed => {}
+                Effect::Passed | Effect::Tested(_) => {}
             }
         }
     }

@@ -1,7 +1,7 @@
 //! One thread's stack, with each frame sorted into the user's code, an MPI call, or the rest.
 
 use super::lookup::Symbols;
-use super::names::{LOCAL_CALLS, POLLING_CALLS, is_fortran, mpi_call};
+use super::names::{LOCAL_CALLS, POLLING_CALLS, is_fortran, mpi_call, without_template_arguments};
 use super::naming::{RawFrame, mpi_function_called};
 use crate::model::{Cause, Frame, RankPlace, Stack, State, limits};
 use crate::target::{Module, is_mpi_library};
@@ -130,7 +130,38 @@ impl Backtrace {
 
     pub fn place(&self, state: State, cause: Option<Cause>) -> RankPlace {
         let mpi_call = self.mpi_call.as_ref().map(|(_, name)| name.clone());
-        RankPlace { state, cause, mpi_call, stack: self.stack_of(self.user_levels.iter().copied()) }
+        RankPlace {
+            state,
+            cause,
+            call: self.library_call(),
+            mpi_call,
+            stack: self.stack_of(self.user_levels.iter().copied()),
+        }
+    }
+
+    /// The function that the user's code has called, unless that is MPI's.
+    fn library_call(&self) -> Option<String> {
+        let level = self
+            .user_levels
+            .first()?
+            .checked_sub(1)
+            .filter(|&level| self.mpi_call.as_ref().is_none_or(|(own, _)| level > *own))?;
+        let Frame { function, library, .. } = &self.frames[level].frame;
+        let is_mpi = library.as_deref().is_some_and(is_mpi_library)
+            || function.starts_with("MPI::")
+            || mpi_call(function).is_some();
+        // The C library has inner names for its functions, and a choice of `memcpy` for each processor.
+        let name = match library
+            .as_deref()
+            .is_some_and(|library| library.starts_with("libc.") || library.starts_with("libc-"))
+        {
+            true => function.trim_start_matches("__GI_").trim_start_matches('_').trim_start_matches("libc_"),
+            false => function,
+        };
+        let name = ["@plt", "_avx", "_evex", "_sse"].iter().fold(name, |name, end| {
+            name.split(end).next().filter(|_| name != function || *end == "@plt").unwrap_or(name)
+        });
+        (!is_mpi && function != Frame::UNKNOWN && !function.starts_with('<')).then(|| without_template_arguments(name))
     }
 }
 

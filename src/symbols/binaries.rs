@@ -4,24 +4,43 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::binary::Binary;
+use super::entry::Entry;
+use super::source_files::SourceFiles;
 use super::user_code::UserCode;
+use crate::model::SourceMap;
 use crate::system;
 use crate::target::{FileId, Module, Target};
+
+#[derive(Clone)]
+pub struct ModuleVariable {
+    pub file: FileId,
+    pub entry: Entry,
+    /// `module::name`
+    pub qualified: String,
+}
+
+/// By the name that each goes by.
+pub type ModuleVariables = Rc<IndexMap<String, ModuleVariable>>;
+/// By the program, the number of its Fortran modules, and the name of one.
+pub type ModuleCache = RefCell<HashMap<(FileId, usize, String), ModuleVariables>>;
 
 #[derive(Default)]
 pub struct Binaries {
     pub user_code: UserCode,
+    pub sources: SourceFiles,
+    pub module_variables: ModuleCache,
     /// Files that pdbg carries inside it, by name. A rank may have closed its way to them.
     built_in: Vec<(&'static str, &'static [u8])>,
     open: RefCell<HashMap<FileId, Option<Rc<Binary>>>>,
 }
 
 impl Binaries {
-    pub fn new(user_code: UserCode, built_in: Vec<(&'static str, &'static [u8])>) -> Self {
-        Self { user_code, built_in, open: RefCell::default() }
+    pub fn new(user_code: UserCode, map: SourceMap, built_in: Vec<(&'static str, &'static [u8])>) -> Self {
+        Self { user_code, sources: SourceFiles::new(map), built_in, ..Self::default() }
     }
 
     pub fn get(&self, target: &dyn Target, module: &Module) -> Option<Rc<Binary>> {

@@ -2,17 +2,23 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
+use super::call_lines::{self, CallInstruction, CallLine};
+use super::code_scope;
 use super::debug_info::{self, DebugInfo};
-use super::names::{MPI_STARTS, demangle, mpi_call};
-use super::site::{Globals, Site};
+use super::entry::Entry;
+use super::file_image::FileImage;
+use super::names::{MPI_STARTS, demangle, is_fortran, mpi_call};
+use super::site::Site;
+use super::source::SourceFile;
 use super::unwind_tables::UnwindTables;
 use crate::model::Frame;
-use crate::target::{Module, Root};
+use crate::target::{Arch, Module, Root};
 
 type Chains = Vec<Vec<u64>>;
 
@@ -42,7 +48,13 @@ pub struct Binary {
     frames: RefCell<HashMap<u64, Rc<[Frame]>>>,
     chains: RefCell<HashMap<(u64, &'static str), Chains>>,
     sites: RefCell<HashMap<u64, Option<Rc<Site>>>>,
-    module_variables: OnceCell<Globals>,
+    units: OnceCell<Vec<Entry>>,
+    fortran_modules: OnceCell<Vec<Entry>>,
+    image: OnceCell<Option<FileImage>>,
+    /// These two go by the offset of a function.
+    function_entries: RefCell<HashMap<u64, Option<Entry>>>,
+    call_lines: RefCell<HashMap<u64, Rc<[CallLine]>>>,
+    scopes: RefCell<HashMap<u64, Rc<[Entry]>>>,
 }
 
 impl Binary {
@@ -65,7 +77,12 @@ impl Binary {
             frames: RefCell::default(),
             chains: RefCell::default(),
             sites: RefCell::default(),
-            module_variables: OnceCell::new(),
+            units: OnceCell::new(),
+            fortran_modules: OnceCell::new(),
+            image: OnceCell::new(),
+            function_entries: RefCell::default(),
+            call_lines: RefCell::default(),
+            scopes: RefCell::default(),
         }
     }
 
@@ -151,7 +168,7 @@ impl Binary {
     }
 
     /// The symbol of the function that holds `offset`, and the function's extent.
-    pub fn function_at(&self, offset: u64) -> Option<(&'static str, std::ops::Range<u64>)> {
+    pub fn function_at(&self, offset: u64) -> Option<(&'static str, Range<u64>)> {
         let functions = self.functions.get_or_init(|| {
             let code = self.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
             let function = |symbol: object::Symbol<'static, '_>| {
@@ -210,9 +227,61 @@ impl Binary {
         self.sites.borrow_mut().entry(offset).or_insert_with(read).clone()
     }
 
-    /// The variables of every Fortran module.
-    pub fn module_variables(&self) -> &Globals {
-        self.module_variables.get_or_init(|| self.debug_info().map(Globals::of_modules).unwrap_or_default())
+    pub fn units(&self) -> &[Entry] {
+        self.units.get_or_init(|| self.debug_info().into_iter().flat_map(|info| info.roots(None)).collect())
+    }
+
+    /// Those that the file defines.
+    pub fn fortran_modules(&self) -> &[Entry] {
+        self.fortran_modules.get_or_init(|| {
+            let units = self.units().iter().filter(|unit| unit.name().is_some_and(is_fortran));
+            let is_module = |child: &Entry| child.tag() == gimli::DW_TAG_module && !child.has(gimli::DW_AT_declaration);
+            units.flat_map(Entry::children).filter(is_module).collect()
+        })
+    }
+
+    /// The scopes around an instruction, innermost first.
+    pub fn scopes_at(&self, offset: u64) -> Rc<[Entry]> {
+        let address = self.base.wrapping_add(offset);
+        let find = || code_scope::function_at(&self.debug_info()?.roots(Some(offset)).next()?, address);
+        let read = || {
+            let start = self.function_at(offset).map_or(offset, |(_, extent)| extent.start);
+            let function = self.function_entries.borrow_mut().entry(start).or_insert_with(find).clone();
+            function.map(|function| code_scope::scopes_at(&function, address)).unwrap_or_default().into()
+        };
+        self.scopes.borrow_mut().entry(offset).or_insert_with(read).clone()
+    }
+
+    /// The calls without a line in the Fortran function that holds `offset`.
+    pub fn call_lines(
+        &self,
+        offset: u64,
+        arch: &Arch,
+        source: impl FnOnce() -> Option<Rc<SourceFile>>,
+    ) -> Rc<[CallLine]> {
+        let Some((_, function)) = self.function_at(offset) else { return Rc::default() };
+        let find = || {
+            let scopes = self.scopes_at(offset);
+            scopes.last()?.text(gimli::DW_AT_producer).filter(|producer| producer.starts_with("GNU Fortran"))?;
+            let rows = self.debug_info()?.rows(&function);
+            call_lines::find(&*source()?, &rows, || self.calls_in(function.clone(), arch))
+        };
+        self.call_lines.borrow_mut().entry(function.start).or_insert_with(|| find().unwrap_or_default().into()).clone()
+    }
+
+    /// Bytes that only look like a call lead to no function's start.
+    fn calls_in(&self, function: Range<u64>, arch: &Arch) -> Vec<CallInstruction> {
+        let Some(image) = self.image.get_or_init(|| self.file.as_ref().map(FileImage::of)) else { return Vec::new() };
+        let call = |end: u64| {
+            let target = (arch.call_target)(image, self.base + end)?;
+            let offset = target.wrapping_sub(self.base);
+            let own = || self.function_at(offset).filter(|(_, extent)| extent.start == offset).map(|(name, _)| name);
+            Some(CallInstruction {
+                code: end - (arch.call_bytes)(image, self.base + end)..end,
+                callee: image.import_at(target).or_else(own)?,
+            })
+        };
+        (function.start + 1..=function.end).filter_map(call).collect()
     }
 
     /// The frames that an instruction stands for: inlined ones first, and at least one.

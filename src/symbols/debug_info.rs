@@ -12,7 +12,7 @@ use itertools::Itertools;
 use object::{Object, ObjectSection};
 
 use super::entry::{Dwarf, Entry, Slice};
-use super::names::{demangle, fortran_name, is_fortran};
+use super::names::{demangle, fortran_name, is_fortran, is_system_header};
 use crate::model::Frame;
 use crate::system;
 use crate::target::Root;
@@ -131,15 +131,33 @@ impl DebugInfo {
         })
     }
 
-    /// The file of each unit.
+    /// The file of each unit, and then the headers and other files that those include.
     pub fn sources(&self) -> impl Iterator<Item = Frame> {
         let mut headers = self.dwarf.units();
-        std::iter::from_fn(move || headers.next().ok()?).filter_map(|header| {
-            let unit = self.dwarf.unit(header).ok()?;
-            let name = unit.name?.to_string_lossy().into_owned();
-            let path = real_path(&Path::new(&*unit.comp_dir?.to_string_lossy()).join(&name).to_string_lossy());
-            Some(Frame { function: String::new(), file: Some(name), line: Some(1), path: Some(path), library: None })
+        let units: Vec<Entry> = std::iter::from_fn(move || headers.next().ok()?)
+            .filter_map(|header| Entry::root(self.dwarf.clone(), self.dwarf.unit(header).ok()?))
+            .collect();
+        let own = units.iter().filter_map(|unit| Some((unit, unit.source_path()?)));
+        let included = units.iter().flat_map(|unit| unit.unit_files().into_iter().map(move |path| (unit, path)));
+        let included = included.filter(|(_, path)| !is_system_header(path) && !path.ends_with('>'));
+        let frame = |(unit, path): (&Entry, String)| {
+            let (file, path) = (Some(recorded_name(unit.unit(), &path)), Some(real_path(&path)));
+            Frame { function: String::new(), file, line: Some(1), path, ..Frame::default() }
+        };
+        let frames = own.chain(included).unique_by(|(_, path)| path.clone()).map(frame);
+        frames.unique_by(|frame| frame.path.clone()).collect_vec().into_iter()
+    }
+
+    /// The line table of a function: the stretches of its code that belong to the file that it begins in.
+    pub fn rows(&self, function: &Range<u64>) -> Vec<(Range<u64>, u32)> {
+        let rows = self.context.find_location_range(self.base + function.start, self.base + function.end);
+        let mut rows = rows.into_iter().flatten().peekable();
+        let file = rows.peek().and_then(|(.., location)| location.file);
+        let own = rows.filter(|(.., location)| location.file == file);
+        own.filter_map(|(start, length, location)| {
+            Some((start - self.base..start - self.base + length, location.line?))
         })
+        .collect()
     }
 
     pub fn has_version_5(&self) -> bool {
@@ -152,16 +170,11 @@ impl DebugInfo {
 
     /// If `offset` is on the last line of `function` but before the line above, where that last line comes again.
     pub fn closing_line_again(&self, offset: u64, function: &Range<u64>) -> Option<u64> {
-        let here = self.context.find_location(self.base + offset).ok()??;
-        let rows = self.context.find_location_range(self.base + function.start, self.base + function.end).ok()?;
-        let rows: Vec<(u64, u32)> = rows
-            .filter(|(.., location)| location.file == here.file)
-            .filter_map(|(address, _, location)| Some((address - self.base, location.line?)))
-            .collect();
+        let rows: Vec<(u64, u32)> = self.rows(function).into_iter().map(|(code, line)| (code.start, line)).collect();
         let (last, above) = rows.iter().map(|&(_, line)| line).sorted().rev().dedup().next_tuple()?;
         let &(statement, _) = rows.iter().find(|&&(_, line)| line == above)?;
         let &(again, _) = rows.iter().find(|&&(start, line)| line == last && start > statement)?;
-        (here.line == Some(last) && offset < statement).then_some(again)
+        (self.line_at(offset) == Some(last) && offset < statement).then_some(again)
     }
 
     pub fn unit(&self, offset: u64) -> Option<UnitRef<'_, Slice>> {
@@ -189,7 +202,7 @@ impl DebugInfo {
                 file: path.map(|path| recorded_name(unit, path)),
                 line,
                 path: path.map(real_path),
-                library: None,
+                ..Frame::default()
             });
         }
         // DWARF gives a file's private functions without their namespace, class or module.

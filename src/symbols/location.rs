@@ -1,12 +1,10 @@
-//! Where a variable is in a frame that has made a call: DWARF's location expressions.
+//! Where a variable is in a frame: DWARF's location expressions.
 
 use gimli::{AttributeValue, EvaluationResult, Expression, Location, Piece};
 
 use super::binary::Binary;
 use super::entry::{Attribute, Entry, Slice};
-use super::site::Site;
-use super::unwind::CallerRegisters;
-use crate::target::Memory;
+use crate::target::{Memory, Registers};
 
 #[derive(Clone)]
 pub enum Home {
@@ -30,29 +28,38 @@ impl Home {
 
 #[derive(Clone, Copy)]
 pub struct Locator<'a> {
-    pub site: &'a Site,
+    /// Inside the frame's instruction, as the file has it.
+    pub address: u64,
+    /// Around that, innermost first.
+    pub scopes: &'a [Entry],
     pub binary: &'a Binary,
     /// From the file's addresses to the process's.
     pub bias: u64,
     /// `None` if the frame is not on the stack, or was not unwound by the agent.
-    pub registers: Option<&'a CallerRegisters>,
+    pub registers: Option<&'a Registers>,
+    /// The stack pointer of its caller.
+    pub frame_address: Option<u64>,
     pub memory: &'a dyn Memory,
 }
 
 impl Locator<'_> {
+    pub fn bytes(&self, home: &Home, size: usize) -> Option<Vec<u8>> {
+        match home {
+            _ if cfg!(target_endian = "big") => None,
+            Home::Memory(address) => self.memory.copy(*address, size),
+            Home::Bytes(bytes) => bytes.get(..size)?.iter().copied().collect(),
+        }
+    }
+
     /// `size` bytes as an unsigned number.
     pub fn read(&self, home: &Home, size: usize) -> Option<u64> {
-        let bytes = match home {
-            _ if size > 8 || cfg!(target_endian = "big") => return None,
-            Home::Memory(address) => self.memory.copy(*address, size)?,
-            Home::Bytes(bytes) => bytes.get(..size)?.iter().copied().collect::<Option<_>>()?,
-        };
+        let bytes = self.bytes(home, Some(size).filter(|&size| size <= 8)?)?;
         Some(bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
     pub fn home_of(&self, variable: &Entry) -> Option<Home> {
         match variable.attribute(gimli::DW_AT_const_value) {
-            Some(AttributeValue::Block(bytes)) => return Some(Home::of(&bytes)),
+            Some(AttributeValue::Block(bytes) | AttributeValue::String(bytes)) => return Some(Home::of(&bytes)),
             Some(value) => return Some(Home::of(&constant(&value)?.to_le_bytes())),
             None => {}
         }
@@ -78,13 +85,13 @@ impl Locator<'_> {
         Some(Home::Bytes(bytes.collect()))
     }
 
-    fn expression_here(&self, owner: &Entry, location: Attribute) -> Option<Expression<Slice>> {
+    pub fn expression_here(&self, owner: &Entry, location: Attribute) -> Option<Expression<Slice>> {
         if let Some(expression) = location.exprloc_value() {
             return Some(expression);
         }
         let mut list = owner.unit().attr_locations(location).ok()??;
         let is_here =
-            |entry: &gimli::LocationListEntry<Slice>| (entry.range.begin..entry.range.end).contains(&self.site.address);
+            |entry: &gimli::LocationListEntry<Slice>| (entry.range.begin..entry.range.end).contains(&self.address);
         std::iter::from_fn(|| list.next().ok()?).find(is_here).map(|entry| entry.data)
     }
 
@@ -92,7 +99,7 @@ impl Locator<'_> {
         match piece.location {
             Location::Address { address } => Some(address),
             Location::Value { value } => value.to_u64(u64::MAX).ok(),
-            Location::Register { register } => self.registers?.preserved.get(register.0),
+            Location::Register { register } => self.registers?.get(register.0),
             _ => None,
         }
     }
@@ -111,13 +118,11 @@ impl Locator<'_> {
             state = match state.ok()? {
                 EvaluationResult::Complete => return Some(evaluation.result()),
                 EvaluationResult::RequiresRegister { register, .. } => {
-                    evaluation.resume_with_register(gimli::Value::Generic(self.registers?.preserved.get(register.0)?))
+                    evaluation.resume_with_register(gimli::Value::Generic(self.registers?.get(register.0)?))
                 }
                 EvaluationResult::RequiresMemory { address, size, .. } => evaluation
                     .resume_with_memory(gimli::Value::Generic(self.read(&Home::Memory(address), size.into())?)),
-                EvaluationResult::RequiresCallFrameCfa => {
-                    evaluation.resume_with_call_frame_cfa(self.registers?.frame_address)
-                }
+                EvaluationResult::RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.frame_address?),
                 EvaluationResult::RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base(expression)?),
                 EvaluationResult::RequiresRelocatedAddress(address) => {
                     evaluation.resume_with_relocated_address(address.wrapping_add(self.bias))
@@ -132,7 +137,7 @@ impl Locator<'_> {
     }
 
     fn frame_base(&self, asker: Expression<Slice>) -> Option<u64> {
-        let function = self.site.scopes.iter().find(|scope| scope.tag() == gimli::DW_TAG_subprogram)?;
+        let function = self.scopes.iter().find(|scope| scope.tag() == gimli::DW_TAG_subprogram)?;
         let base =
             self.expression_here(function, function.own(gimli::DW_AT_frame_base)?).filter(|base| *base != asker)?;
         self.compute(function, base, None)

@@ -4,10 +4,15 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::binaries::Binaries;
+use super::binaries::{Binaries, ModuleCache};
 use super::binary::Binary;
+use super::call_lines::CallLine;
+use super::entry::Entry;
+use super::names::is_fortran;
+use super::source::SourceFile;
+use super::source_files::Parsed;
 use super::user_code::UserCode;
-use crate::model::{Frame, Names};
+use crate::model::{Frame, Names, Unreadable};
 use crate::target::{CachedMemory, Mappings, Module, Target};
 
 /// Any method may have to wait for a file system.
@@ -64,7 +69,64 @@ impl<'a> Symbols<'a> {
     /// Inlined frames first, and at least one.
     pub fn frames_at(&self, address: u64) -> Rc<[Frame]> {
         let unknown = || [Frame { function: Frame::UNKNOWN.to_owned(), ..Frame::default() }].into();
-        self.locate(address).map_or_else(unknown, |(binary, offset)| binary.frames_at(offset))
+        let frames = self.locate(address).map_or_else(unknown, |(binary, offset)| binary.frames_at(offset));
+        match (&frames[..], self.call_line_at(address)) {
+            ([only], line @ Some(_)) => [Frame { line, ..only.clone() }].into(),
+            _ => frames,
+        }
+    }
+
+    /// If gfortran has credited the instruction to the wrong line.
+    pub fn call_line_at(&self, address: u64) -> Option<u32> {
+        self.call_lines(address).into_iter().find(|call| call.code.contains(&address)).map(|call| call.line)
+    }
+
+    /// The calls that gfortran has given no line, in the function that holds `address`.
+    pub fn call_lines(&self, address: u64) -> Vec<CallLine> {
+        let Some((binary, offset)) = self.locate(address) else { return Vec::new() };
+        let (frames, start) = (binary.frames_at(offset), address - offset);
+        let Some(frame) = frames.last().filter(|frame| frame.file.as_deref().is_some_and(is_fortran)) else {
+            return Vec::new();
+        };
+        let calls = binary.call_lines(offset, self.target.arch(), || self.source(frame, address).ok());
+        calls
+            .iter()
+            .map(|CallLine { code, line }| CallLine { code: start + code.start..start + code.end, line: *line })
+            .collect()
+    }
+
+    /// Where each stretch of code of one line begins, in the function that holds `address`.
+    pub fn line_starts(&self, address: u64) -> Vec<(u64, u32)> {
+        let rows = self.locate(address).and_then(|(binary, offset)| {
+            let rows = binary.debug_info()?.rows(&binary.function_at(offset)?.1);
+            Some(rows.into_iter().map(move |(code, line)| (address - offset + code.start, line)))
+        });
+        let calls = self.call_lines(address).into_iter().map(|call| (call.code.start, call.line));
+        let starts = calls.chain(rows.into_iter().flatten()).sorted_by_key(|&(start, _)| start);
+        starts.dedup_by(|a, b| a.0 == b.0).dedup_by(|a, b| a.1 == b.1).collect()
+    }
+
+    /// The source of `frame`, unless it may differ from what was compiled into the code at `address`.
+    pub fn source(&self, frame: &Frame, address: u64) -> Parsed {
+        let module = self.mappings().module_at(address).ok_or(Unreadable::Caller)?;
+        let (path, name) = frame.path.as_ref().zip(frame.file.as_ref()).ok_or(Unreadable::NoDebugInformation)?;
+        self.binaries.sources.get(self.target, module, path, name)
+    }
+
+    /// The source that declares an entry of this file.
+    pub fn source_of(&self, module: &Module, entry: &Entry) -> Parsed {
+        let path = entry.source_path().ok_or(Unreadable::NoDebugInformation)?;
+        self.binaries.sources.get(self.target, module, &path, path.rsplit('/').next().unwrap_or_default())
+    }
+
+    pub fn fortran_sources(&self, module: &Module) -> impl Iterator<Item = Rc<SourceFile>> {
+        let units = self.binary(module).map(|binary| binary.units().to_vec()).unwrap_or_default();
+        let own = units.into_iter().filter(|unit| unit.name().is_some_and(is_fortran));
+        own.filter_map(move |unit| self.source_of(module, &unit).ok())
+    }
+
+    pub fn module_variables(&self) -> &'a ModuleCache {
+        &self.binaries.module_variables
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<&'static str> {

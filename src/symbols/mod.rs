@@ -1,31 +1,39 @@
-//! From a target's ELF files and DWARF: stacks, names, lines, and the variables of a frame.
+//! From a target's ELF files, DWARF and sources: stacks, names, lines, scopes, and where variables lie.
 
 mod backtrace;
 mod binaries;
 mod binary;
+mod call_lines;
+mod code_scope;
 mod debug_info;
 mod entry;
-pub mod expression;
+mod file_image;
+mod fortran_modules;
 mod location;
 mod lookup;
+mod macros;
 mod names;
 mod naming;
+mod program_units;
 mod site;
+mod source;
+mod source_files;
 pub mod tokens;
 mod unwind;
 mod unwind_tables;
 mod user_code;
-mod variables;
 
 pub use backtrace::{Backtrace, LOOK_DEPTH};
-pub use binaries::Binaries;
+pub use binaries::{Binaries, ModuleVariable};
 pub use binary::Binary;
-pub use expression::evaluate;
-pub use location::{Home, Locator};
+pub use entry::{Entry, Expression};
+pub use fortran_modules::{FortranModules, UnitNames};
+pub use location::{Home, Locator, constant};
 pub use lookup::Symbols;
-pub use names::{FORTRAN_MAINS, MPI_STARTS, POLLING_CALLS, demangle, is_fortran, mpi_call};
+pub use names::{FORTRAN_MAINS, MPI_STARTS, POLLING_CALLS, demangle, is_fortran, without_template_arguments};
 pub use naming::{RawFrame, caller_at, frames, rename};
+pub use program_units::UnitKind;
 pub use site::Site;
-pub use unwind::{CallerRegisters, End, Unwinder, Unwound};
+pub use source::{SourceFile, WrittenCall};
+pub use unwind::{CallerRegisters, End, Unwinder, Unwound, frame_address};
 pub use user_code::UserCode;
-pub use variables::Variables;

@@ -81,6 +81,17 @@ pub fn demangle(symbol: &str) -> String {
     }
 }
 
+/// `mesh::Grid::at` for `mesh::Grid<int>::at`.
+pub fn without_template_arguments(name: &str) -> String {
+    let (name, operator) = name.split_at(name.find("operator").unwrap_or(name.len()));
+    let mut depth = 0;
+    let is_outside = |c: &char| {
+        depth += i32::from(*c == '<') - i32::from(*c == '>');
+        depth == 0 && *c != '>'
+    };
+    name.chars().filter(is_outside).chain(operator.chars()).collect()
+}
+
 /// The standard's name for a function of an MPI library: `MPI_Recv` for `PMPI_Recv`, `pmpi_recv_`,
 /// `mpi_recv_f08ts_` or `ompi_recv_f`.
 pub fn mpi_call(function: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use super::unwind::Pc;
 use crate::model::Frame;
 
 /// A frame as an unwinder gives it. Inlined frames share their caller's address.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RawFrame {
     pub address: u64,
     pub frame: Frame,
@@ -56,18 +56,21 @@ pub fn mpi_function_called(symbols: &Symbols<'_>, return_address: u64) -> Option
     mpi_call(symbols.symbol_at(called)?)
 }
 
-/// Gives gdb's frames our names. Their number and their lines stay gdb's: it hides an inlined
+/// Gives gdb's frames our names. Their number and most lines stay gdb's: it hides an inlined
 /// frame that a step has not entered yet.
 pub fn rename(symbols: &Symbols<'_>, frames: &mut [RawFrame]) {
     let mut level = 0;
     while let Some(address) = frames.get(level).map(|raw| raw.address) {
-        let ours = symbols.frames_at(Pc { address, is_return: level > 0 }.instruction());
+        let instruction = Pc { address, is_return: level > 0 }.instruction();
+        let ours = symbols.frames_at(instruction);
+        let call_line = symbols.call_line_at(instruction).filter(|_| ours.len() == 1);
         let count = frames[level..].iter().take(ours.len()).take_while(|raw| raw.address == address).count();
         for (theirs, ours) in
             frames[level..level + count].iter_mut().map(|raw| &mut raw.frame).zip(&ours[ours.len() - count..])
         {
             if ours.function != Frame::UNKNOWN && ours.line.is_some() == theirs.line.is_some() {
                 theirs.function.clone_from(&ours.function);
+                theirs.line = call_line.or(theirs.line);
                 if ours.location() == theirs.location() {
                     (theirs.file, theirs.path) = (ours.file.clone(), ours.path.clone());
                 }

@@ -1,5 +1,5 @@
-//! What the debug information says of one call instruction: the names in scope, and in optimised
-//! code the arguments' values. The same for every rank, so it is worked out once.
+//! What the debug information of optimised code says of one call instruction: its arguments' values.
+//! The same for every rank, so it is worked out once.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -12,73 +12,12 @@ use super::names::mpi_call;
 
 const DEPTH: usize = 64;
 
-/// Variables and constants by their plain and their qualified names. A name may be ambiguous.
-#[derive(Default)]
-pub struct Globals(HashMap<String, Vec<Entry>>);
-
-impl Globals {
-    pub fn find(&self, name: &str) -> Option<&Entry> {
-        // Only the innermost owner is kept: `Tag::Body` of `protocol::Tag::Body`.
-        let start = name.rmatch_indices("::").nth(1).map_or(0, |(at, _)| at + 2);
-        match &self.0.get(&name[start..])?[..] {
-            [only] => Some(only),
-            _ => None,
-        }
-    }
-
-    /// The variables of every Fortran module of a file.
-    pub fn of_modules(info: &DebugInfo) -> Self {
-        let mut globals = Self::default();
-        for children in info.roots(None).map(|root| root.children()) {
-            for module in children.iter().filter(|child| child.tag() == gimli::DW_TAG_module) {
-                globals.gather(module, "", 0);
-            }
-        }
-        globals
-    }
-
-    fn gather(&mut self, scope: &Entry, owner: &str, depth: usize) {
-        for child in scope.children().into_iter().filter(|_| depth < DEPTH) {
-            let is_constant = child.own(gimli::DW_AT_const_value).is_some();
-            match (child.tag(), child.own(gimli::DW_AT_name).and(child.name())) {
-                (_, Some("std" | "__gnu_cxx")) => {}
-                (gimli::DW_TAG_member, _) if !is_constant => {}
-                (
-                    gimli::DW_TAG_variable | gimli::DW_TAG_constant | gimli::DW_TAG_enumerator | gimli::DW_TAG_member,
-                    own,
-                ) => {
-                    let Some(name) = child.name() else { continue };
-                    for key in [name.to_owned(), format!("{owner}::{name}")] {
-                        let entries = self.0.entry(key).or_default();
-                        // A definition takes the place of the declaration that it has its name from.
-                        if own.is_none() {
-                            entries.pop();
-                        }
-                        entries.push(child.clone());
-                    }
-                }
-                (
-                    gimli::DW_TAG_namespace
-                    | gimli::DW_TAG_enumeration_type
-                    | gimli::DW_TAG_structure_type
-                    | gimli::DW_TAG_class_type,
-                    name,
-                ) => {
-                    self.gather(&child, name.unwrap_or(owner), depth + 1);
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct Site {
     /// An address inside the call instruction, as the file has it.
-    pub address: u64,
+    address: u64,
     /// The blocks and functions around it, innermost first.
     pub scopes: Vec<Entry>,
-    pub globals: Globals,
     /// By the register in which each is passed.
     pub values: HashMap<u16, Expression<Slice>>,
     /// The lines on which the optimiser has left a call of the same MPI function. Empty without an optimiser.
@@ -90,7 +29,6 @@ impl Site {
     pub fn read(info: &DebugInfo, return_offset: u64, call: &str) -> Option<Self> {
         let root = info.roots(Some(return_offset.checked_sub(1)?)).next()?;
         let mut site = Self { address: info.base + return_offset - 1, ..Self::default() };
-        site.globals.gather(&root, "", 0);
         site.walk(info, call, &mut vec![root]);
         Some(site)
     }

@@ -41,6 +41,12 @@ pub struct MachineFrame {
     pub return_slot: Option<u64>,
 }
 
+/// The stack pointer of the caller of a frame that has these registers and is at `instruction`.
+pub fn frame_address(symbols: &Symbols<'_>, instruction: u64, registers: &Registers) -> Option<u64> {
+    let (binary, offset) = symbols.locate(instruction)?;
+    binary.unwind_tables()?.frame_address(offset, registers, &symbols.memory)
+}
+
 /// A thread's frames, from the innermost outwards.
 pub struct Unwinder<'a> {
     symbols: &'a Symbols<'a>,

@@ -10,6 +10,8 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use crate::target::{Arch, Memory, Registers};
 
 type Slice = EndianSlice<'static, NativeEndian>;
+type FunctionEntry = gimli::FrameDescriptionEntry<Slice>;
+type RegisterValue<'a> = &'a dyn Fn(gimli::Register) -> Option<u64>;
 
 pub struct Caller {
     /// With a program counter of 0 after the outermost frame.
@@ -47,6 +49,55 @@ impl UnwindTables {
         Some(Self { index, frames, bases: bases.set_eh_frame(frames_address) })
     }
 
+    fn entry(&self, offset: u64) -> Option<FunctionEntry> {
+        self.index.table()?.fde_for_address(&self.frames, &self.bases, offset, EhFrame::cie_from_offset).ok()
+    }
+
+    fn evaluate(
+        &self,
+        entry: &FunctionEntry,
+        expression: UnwindExpression<usize>,
+        initial: Option<u64>,
+        value: RegisterValue<'_>,
+        memory: &dyn Memory,
+    ) -> Option<u64> {
+        let mut evaluation = expression.get(&self.frames).ok()?.evaluation(entry.cie().encoding());
+        evaluation.set_max_iterations(1000);
+        initial.into_iter().for_each(|value| evaluation.set_initial_value(value));
+        let mut state = evaluation.evaluate().ok()?;
+        loop {
+            state = match state {
+                EvaluationResult::Complete => return evaluation.value_result()?.to_u64(u64::MAX).ok(),
+                EvaluationResult::RequiresRegister { register, .. } => {
+                    evaluation.resume_with_register(gimli::Value::Generic(value(register)?)).ok()?
+                }
+                EvaluationResult::RequiresMemory { address, size: 8, .. } => {
+                    evaluation.resume_with_memory(gimli::Value::Generic(memory.word(address)?)).ok()?
+                }
+                _ => return None,
+            };
+        }
+    }
+
+    fn apply(
+        &self,
+        entry: &FunctionEntry,
+        rule: &CfaRule<usize>,
+        value: RegisterValue<'_>,
+        memory: &dyn Memory,
+    ) -> Option<u64> {
+        match *rule {
+            CfaRule::RegisterAndOffset { register, offset } => Some(value(register)?.wrapping_add_signed(offset)),
+            CfaRule::Expression(expression) => self.evaluate(entry, expression, None, value, memory),
+        }
+    }
+
+    pub fn frame_address(&self, offset: u64, registers: &Registers, memory: &dyn Memory) -> Option<u64> {
+        let (entry, mut context) = (self.entry(offset)?, UnwindContext::new());
+        let row = entry.unwind_info_for_address(&self.frames, &self.bases, &mut context, offset).ok()?;
+        self.apply(&entry, row.cfa(), &|register| registers.get(register.0), memory)
+    }
+
     pub fn caller(
         &self,
         arch: &Arch,
@@ -55,8 +106,7 @@ impl UnwindTables {
         memory: &dyn Memory,
         context: &mut UnwindContext<usize>,
     ) -> Option<Caller> {
-        let entry =
-            self.index.table()?.fde_for_address(&self.frames, &self.bases, offset, EhFrame::cie_from_offset).ok()?;
+        let entry = self.entry(offset)?;
         let row = entry.unwind_info_for_address(&self.frames, &self.bases, context, offset).ok()?;
         let return_column = entry.cie().return_address_register().0;
         // Without a link register, that column stands for the program counter.
@@ -64,28 +114,8 @@ impl UnwindTables {
             number if number == return_column && arch.link_register.is_none() => Some(registers.program_counter),
             number => registers.get(number),
         };
-        let evaluate = |expression: UnwindExpression<usize>, initial: Option<u64>| {
-            let mut evaluation = expression.get(&self.frames).ok()?.evaluation(entry.cie().encoding());
-            evaluation.set_max_iterations(1000);
-            initial.into_iter().for_each(|value| evaluation.set_initial_value(value));
-            let mut state = evaluation.evaluate().ok()?;
-            loop {
-                state = match state {
-                    EvaluationResult::Complete => return evaluation.value_result()?.to_u64(u64::MAX).ok(),
-                    EvaluationResult::RequiresRegister { register, .. } => {
-                        evaluation.resume_with_register(gimli::Value::Generic(value(register)?)).ok()?
-                    }
-                    EvaluationResult::RequiresMemory { address, size: 8, .. } => {
-                        evaluation.resume_with_memory(gimli::Value::Generic(memory.word(address)?)).ok()?
-                    }
-                    _ => return None,
-                };
-            }
-        };
-        let frame_address = match *row.cfa() {
-            CfaRule::RegisterAndOffset { register, offset } => value(register)?.wrapping_add_signed(offset),
-            CfaRule::Expression(expression) => evaluate(expression, None)?,
-        };
+        let evaluate = |expression, initial: Option<u64>| self.evaluate(&entry, expression, initial, &value, memory);
+        let frame_address = self.apply(&entry, row.cfa(), &value, memory)?;
         let (mut caller, mut return_slot) = (*registers, None);
         caller.set(arch.stack_pointer, Some(frame_address));
         // The outermost frame is the one that does not say where to return to.

@@ -1,6 +1,7 @@
 //! The few services of the operating system that several layers need.
 
 mod descriptors;
+mod editor;
 mod files;
 mod mapping;
 mod signals;
@@ -12,6 +13,7 @@ use tokio::process::Command;
 pub use self::descriptors::{
     SignalTarget, memory_file, pass_on, raise_descriptor_limit, signal_when_ready, with_inherited_limit,
 };
+pub use self::editor::{edit, tool};
 pub use self::files::{is_newer, read_source, read_source_now, read_text, read_toml, replace_file};
 pub use self::mapping::map_for_ever;
 pub use self::signals::{EndSignals, with_inherited_sigpipe};

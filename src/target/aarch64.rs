@@ -26,6 +26,7 @@ pub static AARCH64: Arch = Arch {
     address_mask: (1 << 48) - 1,
     breakpoint_bytes: 4,
     call_target,
+    call_bytes: |_, _| 4,
     interrupted,
     caller_without_table,
     system_call,

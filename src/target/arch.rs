@@ -24,6 +24,8 @@ pub struct Arch {
     /// The function that the instruction before a return address calls, through the linkage table if
     /// need be. `None` for a call through a register.
     pub call_target: fn(&dyn Memory, u64) -> Option<u64>,
+    /// The length of an instruction for which `call_target` has an answer.
+    pub call_bytes: fn(&dyn Memory, u64) -> u64,
     /// The registers that a signal has interrupted, if these are of the code that returns from its handler
     /// and that has no unwind table.
     pub interrupted: fn(&dyn Memory, &Registers) -> Option<Registers>,

@@ -21,6 +21,7 @@ static POWER: Arch = Arch {
     gdb_numbers: &[0, 1, 64],
     address_mask: u64::MAX,
     breakpoint_bytes: 4,
+    call_bytes: |_, _| 0,
     call_target: |_, _| None,
     interrupted: |_, _| None,
     caller_without_table: |_, _, _| None,

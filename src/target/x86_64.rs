@@ -15,6 +15,7 @@ pub static X86_64: Arch = Arch {
     address_mask: u64::MAX,
     breakpoint_bytes: 8,
     call_target,
+    call_bytes: |memory, end| if memory.copy(end - 5, 1) == Some(vec![0xe8]) { 5 } else { 6 },
     interrupted: |_, _| None,
     caller_without_table: |_, _, _| None,
     system_call: |_, _| None,

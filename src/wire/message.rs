@@ -92,6 +92,8 @@ pub enum Effect {
     Traced(Vec<(String, String)>),
     /// A watched variable is gone with its frame.
     Expired,
+    /// Its condition was tested so many more times.
+    Tested(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -12,7 +12,8 @@ requests! {
     RankRequest, RankQuery, RankAnswer: #[derive(PartialEq, Eq, Hash)]
 
     StartGdb {} => Nothing;
-    Move { motion: Motion } => Nothing;
+    /// A step passes over the functions and files that `skipped` names.
+    Move { motion: Motion, skipped: Vec<String> } => Nothing;
     Stop {} => Nothing;
     /// Find out where it is, if it runs.
     Look {} => Nothing;
@@ -29,11 +30,16 @@ requests! {
     /// The source line of a location, unless that is in a library that is not loaded.
     Resolve { location: String } => Frame;
     Print { expression: String, format: Option<char> } => String;
-    Locals {} => NamedValue;
+    TypeOf { expression: String, is_opened: bool } => String;
+    /// Memory, in one of the formats of gdb's `x`.
+    Examine { format: String, expression: String } => String;
+    /// The names of a value's members, for completion.
+    Members { expression: String } => String;
+    Locals { only_arguments: bool } => NamedValue;
     Show { expressions: Vec<String> } => NamedValue;
     Parts { expression: String } => NamedValue;
     Summarise { expression: String } => Box<Summary>;
-    Sample { expression: String, origin: (u64, u64) } => Box<Grid>;
+    Sample { expression: String, origin: (u64, u64), planes: Vec<u64> } => Box<Grid>;
     Call { expression: String, patience: Duration } => String;
     Threads {} => ThreadRow;
     /// Take the rank's place from this thread, and step that.

@@ -1,7 +1,9 @@
 //! The real binary against real gdb, MPI, sshd and Slurm. `scripts/test` starts the cluster for them.
 
+mod applications;
 mod attach;
 mod bad_input;
+mod conditions;
 mod containers;
 mod control;
 mod data;

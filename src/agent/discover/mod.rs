@@ -31,6 +31,9 @@ impl Launch {
             size: identity.size,
             local_size: identity.local_size,
             name,
+            executable: std::fs::read_link(format!("/proc/{pid}/cwd"))
+                .unwrap_or_default()
+                .join(words.first().map_or("", String::as_str)),
             command_lines: vec![words.join(" ").chars().take(1024).collect()],
             steps: identity.step.into_iter().collect(),
             uses_mpi,

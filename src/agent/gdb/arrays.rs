@@ -1,35 +1,24 @@
-//! Reads arrays of numbers in bulk. gdb says only where they lie; the agent reads and sums them.
+//! Reads arrays of numbers in bulk, without gdb, and sums them up.
 
-use super::evaluation;
 use super::failure::Failure;
 use super::inferior::Inferior;
-use super::layout::{Axis, Layout};
 use super::scope::Scope;
+use super::{evaluation, layout, reading};
+use crate::evaluate::{Layout, Slice};
 use crate::model::{Grid, Index, Number, Rank, Summary};
 use crate::target::Memory;
 
-const CHUNK_BYTES: u64 = 1 << 20;
-
-/// Gives `visit` each run of `layout`'s fastest axis, in pieces, with the position of its first element.
+/// Gives `visit` each run of numbers, with the position of its first.
 async fn scan(memory: &dyn Memory, layout: &Layout, mut visit: impl FnMut(u64, &[f64])) -> Result<(), Failure> {
-    let (mut position, mut numbers) = (0, Vec::new());
-    let fastest = layout.fastest();
-    let per_chunk = (CHUNK_BYTES / fastest.stride.unsigned_abs().max(1)).max(1);
-    let mut unyielded = 0;
-    while position < layout.count() {
-        let length = per_chunk.min(fastest.count - position % fastest.count);
-        let (first, last) = (layout.address_of(position), layout.address_of(position + length - 1));
-        let bytes = memory.copy(first.min(last), first.abs_diff(last) as usize + layout.element.size);
-        let bytes = bytes.ok_or_else(|| {
-            Failure::Refused(format!("the memory at {first:#x} cannot be read; is the length right?"))
-        })?;
-        numbers.clear();
-        layout.element.decode(&bytes, fastest.stride, &mut numbers);
-        visit(position, &numbers);
-        position += length;
+    const BETWEEN_YIELDS: u64 = 1 << 20;
+    let (mut reader, mut position, mut unyielded) = (layout.reader(memory), 0, 0);
+
+    while let Some(numbers) = reader.next_run().map_err(Failure::Refused)? {
+        visit(position, numbers);
+        position += numbers.len() as u64;
         // The agent has one thread, which the other ranks need too.
-        unyielded += length + 100;
-        if unyielded > CHUNK_BYTES {
+        unyielded += numbers.len() as u64 + 100;
+        if unyielded > BETWEEN_YIELDS {
             unyielded = 0;
             tokio::task::yield_now().await;
         }
@@ -68,7 +57,7 @@ impl Tally {
 }
 
 pub async fn summarise(inferior: &mut Inferior, scope: Scope, expression: &str) -> Result<Summary, Failure> {
-    let (layout, mut tally) = (Layout::of(inferior, scope, expression).await?, Tally::default());
+    let (layout, mut tally) = (layout::of(inferior, scope, expression).await?, Tally::default());
     let count = layout.as_ref().map_or(1, Layout::count);
     // A power of two scales without rounding.
     let scale = 1.0 / count.next_power_of_two() as f64;
@@ -98,13 +87,24 @@ pub async fn sample(
     rank: Rank,
     expression: &str,
     origin: (u64, u64),
+    planes: Vec<u64>,
 ) -> Result<Grid, Failure> {
-    let layout =
-        Layout::of(inferior, scope, expression).await?.filter(|layout| layout.axes.len() <= 2 && layout.count() > 0);
-    let layout = layout.ok_or_else(|| {
-        Failure::Refused(format!("{expression} is no array of one or two dimensions with elements; give a slice"))
-    })?;
-    let (rows, columns) = (layout.axes[0].count, layout.axes.get(1).map_or(1, |axis| axis.count));
+    let slice =
+        match reading::answer(inferior, scope, expression, move |frame, text| frame.slice(text, &planes)).await? {
+            Some(slice) => Some(slice),
+            None => layout::by_gdb(inferior, scope, expression).await?.map(|layout| Slice {
+                axes: layout.blocks[0].axes.clone(),
+                layout,
+                planes: Vec::new(),
+            }),
+        };
+    let Some(Slice { layout, axes, planes }) =
+        slice.filter(|slice| (1..=2).contains(&slice.axes.len()) && slice.layout.count() > 0)
+    else {
+        return Err(Failure::Refused(format!("{expression} is no array with elements")));
+    };
+    let axes: Vec<(i64, i64, u64)> = axes.iter().map(|axis| (axis.first, axis.step, axis.count.unwrap_or(1))).collect();
+    let (rows, columns) = (axes[0].2, axes.get(1).map_or(1, |axis| axis.2));
     let origin = (origin.0.min(rows - 1), origin.1.min(columns - 1));
     let blank = |rows: u64, columns: u64| vec![vec![Number(0.0); columns as usize]; rows as usize];
     let mut table = blank((rows - origin.0).min(Grid::TABLE.0), (columns - origin.1).min(Grid::TABLE.1));
@@ -130,6 +130,5 @@ pub async fn sample(
     };
     scan(inferior.target(), &layout, visit).await?;
     overview.iter_mut().flatten().zip(counts.iter().flatten()).for_each(|(sum, count)| sum.0 /= count.0);
-    let axes = layout.axes.iter().map(|&Axis { first, step, count, .. }| (first, step, count)).collect();
-    Ok(Grid { rank, axes, origin, table, overview, oddities })
+    Ok(Grid { rank, axes, planes, is_fortran: layout.is_fortran, origin, table, overview, oddities })
 }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use super::failure::Failure;
 use super::goal::Step;
 use super::inferior::Inferior;
-use super::threads;
+
 use crate::symbols::{Backtrace, Symbols, Unwinder};
 
 /// For where the agent cannot unwind.
@@ -55,7 +55,7 @@ pub async fn distance<'a>(inferior: &mut Inferior, step: &Step, stack: &'a Backt
         return Ok(Distance::Near(near));
     }
     let (registers, anchor, callers) =
-        (threads::registers(inferior, step.thread).await?, step.anchor, step.callers().to_vec());
+        (inferior.registers(step.thread, 0).await?, step.anchor, step.callers().to_vec());
     let way_back = move |symbols: &Symbols<'_>| {
         let frames = Unwinder::new(symbols, registers)
             .take_while(|frame| anchor.is_none_or(|anchor| frame.stack_pointer <= anchor));

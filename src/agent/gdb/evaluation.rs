@@ -1,13 +1,18 @@
-//! Has gdb evaluate one expression, without calling the program.
+//! Evaluates one expression, without calling the program.
+//!
+//! gdb has the printers for C and C++, so it is asked first there, and pdbg's own evaluator reads what gdb would
+//! have to call. In Fortran it is the other way round: gdb mistakes names, strides and large components.
 
 use super::failure::Failure;
 use super::inferior::Inferior;
 use super::scope::Scope;
-use super::{calls, fortran};
+use super::{calls, reading, respelling};
+use crate::evaluate::{Problem, Value, for_c};
 use crate::gdbmi::MiCommand;
 
-/// gdb's own limit on the elements that it prints.
-pub const ELEMENTS: u32 = 200;
+pub fn is_too_large(message: &str) -> bool {
+    message.contains("max-value-size")
+}
 
 pub async fn evaluate(
     inferior: &mut Inferior,
@@ -15,8 +20,55 @@ pub async fn evaluate(
     expression: &str,
     format: Option<char>,
 ) -> Result<String, Failure> {
-    fortran::refuse_endless(inferior, scope, expression).await?;
-    let expression = &fortran::respell(inferior, scope, expression).await?;
+    if scope.is_fortran {
+        return match reading::answer(inferior, scope, expression, move |frame, text| frame.printed(text, format))
+            .await?
+        {
+            Some(text) => Ok(text),
+            None => respelled(inferior, scope, expression, format).await,
+        };
+    }
+    let refusal = match Failure::tolerate(by_gdb(inferior, scope, expression, format).await)? {
+        Err(why) if !is_too_large(&why) && !why.starts_with("Cannot access memory") => why,
+        result => return result.map_err(Failure::Refused),
+    };
+    let own = reading::ask(inferior, scope, expression, move |frame, text| {
+        let place = Some(frame.of_text(text)?).filter(|value| matches!(value, Value::Object(_)) || format.is_some());
+        Ok((place.as_ref().and_then(for_c), frame.printed(text, format)))
+    });
+    match own.await? {
+        Ok((place, text)) => {
+            let by_gdb = match place {
+                Some(place) => Failure::tolerate(by_gdb(inferior, scope, &place, format).await)?.ok(),
+                None => None,
+            };
+            by_gdb.or(text.ok()).ok_or(Failure::Refused(refusal))
+        }
+        // An assignment, or an expression of which only a part is beyond gdb.
+        Err(Problem::Unsupported) => match respelling::respell(inferior, scope, expression).await? {
+            same if same == expression => Err(Failure::Refused(refusal)),
+            other => by_gdb(inferior, scope, &other, format).await,
+        },
+        Err(problem) => reading::verdict(Err(problem), scope, expression)?.ok_or(Failure::Refused(refusal)),
+    }
+}
+
+async fn respelled(
+    inferior: &mut Inferior,
+    scope: Scope,
+    expression: &str,
+    format: Option<char>,
+) -> Result<String, Failure> {
+    let expression = respelling::respell(inferior, scope, expression).await?;
+    by_gdb(inferior, scope, &expression, format).await
+}
+
+pub async fn by_gdb(
+    inferior: &mut Inferior,
+    scope: Scope,
+    expression: &str,
+    format: Option<char>,
+) -> Result<String, Failure> {
     let command = match format {
         Some(format) => MiCommand::console(&format!("output/{format} {expression}")),
         None => MiCommand::new("-data-evaluate-expression").text(expression),

@@ -13,7 +13,7 @@ pub fn frame(fields: &Fields) -> Frame {
         file: text("file"),
         line: fields.number("line"),
         path: text("fullname"),
-        library: None,
+        ..Frame::default()
     }
 }
 

@@ -39,6 +39,17 @@ pub struct Step {
     starts: u32,
     /// It began inside an OpenMP parallel region, whose other threads run the same lines.
     in_team: bool,
+    /// For `until`: it runs to one of these addresses, or out of its frame.
+    pub targets: Option<Targets>,
+    /// The functions and files that it passes over.
+    pub skipped: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Targets {
+    pub addresses: Vec<u64>,
+    /// They lie in another function, so a deeper frame counts too.
+    pub are_elsewhere: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -105,6 +116,8 @@ impl Step {
             start: innermost(stack),
             starts: 0,
             in_team,
+            targets: None,
+            skipped: Vec::new(),
         })
     }
 
@@ -124,6 +137,8 @@ impl Step {
             start: innermost(stack),
             starts: 0,
             in_team: false,
+            targets: None,
+            skipped: Vec::new(),
         })
     }
 
@@ -139,7 +154,22 @@ impl Step {
         if thread == self.thread { self.starts > 1 && innermost(stack) == self.start } else { self.in_team }
     }
 
+    /// Whether it has gone into a call.
+    pub fn is_below(&self, stack: &Backtrace) -> bool {
+        self.anchor.is_none() && stack.frames.len() > self.height
+    }
+
+    pub fn is_on_its_line(&self, stack: &Backtrace) -> bool {
+        stack.frames.len() == self.height && stack.frames[0].frame.line == self.line
+    }
+
     pub fn next_action(&mut self, stack: &Backtrace) -> Action {
+        let has_set_out = self.starts > 0 || innermost(stack) != self.start;
+        let target =
+            self.targets.as_ref().filter(|targets| has_set_out && targets.addresses.contains(&innermost(stack)));
+        if target.is_some_and(|targets| targets.are_elsewhere || stack.frames.len() <= self.height) {
+            return Action::Arrived;
+        }
         self.starts += u32::from(innermost(stack) == self.start);
 
         if stack.frames.last().is_none_or(|raw| Some(&raw.address) != self.addresses.first())
@@ -161,6 +191,9 @@ impl Step {
         };
         if level > 0 {
             return leave_towards(stack, level);
+        }
+        if self.targets.is_some() && self.line.is_some() {
+            return Action::Finish(0);
         }
         match self.line.filter(|&line| stack.frames[0].frame.line == Some(line)) {
             Some(_) if self.into_calls => Action::Step,

@@ -18,7 +18,7 @@ use super::file_search::FileSearch;
 use super::frames::{self, list_frames};
 use super::liveness::{HUNG_AFTER, Liveness};
 use crate::agent::context::Context;
-use crate::agent::protect::{Protection, TrapHandler};
+use crate::agent::protect::{PatchSpace, Protection, TrapHandler};
 use crate::agent::tracee::{HoldError, Tracee};
 use crate::agent::{preload, valgrind};
 use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
@@ -26,6 +26,7 @@ use crate::model::{Cause, Rank};
 use crate::symbols::{Backtrace, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
+use crate::target::{NATIVE, Registers};
 
 /// Each may be unknown to an older gdb, which is no reason to stop.
 const SETTINGS: &[&str] = &[
@@ -82,11 +83,12 @@ pub struct Inferior {
     gdb: Gdb,
     files: FileSearch,
     trap_handler: Option<TrapHandler>,
+    patch_space: Option<PatchSpace>,
     blocks_signals: bool,
     /// gdb reaches it through valgrind.
     is_remote: bool,
     running: bool,
-    last_stopped: u32,
+    pub last_stopped: u32,
     /// gdb is inside a function call, and hears nothing until that ends.
     calling: bool,
     threads: BTreeSet<u32>,
@@ -140,6 +142,7 @@ impl Inferior {
             gdb,
             files,
             trap_handler: protection.and_then(|protection| protection.handler),
+            patch_space: protection.and_then(|protection| protection.handler?.patch_space()),
             blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
             is_remote: target.mappings().is_under_valgrind,
             running: false,
@@ -193,6 +196,20 @@ impl Inferior {
         self.try_run(&MiCommand::console("set scheduler-locking replay")).await?;
         self.trap_handler.take_if(|_| called.is_err());
         called.map(drop).map_err(Failure::Refused)
+    }
+
+    pub fn patch_space(&self) -> Option<PatchSpace> {
+        self.patch_space
+    }
+
+    /// One instruction of one thread, while the others stay stopped.
+    pub async fn step_alone(&mut self, thread: u32) -> Result<Stop, Failure> {
+        let last_stopped = self.last_stopped;
+        self.run(&MiCommand::console("set scheduler-locking on")).await?;
+        self.run(&MiCommand::new("-exec-step-instruction").in_thread(thread)).await?;
+        let stop = self.await_stop().await?;
+        self.last_stopped = last_stopped;
+        self.try_run(&MiCommand::console("set scheduler-locking replay")).await.map(|_| stop)
     }
 
     pub fn is_older_than(&self, major: u32) -> bool {
@@ -313,7 +330,8 @@ impl Inferior {
         self.last_stopped = thread;
         let signal = || fields.text("signal-name").unwrap_or("a signal").to_owned();
         let mut numbers = std::mem::take(&mut self.just_hit);
-        numbers.extend(fields.number("bkptno").filter(|number| !numbers.contains(number)));
+        let watchpoint = ["hw-rwpt", "hw-awpt"].iter().find_map(|kind| fields.child(kind)?.number("number"));
+        numbers.extend(fields.number("bkptno").or(watchpoint).filter(|number| !numbers.contains(number)));
         match fields.text("reason").unwrap_or_default() {
             "exited-normally" => Stop::Exited(Cause::Code(0)),
             "exited" => {
@@ -369,6 +387,14 @@ impl Inferior {
         let evaluate =
             MiCommand::new("-data-evaluate-expression --language c").text(expression).in_frame(thread, level);
         Ok(self.try_run(&evaluate).await?.and_then(|response| response.fields.text("value")?.parse().ok()))
+    }
+
+    pub async fn registers(&mut self, thread: u32, level: usize) -> Result<Option<Registers>, Failure> {
+        let list = MiCommand::new("-data-list-register-values x").numbers(NATIVE.gdb_numbers.iter().copied());
+        let response = self.try_run(&list.in_frame(thread, level)).await?;
+        Ok(response.and_then(|response| {
+            Registers::of(response.fields.list("register-values").map(|register| register.address("value")))
+        }))
     }
 
     pub async fn stack_pointer(&mut self, thread: u32, level: usize) -> Result<Option<u64>, Failure> {

@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::breakpoints::{self, Breakpoints};
+use super::breakpoints::Breakpoints;
 use super::crash;
-use super::deep_stack::{self, Distance};
 use super::failure::Failure;
 use super::goal::{Action, Goal, Step};
 use super::inferior::{Inferior, Stop};
+use super::locations;
 use super::scope::Scope;
 use super::stall::StallWatch;
 use super::threads;
 use super::traps::{Trap, Traps};
+use super::{deep_stack, stepping};
 use crate::agent::watch::Watch;
 use crate::agent::{processes, start_warnings};
 use crate::gdbmi::MiCommand;
@@ -77,7 +78,7 @@ impl GdbRank {
             FORTRAN_MAINS.into_iter().chain(["main"]).find(|name| program.offset_of(name).is_some())
         };
         let main = self.inferior.with_symbols(find_main).await.unwrap_or("__libc_start_main");
-        let number = breakpoints::insert_qualified(&mut self.inferior, main).await?;
+        let number = locations::insert_qualified(&mut self.inferior, main).await?;
         self.set_goal(Some(Goal::Start(number))).await
     }
 
@@ -119,6 +120,7 @@ impl GdbRank {
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
         self.watch.note_deadline();
+        self.breakpoints.tell_tests(&mut self.inferior, self.number, false).await?;
         if self.watch.is_in_call() || processes::pause_would_show(self.inferior.pid) {
             return Ok(());
         }
@@ -137,11 +139,11 @@ impl GdbRank {
 
     async fn set_goal(&mut self, goal: Option<Goal>) -> Result<(), Failure> {
         if let Some(number) = std::mem::replace(&mut self.goal, goal).and_then(|old| old.breakpoint()) {
-            breakpoints::remove(&mut self.inferior, number).await?;
+            locations::remove(&mut self.inferior, number).await?;
         }
         self.watch = StallWatch::new(self.inferior.context.settings.hang_after);
         (self.action_done, self.looked_at) = (false, false);
-        self.traps.clear(&mut self.inferior, Trap::Return).await?;
+        self.traps.clear(&mut self.inferior, Trap::StepEnd).await?;
         self.traps.clear(&mut self.inferior, Trap::Poll).await
     }
 
@@ -168,6 +170,12 @@ impl GdbRank {
 
     pub async fn on_stop(&mut self, stop: Stop) -> Result<(), Failure> {
         self.watch.note_stop();
+        let stop = self.breakpoints.patches.take_out(&mut self.inferior, stop).await?;
+        self.take_in(stop).await?;
+        self.breakpoints.tell_tests(&mut self.inferior, self.number, self.goal.is_none()).await
+    }
+
+    async fn take_in(&mut self, stop: Stop) -> Result<(), Failure> {
         self.action_done = stop == Stop::Stepped;
         match stop {
             Stop::Exited(cause) => {
@@ -273,20 +281,13 @@ impl GdbRank {
     /// Resumes the rank if it is stopped short of its goal.
     pub async fn drive(&mut self) -> Result<(), Failure> {
         let Some(goal) = self.goal.as_mut().filter(|_| !self.inferior.is_running()) else { return Ok(()) };
-        self.traps.clear(&mut self.inferior, Trap::Return).await?;
+        self.traps.clear(&mut self.inferior, Trap::StepEnd).await?;
         let line_done = self.action_done && matches!(self.action, Action::Next | Action::Step);
         self.action = match (goal, &self.stack.mpi_call) {
             (_, Some((level, _))) if self.watch.is_in_call() => Action::Finish(*level),
-            (Goal::Step(_), _) if line_done && self.stack.is_user(0) => Action::Arrived,
-            (Goal::Step(step), _) => match deep_stack::distance(&mut self.inferior, step, &self.stack).await? {
-                Distance::Near(stack) => step.next_action(&stack),
-                Distance::Far { address, earlier_returns } => {
-                    self.traps
-                        .set_at(&mut self.inferior, Trap::Return, address, Some(step.thread), earlier_returns)
-                        .await?;
-                    Action::Continue
-                }
-            },
+            (Goal::Step(step), _) => {
+                stepping::next_action(&mut self.inferior, &mut self.traps, step, &self.stack, line_done).await?
+            }
             (Goal::Return, _) => Action::Arrived,
             _ => Action::Continue,
         };
@@ -312,7 +313,17 @@ impl GdbRank {
             let risk = "if its gdb is killed while it runs, it can die at a breakpoint";
             self.inferior.context.outbox.warn(self.number, format!("{risk}: its handler for that is gone ({why})"));
         }
+        let is_inlined = |level: usize| {
+            self.stack.frames.get(level..level + 2).is_some_and(|pair| pair[0].address == pair[1].address)
+        };
+        if !matches!(self.action, Action::Step | Action::Instruction) {
+            let is_stepped =
+                self.action == Action::Next || matches!(self.action, Action::Finish(level) if is_inlined(level));
+            let thread = if self.action == Action::Continue { self.inferior.last_stopped } else { self.thread };
+            self.breakpoints.patches.put_in(&mut self.inferior, thread, is_stepped).await?;
+        }
         if let Err(why) = Failure::tolerate(self.inferior.run(&command).await)? {
+            self.breakpoints.patches.take_out(&mut self.inferior, Stop::Paused).await?;
             if !self.watch.is_in_call() {
                 return self.give_up(why).await;
             }
@@ -345,7 +356,7 @@ impl GdbRank {
                 return Ok(Some(done(request)));
             }
             (RankQuery::Move(request), Some(_))
-                if matches!(request.motion, Motion::Next | Motion::Step | Motion::Finish) =>
+                if matches!(request.motion, Motion::Next | Motion::Step | Motion::Finish | Motion::Until(_)) =>
             {
                 let doing = if self.watch.is_waiting() { "waiting" } else { "running" };
                 return Err(Failure::Refused(format!("still {doing} after an earlier command")));
@@ -414,30 +425,27 @@ impl GdbRank {
     }
 
     /// A step is about the user's frame of this number.
-    pub(super) async fn set_out(&mut self, motion: &Motion, frame: usize) -> Result<(), Failure> {
+    pub(super) async fn set_out(&mut self, motion: &Motion, skipped: &[String], frame: usize) -> Result<(), Failure> {
         if self.crash.is_some() && *motion != Motion::Continue {
             return Err(Failure::Refused("it has crashed; continue lets the crash take its course".to_owned()));
         }
         let goal = match motion {
             Motion::Continue => Goal::Continue,
             Motion::Advance(location) => {
-                let target = breakpoints::insert(&mut self.inferior, location).await?;
+                let target = locations::insert(&mut self.inferior, location).await?;
                 let here = self.stack.user_frame(0).map(|(_, frame)| (&frame.path, frame.line));
                 let is_there =
                     target.place.is_some_and(|place| place.line.is_some() && here == Some((&place.path, place.line)));
                 if is_there {
-                    breakpoints::remove(&mut self.inferior, target.gdb_number).await?;
+                    locations::remove(&mut self.inferior, target.gdb_number).await?;
                     return self.set_goal(None).await;
                 }
                 Goal::Advance(target.gdb_number)
             }
-            Motion::Next | Motion::Step | Motion::Finish => {
-                let step = |stack: &Backtrace| Step::new(motion, self.thread, stack, frame);
-                Goal::Step(
-                    deep_stack::begin(&mut self.inferior, (self.thread, frame), &self.stack, step)
-                        .await?
-                        .map_err(Failure::Refused)?,
-                )
+            Motion::Next | Motion::Step | Motion::Finish | Motion::Until(_) => {
+                let mut step = stepping::begin(&mut self.inferior, motion, (self.thread, frame), &self.stack).await?;
+                step.skipped = skipped.to_vec();
+                Goal::Step(step)
             }
         };
         if self.crash.take().is_some() {

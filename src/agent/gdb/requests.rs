@@ -2,7 +2,7 @@
 
 use super::failure::Failure;
 use super::rank::GdbRank;
-use super::{arrays, breakpoints, inspect, parts, scope, threads, variables};
+use super::{arrays, inspect, locations, parts, reading, scope, threads, variables};
 use crate::model::Position;
 use crate::wire::{RankAnswer, RankQuery, answers, done};
 
@@ -15,7 +15,9 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
     Ok(match &query {
         RankQuery::StartGdb(request) => done(request),
         RankQuery::Look(request) => done(request),
-        RankQuery::Move(request) => rank.set_out(&request.motion, position.frame).await.map(|()| done(request))?,
+        RankQuery::Move(request) => {
+            rank.set_out(&request.motion, &request.skipped, position.frame).await.map(|()| done(request))?
+        }
         RankQuery::Stop(request) => rank.stay().await.map(|()| done(request))?,
         RankQuery::ChooseThread(request) => rank.choose_thread(request.number).await.map(|()| done(request))?,
         RankQuery::BeginObservation(request) => rank.look_first().await.map(|()| answers(request, None))?,
@@ -33,12 +35,24 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
         RankQuery::Enable(request) => {
             breakpoints.enable(inferior, &request.numbers, request.enabled).await.map(|()| done(request))?
         }
-        RankQuery::Resolve(request) => answers(request, breakpoints::resolve(inferior, &request.location).await?),
+        RankQuery::Resolve(request) => answers(request, locations::resolve(inferior, &request.location).await?),
         RankQuery::Print(request) => answers(
             request,
             [inspect::print(inferior, scope, &request.expression, request.format).await?.map_err(Failure::Refused)?],
         ),
-        RankQuery::Locals(request) => answers(request, variables::locals(inferior, scope).await?),
+        RankQuery::Locals(request) => {
+            answers(request, variables::locals(inferior, scope, request.only_arguments).await?)
+        }
+        RankQuery::TypeOf(request) => {
+            answers(request, [inspect::type_of(inferior, scope, &request.expression, request.is_opened).await?])
+        }
+        RankQuery::Examine(request) => {
+            answers(request, [inspect::examine(inferior, scope, &request.format, &request.expression).await?])
+        }
+        RankQuery::Members(request) => {
+            let names = reading::ask(inferior, scope, &request.expression, |frame, text| frame.member_names(text));
+            answers(request, names.await?.unwrap_or_default())
+        }
         RankQuery::Show(request) => answers(request, variables::show(inferior, scope, &request.expressions).await?),
         RankQuery::Parts(request) => answers(request, parts::of(inferior, scope, &request.expression).await?),
         RankQuery::Summarise(request) => {
@@ -46,7 +60,9 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
         }
         RankQuery::Sample(request) => answers(
             request,
-            [arrays::sample(inferior, scope, *number, &request.expression, request.origin).await?.into()],
+            [arrays::sample(inferior, scope, *number, &request.expression, request.origin, request.planes.clone())
+                .await?
+                .into()],
         ),
         RankQuery::Call(request) => {
             breakpoints.suspend(inferior, true).await?;

@@ -7,16 +7,7 @@ use crate::gdbmi::MiCommand;
 use crate::model::{Frame, Stack, ThreadRow};
 use crate::observe::ThreadStacks;
 use crate::symbols::LOOK_DEPTH;
-use crate::target::{LiveTarget, NATIVE, Registers, Thread};
-
-pub async fn registers(inferior: &mut Inferior, thread: u32) -> Result<Option<Registers>, Failure> {
-    let list =
-        MiCommand::new("-data-list-register-values x").numbers(NATIVE.gdb_numbers.iter().copied()).in_frame(thread, 0);
-    let response = inferior.try_run(&list).await?;
-    Ok(response.and_then(|response| {
-        Registers::of(response.fields.list("register-values").map(|register| register.address("value")))
-    }))
-}
+use crate::target::{LiveTarget, Thread};
 
 pub async fn stacks(inferior: &mut Inferior) -> Result<Vec<Stack>, Failure> {
     let mut stacks = Vec::new();
@@ -59,7 +50,7 @@ pub async fn capture(inferior: &mut Inferior, chosen: u32) -> Result<Capture, Fa
         let id = listed.text("target-id").and_then(|name| name.split_once("LWP ")?.1.split(')').next()?.parse().ok());
         let id = id.unwrap_or(inferior.pid.as_raw());
         index = index.or((number == chosen).then_some(threads.len()));
-        threads.push(Thread { id, is_main: id == process.as_raw(), registers: registers(inferior, number).await? });
+        threads.push(Thread { id, is_main: id == process.as_raw(), registers: inferior.registers(number, 0).await? });
         // gdb hides an inlined frame that a step has not entered yet, and the rank's place must not change.
         by_gdb.push(Some(inferior.backtrace(number, LOOK_DEPTH).await?));
     }

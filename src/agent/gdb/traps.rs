@@ -25,8 +25,8 @@ pub enum Trap {
     /// The recorder has seen `MPI_Init` return.
     Started,
     Exit,
-    /// A step is back in its frame from far below.
-    Return,
+    /// Where a step may end, and gdb would not stop by itself.
+    StepEnd,
 }
 
 const ERROR_HANDLERS: &[&str] = &["MPIR_Err_return_comm", "MPIR_Err_return_win"];
@@ -150,7 +150,7 @@ impl Traps {
                 ));
                 return Ok(crash::of_fortran(stack));
             }
-            Trap::Poll | Trap::Started | Trap::Return => self.clear(inferior, trap).await?,
+            Trap::Poll | Trap::Started | Trap::StepEnd => self.clear(inferior, trap).await?,
             Trap::Write => {
                 self.clear(inferior, trap).await?;
                 return Ok(stack

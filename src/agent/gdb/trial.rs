@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use nix::unistd::Pid;
 
-use super::breakpoints;
 use super::evaluation;
 use super::failure::Failure;
 use super::inferior::{Inferior, Stop};
+use super::locations;
 use super::scope::Scope;
 use crate::agent::context::Context;
 use crate::agent::protect::{Protection, ResumeSignal, TrapHandler};
@@ -39,7 +39,7 @@ pub async fn try_out(context: &Rc<Context>, pid: Pid, may_attach: bool, input: i
 
 async fn debug(inferior: &mut Inferior, tracee: Tracee, input: impl Sized) -> Result<(), Failure> {
     inferior.attach(tracee).await?;
-    breakpoints::insert_qualified(inferior, "exit").await?;
+    locations::insert_qualified(inferior, "exit").await?;
     drop(input);
     inferior.run(&MiCommand::new("-exec-continue")).await?;
     let Stop::Breakpoint { thread, .. } = inferior.await_stop().await? else {

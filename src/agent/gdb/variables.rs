@@ -1,37 +1,77 @@
 //! Lists of values: a frame's variables, and the displayed expressions.
 
-use super::evaluation::dereferenced;
+use itertools::Itertools;
+
+use super::evaluation::{dereferenced, is_too_large};
 use super::failure::Failure;
 use super::inferior::Inferior;
-use super::inspect::{first_elements, is_too_large, print};
-use super::parts;
+use super::inspect::{first_elements, print};
 use super::scope::{Scope, bounded};
+use super::{parts, reading};
+use crate::evaluate::{Interpreter, Progress};
 use crate::gdbmi::MiCommand;
 use crate::wire::NamedValue;
 
-pub async fn locals(inferior: &mut Inferior, scope: Scope) -> Result<Vec<NamedValue>, Failure> {
-    // Fortran's arrays and structures are printed one by one, since not all of them can be.
-    let list = MiCommand::new("-stack-list-variables")
-        .flag(if scope.is_fortran { "--simple-values" } else { "--all-values" })
-        .in_frame(scope.thread, scope.level);
-    let fields = inferior.run(&list).await?.fields;
-    let mut seen = std::collections::HashSet::new();
+const NOT_SET: &str = "<not set yet>";
+const MOST_MODULE_VARIABLES: usize = 50;
+
+/// A frame's variables, and after them those of the Fortran modules in its scope.
+pub async fn locals(inferior: &mut Inferior, scope: Scope, only_arguments: bool) -> Result<Vec<NamedValue>, Failure> {
+    let list =
+        MiCommand::new("-stack-list-variables").flag(if scope.is_fortran { "--no-values" } else { "--all-values" });
+    let fields = inferior.run(&list.in_frame(scope.thread, scope.level)).await?.fields;
+    let is_generated =
+        |name: &str| name.starts_with("__for_") || (scope.is_fortran && (name.starts_with('_') || name.contains('.')));
+    let listed = fields.list("variables").filter(|variable| !only_arguments || variable.text("arg").is_some());
+    let listed = listed.filter_map(|variable| Some((variable.text("name")?, variable.text("value"))));
+    let listed: Vec<(&str, Option<&str>)> = listed.filter(|(name, _)| !is_generated(name)).collect();
+    // The innermost of several variables of one name comes first.
+    let names: Vec<String> = listed.iter().map(|&(name, _)| name.to_owned()).unique().collect();
+    let (all, with_modules) = (names.clone(), scope.is_fortran && !only_arguments);
+    let own =
+        reading::ask(inferior, scope, "", move |frame, _| Ok(own_texts(frame, all, scope.is_caller, with_modules)))
+            .await?;
     let mut answers = Vec::new();
-    for variable in fields.list("variables") {
-        // The innermost of several variables of one name comes first.
-        let Some(name) = variable.text("name").filter(|name| seen.insert(*name) && !name.starts_with("__for_")) else {
-            continue;
+    for (name, own) in own.unwrap_or_else(|_| names.into_iter().map(|name| (name, None)).collect()) {
+        let by_gdb = listed.iter().find(|(other, _)| *other == name).and_then(|&(_, text)| text);
+        let value = match (own, by_gdb) {
+            (Some(text), _) => Ok(bounded(text)),
+            (None, None) => print(inferior, scope, &name, None).await?,
+            (None, Some(text)) => match text.strip_prefix("<error reading variable") {
+                Some(why) if is_too_large(why) => first_elements(inferior, scope, &name, None).await?,
+                Some(_) => Err(text.trim_matches(['<', '>']).to_owned()),
+                None => Ok(bounded(dereferenced(inferior, scope, &name, text).await?)),
+            },
         };
-        let text = variable.text("value").unwrap_or_default();
-        let value = match text.strip_prefix("<error reading variable") {
-            _ if variable.text("value").is_none() => print(inferior, scope, name, None).await?,
-            Some(why) if is_too_large(why) => first_elements(inferior, scope, name, None).await?,
-            Some(_) => Err(text.trim_matches(['<', '>']).to_owned()),
-            None => Ok(bounded(dereferenced(inferior, scope, name, text).await?)),
-        };
-        answers.push(parts::variable(name.to_owned(), Some(name.to_owned()), value, scope.is_fortran));
+        answers.push(parts::variable(name.clone(), Some(name), value, scope.is_fortran));
     }
     Ok(answers)
+}
+
+/// The names to show, each with its text unless that is left to gdb.
+fn own_texts(
+    interpreter: &Interpreter<'_>,
+    mut names: Vec<String>,
+    is_caller: bool,
+    with_modules: bool,
+) -> Vec<(String, Option<String>)> {
+    let frame = interpreter.frame;
+    let is_before_line =
+        !is_caller && frame.symbols.line_starts(frame.address).contains(&(frame.address, frame.line()));
+    if with_modules {
+        // gdb lists gfortran's notes of some module variables as locals.
+        names.retain(|name| frame.local(name).is_some());
+        let others = frame.module_variable_names().into_iter().filter(|name| !names.contains(name));
+        names.extend(others.take(MOST_MODULE_VARIABLES).collect_vec());
+    }
+    let with_text = |name: String| match frame.progress_of(&name, is_before_line) {
+        Progress::NotDeclared => None,
+        Progress::NotSet => Some((name, Some(NOT_SET.to_owned()))),
+        Progress::Set => {
+            Some((name.clone(), frame.is_fortran.then(|| interpreter.printed(&name, None).ok()).flatten()))
+        }
+    };
+    names.into_iter().filter_map(with_text).collect()
 }
 
 pub async fn show(inferior: &mut Inferior, scope: Scope, expressions: &[String]) -> Result<Vec<NamedValue>, Failure> {

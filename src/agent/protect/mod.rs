@@ -6,6 +6,8 @@
 mod gdb_libraries;
 #[cfg(target_arch = "x86_64")]
 mod leftovers;
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only a trap handler makes one"))]
+mod patch_space;
 mod resume_signal;
 #[cfg(target_arch = "x86_64")]
 pub mod system_call;
@@ -18,6 +20,7 @@ use nix::sys::signal::{SigSet, Signal};
 use tokio::process::Command;
 
 pub use self::gdb_libraries::GdbLibraries;
+pub use self::patch_space::PatchSpace;
 pub use self::resume_signal::ResumeSignal;
 #[cfg(target_arch = "x86_64")]
 pub use self::trap_handler::TrapHandler;

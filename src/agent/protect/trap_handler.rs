@@ -9,6 +9,7 @@ use nix::unistd::Pid;
 use object::{Object, ObjectSegment, ObjectSymbol};
 use procfs::process::Process;
 
+use super::patch_space::PatchSpace;
 use super::{leftovers, system_call};
 use crate::agent::processes::signal_bit;
 use crate::agent::tracee::Tracee;
@@ -30,6 +31,7 @@ struct Image {
     own_action: u64,
     earlier_action: u64,
     queried_action: u64,
+    patch_space: u64,
 }
 
 impl Image {
@@ -52,6 +54,7 @@ impl Image {
             own_action: offset("pdbg_own_action")?,
             earlier_action: offset("pdbg_earlier_action")?,
             queried_action: offset("pdbg_queried_action")?,
+            patch_space: offset("pdbg_patch_space")?,
         })
     }
 }
@@ -88,7 +91,15 @@ impl TrapHandler {
         let runnable = [start, image.code.len() as u64, (libc::PROT_READ | libc::PROT_EXEC) as u64];
         system_call::make(tracee, libc::SYS_mprotect, &runnable).await?;
         swap_action(tracee, start + image.own_action, start + image.earlier_action).await?;
+        if let Ok(space) = PatchSpace::map(tracee).await {
+            memory.write(start + image.patch_space, bytemuck::bytes_of(&space))?;
+        }
         Ok(handler)
+    }
+
+    pub fn patch_space(self) -> Option<PatchSpace> {
+        let bytes = ProcessMemory::of(self.pid).copy(self.start + self.image.patch_space, size_of::<PatchSpace>())?;
+        Some(bytemuck::pod_read_unaligned::<PatchSpace>(&bytes)).filter(|space| space.data != 0)
     }
 
     /// After gdb has ended, in whichever way. A handler that cannot be removed does nothing by itself.
@@ -100,7 +111,11 @@ impl TrapHandler {
             // A handler that the program has set since may call this one.
             if current == self.start + self.image.on_trap || current == libc::SIG_DFL as u64 {
                 swap_action(&mut tracee, self.start + self.image.earlier_action, 0).await?;
+                let space = self.patch_space();
                 self.unmap(&mut tracee).await?;
+                if let Some(space) = space {
+                    space.unmap_if_unused(&mut tracee).await?;
+                }
             }
             Ok::<(), String>(())
         };
@@ -129,6 +144,7 @@ impl TrapHandler {
     /// A thread that has just met a trap needs both the handler and the breakpoint, so it goes first.
     async fn clear_leftovers(self, tracee: &mut Tracee) -> Result<(), String> {
         const TRIES: usize = 200;
+        self.patch_space().into_iter().for_each(|space| space.remove_jumps(self.pid));
         for _ in 0..TRIES {
             let threads = tracee.threads();
             threads.iter().copied().for_each(leftovers::clear_debug_registers);
@@ -145,7 +161,10 @@ impl TrapHandler {
 
     fn is_needed_by(self, thread: Pid) -> bool {
         let status = Process::new(thread.as_raw()).and_then(|task| task.status());
-        let is_inside = |address: u64| (self.start..self.start + self.image.size).contains(&address);
+        let is_inside = |address: u64| {
+            (self.start..self.start + self.image.size).contains(&address)
+                || self.patch_space().is_some_and(|space| space.holds(address))
+        };
         status.is_ok_and(|status| status.sigpnd & signal_bit(Signal::SIGTRAP) != 0)
             || ptrace::getregs(thread).is_ok_and(|registers| is_inside(registers.rip))
     }

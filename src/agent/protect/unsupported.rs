@@ -16,6 +16,10 @@ impl TrapHandler {
 
     pub async fn remove(self) {}
 
+    pub fn patch_space<T>(self) -> Option<T> {
+        None
+    }
+
     pub fn reinstaller(self, _: Pid) -> Option<u64> {
         None
     }

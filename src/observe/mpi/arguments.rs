@@ -2,12 +2,12 @@
 //! or else from the source line.
 
 use super::family::Family;
-use super::source::SourceFile;
-use super::source_files::SourceFiles;
+
+use crate::evaluate::{Interpreter, StackFrame};
 use crate::model::Unreadable;
 use crate::observe::stacks::Caller;
 use crate::symbols::tokens::{Token, spelled};
-use crate::symbols::{Home, Locator, Site, Symbols, Variables, evaluate, is_fortran};
+use crate::symbols::{Home, Site, SourceFile, Symbols, is_fortran};
 
 pub struct Argument {
     pub value: Result<i64, Unreadable>,
@@ -19,7 +19,6 @@ pub fn with_arguments<T>(
     call: &str,
     caller: &Caller<'_>,
     symbols: &Symbols<'_>,
-    sources: &SourceFiles,
     family: &Family,
     use_them: impl FnOnce(&dyn Fn(usize, &str) -> Argument) -> T,
 ) -> T {
@@ -28,19 +27,18 @@ pub fn with_arguments<T>(
     };
     let is_fortran = caller.frame.file.as_deref().is_some_and(is_fortran);
     let (site, line) = (binary.call_site(offset, call), caller.frame.line.unwrap_or(0));
-    let locator = site.as_deref().map(|site| Locator {
-        site,
-        binary: &binary,
-        bias: (caller.address - offset).wrapping_sub(binary.base()),
-        registers: caller.registers.as_ref(),
-        memory: &symbols.memory,
+    let frame = StackFrame::at(symbols, caller.address - 1, caller.inlined).map(|frame| StackFrame {
+        registers: caller.registers.as_ref().map(|registers| registers.preserved),
+        frame_address: caller.registers.as_ref().map(|registers| registers.frame_address),
+        place: caller.frame.clone(),
+        ..frame
     });
+    let locator = frame.as_ref().map(StackFrame::locator);
     let constants = &|name: &str| family.constant(name, is_fortran);
-    let variables = Variables { locator, constants, modules: is_fortran.then(|| binary.module_variables()), line };
-    let source = sources.get(symbols, caller.frame, caller.address);
+    let source = symbols.source(caller.frame, caller.address);
     let noted = |position: usize, name: &str| {
         let (locator, (register, _)) = locator.zip(symbols.target.arch().arguments.get(position))?;
-        let value = locator.compute(locator.site.scopes.first()?, *locator.site.values.get(register)?, None)?;
+        let value = locator.compute(locator.scopes.first()?, *site.as_ref()?.values.get(register)?, None)?;
         Some(match is_fortran {
             true => (locator.read(&Home::Memory(value), 4)? as i32).into(),
             false if name == "comm" && family.is_open_mpi => value.cast_signed(),
@@ -54,7 +52,10 @@ pub fn with_arguments<T>(
             .and_then(|file| written(file, call, line, site.as_deref(), position, name));
         let text = written.as_ref().ok().map(|tokens| spelled(tokens).chars().take(60).collect::<String>());
         let from_source = || {
-            evaluate(written?, is_fortran, &variables)
+            let tokens = written?;
+            frame
+                .as_ref()
+                .and_then(|frame| Interpreter::new(frame, constants, false).argument(tokens))
                 .ok_or_else(|| Unreadable::Expression(text.clone().unwrap_or_default()))
         };
         Argument { value: noted(position, name).map_or_else(from_source, Ok), text }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::source::{SourceFile, WrittenCall};
 use crate::symbols::tokens::{Language, Token, bracketed};
+use crate::symbols::{SourceFile, WrittenCall};
 
 /// With `@` for the flag.
 const UNSET: &[&str] = &["! @", ".not. @", "@ == 0", "0 == @", "@ != 1"];
@@ -21,39 +21,43 @@ const HARMLESS_CALLS: &[&str] = &[
     "printf", "fprintf", "puts", "fflush", "flush", "write", "mpi_wtime", "sqrt", "sin", "cos", "mod",
 ];
 
-impl SourceFile {
+/// A source file, asked about its polling loops.
+pub struct PollingLoops<'a>(pub &'a SourceFile);
+
+impl PollingLoops<'_> {
     /// Whether the loop around a polling call is as good as a wait.
     pub fn only_polls(&self, call: &WrittenCall, flag_position: usize) -> bool {
-        let flag = self.argument(call, flag_position, "flag").unwrap_or_default();
+        let flag = self.0.argument(call, flag_position, "flag").unwrap_or_default();
         let ([flag] | [_, flag], Some(whole)) = (flag, self.loop_around(call)) else { return false };
-        let start = call.tokens.start - usize::from(self.code[call.tokens.start - 1].is("call"));
+        let start = call.tokens.start - usize::from(self.0.code[call.tokens.start - 1].is("call"));
         let mut left_out: Vec<Range<usize>> = whole.clone().filter_map(|at| self.error_check(at)).collect();
         left_out.push(start..call.tokens.end);
         for wrapper in whole.clone().filter_map(|at| self.statement_wrapper(at)) {
             left_out.extend([wrapper.start..wrapper.start + 1, wrapper.end - 4..wrapper.end]);
         }
         let kept = whole.filter(|at| !left_out.iter().any(|range| range.contains(at)));
-        let rest: Vec<&Token> = kept.map(|at| &self.code[at]).collect();
-        is_wait(&rest, &self.code[call.tokens.clone()], flag, self.language)
+        let rest: Vec<&Token> = kept.map(|at| &self.0.code[at]).collect();
+        is_wait(&rest, &self.0.code[call.tokens.clone()], flag, self.0.language)
     }
 
     /// Whether debug information may give `line` for a polling call. gfortran can give that of its loop.
     pub fn may_stand_at(&self, call: &WrittenCall, line: u32) -> bool {
-        let is_head = |whole: Range<usize>| self.language != Language::C && self.code[whole.start].line == line;
+        let is_head = |whole: Range<usize>| self.0.language != Language::C && self.0.code[whole.start].line == line;
         call.lines.contains(&line) || self.loop_around(call).is_some_and(is_head)
     }
 
     /// The `do { ... } while (0)` of a macro, if one starts at `at`.
     fn statement_wrapper(&self, at: usize) -> Option<Range<usize>> {
-        let body = self.code[at..].split_first().filter(|(first, _)| first.is("do") && self.language == Language::C)?.1;
+        let body =
+            self.0.code[at..].split_first().filter(|(first, _)| first.is("do") && self.0.language == Language::C)?.1;
         let end = at + 1 + bracketed(body).filter(|_| body[0].is("{"))?.1 + 4;
-        let tail = self.code.get(end - 4..end)?;
+        let tail = self.0.code.get(end - 4..end)?;
         (tail[0].is("while") && (tail[2].is("0") || tail[2].is("false"))).then_some(at..end)
     }
 
     /// An `if (code != MPI_SUCCESS)` with what it does, if one starts at `at`.
     fn error_check(&self, at: usize) -> Option<Range<usize>> {
-        let code = &self.code;
+        let code = &self.0.code;
         let body = at + 1 + bracketed(code.get(at + 1..).filter(|_| code[at].is("if"))?)?.1;
         let has = |word: &str| code[at..body].iter().any(|token| token.text.eq_ignore_ascii_case(word));
         if !has("MPI_SUCCESS") || !has("!=") || has("||") {
@@ -62,7 +66,7 @@ impl SourceFile {
         let past = |wanted: &dyn Fn(usize) -> bool| Some((body..code.len()).find(|&index| wanted(index))? + 1);
         let end = match code.get(body)? {
             first if first.is("{") => body + bracketed(&code[body..])?.1,
-            _ if self.language == Language::C => past(&|index| code[index].is(";"))?,
+            _ if self.0.language == Language::C => past(&|index| code[index].is(";"))?,
             first if first.is("then") => past(&|index| code[index].is("endif") || code[index - 1].is("end"))?,
             first => past(&|index| code[index].line != first.line)? - 1,
         };
@@ -70,7 +74,7 @@ impl SourceFile {
     }
 
     fn loop_around(&self, call: &WrittenCall) -> Option<Range<usize>> {
-        let code = &self.code;
+        let code = &self.0.code;
         let next =
             |from: usize, wanted: &[&str]| (from..code.len()).find(|&index| wanted.contains(&&*code[index].text));
         let is_head = |&at: &usize| {
@@ -78,7 +82,7 @@ impl SourceFile {
             ["while", "for", "do"].contains(&&*code[at].text) && !ends_wrapper && self.statement_wrapper(at).is_none()
         };
         let start = (0..call.tokens.start).rfind(is_head)?;
-        let end = if self.language == Language::C {
+        let end = if self.0.language == Language::C {
             let body = start + 1 + if code[start].is("do") { 0 } else { bracketed(&code[start + 1..])?.1 };
             let end = if code[body].is("{") { body + bracketed(&code[body..])?.1 } else { next(body, &[";"])? + 1 };
             if code[start].is("do") { next(end, &[";"])? } else { end }
@@ -112,7 +116,7 @@ fn is_wait(rest: &[&Token], call: &[Token], flag: &Token, language: Language) ->
 
 /// The loop without its condition, if that is the flag or none.
 fn body(text: &str) -> Option<String> {
-    let conditions = || UNSET.iter().chain(&["1", "true"]);
+    let conditions = || UNSET.iter().chain(&["1", "true", ".true."]);
     if let Some(head) = text.strip_prefix("for ( ") {
         let (_, condition, rest) = head.splitn(3, ';').collect_tuple()?;
         return conditions().chain([&""]).contains(&condition.trim()).then(|| rest.to_owned());
@@ -161,7 +165,7 @@ mod tests {
             ("a.c", "while (!done) sleep(1); TEST;", false),
         ] {
             let file = SourceFile::parse(&text.replace("TEST", "MPI_Test(&r, &done, s)"), Path::new(name));
-            assert_eq!(file.only_polls(file.calls("MPI_Test").next().unwrap(), 1), waits, "{text}");
+            assert_eq!(PollingLoops(&file).only_polls(file.calls("MPI_Test").next().unwrap(), 1), waits, "{text}");
         }
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::arguments::{self, Argument};
 use super::family::Family;
 use super::signatures;
-use super::source_files::SourceFiles;
 use crate::model::{
     Communicator, Evidence, Given, Members, MpiCall, Parameter, Transfer, TransferKind, Unknown, Unreadable,
 };
@@ -18,7 +17,7 @@ const BULK_COLLECTIVE: i64 = 1 << 22;
 const BULK_MESSAGE: i64 = 1 << 26;
 
 /// The call, and its number of elements if that alone may explain a long stay.
-pub fn read(symbols: &Symbols<'_>, sources: &SourceFiles, thread: &ThreadStack, name: &str) -> (MpiCall, Option<u64>) {
+pub fn read(symbols: &Symbols<'_>, thread: &ThreadStack, name: &str) -> (MpiCall, Option<u64>) {
     let (transfers, evidence) = (vec![Transfer::unknown(name)], Evidence::Stacks);
     let mut call =
         MpiCall { name: name.to_owned(), place: thread.frame().cloned(), transfers, evidence, unknown: None };
@@ -32,7 +31,7 @@ pub fn read(symbols: &Symbols<'_>, sources: &SourceFiles, thread: &ThreadStack, 
         return (call, None);
     };
     let family = Family::of(symbols);
-    let bulk = arguments::with_arguments(name, &caller, symbols, sources, &family, |argument| {
+    let bulk = arguments::with_arguments(name, &caller, symbols, &family, |argument| {
         let is_fortran = caller.frame.file.as_deref().is_some_and(is_fortran);
         let uses = |wanted: fn(&str) -> bool| symbols.program_calls(wanted);
         Reading { parameters, argument, family: &family, is_fortran, call: RefCell::new(&mut call) }.fill(&uses)

@@ -2,21 +2,21 @@
 
 use super::execution::Execution;
 use super::listing;
-use crate::model::{Body, BreakKind, BreakRequest, Frame, RankSet, count};
+use crate::model::{Body, BreakRequest, LineAnchor, RankSet, count};
 use crate::session::asking::ask_ranks;
 use crate::session::state::Session;
-use crate::transport::Contact;
+
 use crate::wire::rank_requests::{Break, Delete, Enable, Ignore};
 
 /// A rank that has not answered in time may yet set the breakpoint, and must not keep what no list shows.
-fn take_back(session: &mut Session, number: u32, ranks: &RankSet) {
+pub fn take_back(session: &mut Session, number: u32, ranks: &RankSet) {
     session.tell_ranks(ranks, Delete { numbers: vec![number] });
 }
 
 pub async fn add(execution: &mut Execution<'_>, mut request: BreakRequest) -> Result<Body, String> {
     let mut breakpoint = execution.session.breakpoints.add(request.clone(), execution.focus.clone());
     let number = breakpoint.number;
-    if request.kind != BreakKind::Watch {
+    if !request.kind.is_watch() {
         request.location = listing::qualified(execution.session, &execution.focus, request.location);
     }
     let set = match execution.ask(Break { number, request }).await {
@@ -30,6 +30,13 @@ pub async fn add(execution: &mut Execution<'_>, mut request: BreakRequest) -> Re
     if let Some(entry) = execution.session.breakpoints.get_mut(number) {
         entry.ranks = &entry.ranks & &breakpoint.ranks;
         entry.resolved = breakpoint.resolved.clone().or(entry.resolved.take());
+    }
+    let is_on_line = breakpoint.request.location.rsplit(':').next().is_some_and(|line| line.parse::<u32>().is_ok());
+    let may_be_set_again = execution.session.job.request().is_some() || execution.session.breakpoints.are_kept;
+    if let Some(place) = breakpoint.resolved.as_ref().filter(|_| is_on_line && may_be_set_again) {
+        let anchor =
+            listing::source(execution.session, place).await.ok().and_then(|text| LineAnchor::of(&text, place.line?));
+        execution.session.breakpoints.set_line(number, place.path.clone().zip(anchor));
     }
     Ok(Body::Breakpoint(breakpoint))
 }
@@ -55,32 +62,4 @@ pub async fn ignore(execution: &mut Execution<'_>, number: u32, hits: u64) -> Re
     execution.ask_quietly(&ranks, Ignore { number, count: hits }).await;
     execution.session.breakpoints.set_ignore_count(number, hits);
     Ok(Body::Note(format!("each rank passes over the next {} of breakpoint {number}", count(hits, "hit"))))
-}
-
-/// Sets the breakpoints in a job that was launched again. A watchpoint's place in memory is gone.
-pub async fn restore(session: &mut Session) {
-    for old in session.breakpoints.all() {
-        let (number, mut request) = (old.number, old.request);
-        if let (Ok(line), Some(path)) = (request.location.parse(), old.resolved.and_then(|place| place.path)) {
-            request.location = Frame::gdb_location(&path, line);
-        }
-        let ranks =
-            if request.kind == BreakKind::Watch { RankSet::default() } else { &old.ranks & session.ranks.all() };
-        let set = ask_ranks(session, &ranks, Break { number, request }).await;
-        take_back(session, number, &(&ranks - &set.succeeded));
-        if set.succeeded.is_empty() {
-            session.breakpoints.remove(number);
-            session.notices.warn(format!("breakpoint {number} cannot be set in the new job, and is deleted"));
-        }
-        if !old.enabled {
-            session.tell_ranks(&set.succeeded, Enable { numbers: vec![number], enabled: false });
-        }
-        if let Some(count) = session.breakpoints.ignore_count(number) {
-            session.tell_ranks(&set.succeeded, Ignore { number, count });
-        }
-        if let Some(entry) = session.breakpoints.get_mut(number) {
-            (entry.ranks, entry.hits) = (set.succeeded, 0);
-            entry.resolved = set.answers.into_iter().next().map(|(place, _)| place);
-        }
-    }
 }

@@ -1,17 +1,21 @@
 //! Takes each command to the function that carries it out.
 
 use super::execution::Execution;
-use super::{breakpoints, frames, job, listing, motion, moves, save, sets, stacks, values, why};
+use super::{breakpoints, frames, job, keeping, listing, motion, moves, save, sets, stacks, values, why};
 use crate::model::{Body, ByRank, Command, Reply};
 use crate::session::handle::{Notice, Task};
 use crate::session::state::Session;
-use crate::wire::rank_requests::{Locals, Parts};
+use crate::wire::rank_requests::{Examine, Locals, Parts, TypeOf};
 
 pub async fn perform(session: &mut Session, task: Task) {
     match task {
         Task::Command { ticket, text, command } => {
             session.front_end.begin_command();
+            let changes_what_is_kept = command.changes_what_is_kept();
             let reply = execute(session, text, command).await;
+            if changes_what_is_kept && reply.error.is_none() {
+                keeping::store(session);
+            }
             // The hits of a command that still waits are told together, not in the order of their arrival.
             if session.front_end.end_command() {
                 session.tell_stops(!matches!(reply.body, Body::Groups { .. }));
@@ -88,12 +92,26 @@ async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body
         }
         Command::Names => listing::names(execution.session).await,
         Command::Print { expression, format } => values::print(execution, expression, format).await,
-        Command::Locals => values::listed(execution, Locals {}).await,
+        Command::Search(text) => listing::search(execution.session, &text).await,
+        Command::Edit(location) => listing::edit(execution.session, &execution.focus, location.as_deref()).await,
+        Command::Skip(pattern) => Ok(moves::skip(execution.session, pattern)),
+        Command::Unskip(pattern) => moves::unskip(execution.session, pattern),
+        Command::Restore => keeping::restore(execution).await,
+        Command::OfferKept => keeping::offer(execution.session),
+        Command::TypeOf { expression, is_opened } => {
+            execution.values(TypeOf { expression, is_opened }).await.map(Body::Values)
+        }
+        Command::Examine { format, expression } => {
+            execution.values(Examine { format, expression }).await.map(Body::Values)
+        }
+        Command::Members(expression) => Ok(values::members(execution, expression).await),
+        Command::Locals => values::listed(execution, Locals { only_arguments: false }).await,
+        Command::Arguments => values::listed(execution, Locals { only_arguments: true }).await,
         Command::Expand(expression) => values::listed(execution, Parts { expression }).await,
         Command::Display(expression) => values::display(execution, expression).await,
         Command::Undisplay(expression) => values::undisplay(execution.session, expression.as_deref()),
         Command::Stats(expression) => values::statistics(execution, expression).await,
-        Command::View { expression, origin } => values::view(execution, expression, origin).await,
+        Command::View { expression, origin, planes } => values::view(execution, expression, origin, planes).await,
         Command::Call(expression) => values::call(execution, expression).await,
         Command::Why => why::why(execution.session).await.map(|diagnosis| Body::Diagnosis(Box::new(diagnosis))),
         Command::Queues => {

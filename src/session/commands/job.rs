@@ -1,7 +1,7 @@
 //! The commands about the job as a whole: its processes, and starting, leaving or ending it.
 
-use super::breakpoints;
 use super::execution::Execution;
+use super::keeping;
 use crate::model::{Body, ProcessRow};
 use crate::session::asking::ask_nodes;
 use crate::session::handle::Question;
@@ -43,7 +43,7 @@ pub async fn restart(execution: &mut Execution<'_>) -> Result<Body, String> {
         return Err(format!("{error:#}"));
     }
     execution.focus = session.selection.focus().clone();
-    breakpoints::restore(execution.session).await;
+    keeping::after_restart(execution.session).await;
     Ok(execution.groups(None))
 }
 

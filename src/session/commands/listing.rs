@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Body, Frame, Group, Listing, RankSet};
+use crate::model::{Body, Frame, Group, Listing, RankSet, count};
 use crate::session::asking::{ask_nodes, ask_one_node, ask_ranks};
 use crate::session::saved;
 use crate::session::state::Session;
@@ -32,7 +32,7 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
     if text.is_err() {
         text = read_here(session, &moved).await;
         if text.is_ok() {
-            warn_if_newer(session, &moved).await;
+            warn_if_newer(session, path).await;
         } else if !session.job.is_in_container() {
             text = from_a_node(session, &moved).await.or(text);
         }
@@ -77,9 +77,14 @@ async fn from_a_node(session: &mut Session, path: &Path) -> io::Result<String> {
     text.ok_or(io::ErrorKind::NotFound.into())
 }
 
-async fn warn_if_newer(session: &mut Session, source: &Path) {
-    if ask_one_node(session, BuildTime {}).await.flatten().is_some_and(|built| system::is_newer(source, built)) {
-        let name = source.file_name().unwrap_or_default().display();
+pub async fn is_newer_than_program(session: &mut Session, path: &str) -> bool {
+    let source = session.options.source_map.apply(path);
+    ask_one_node(session, BuildTime {}).await.flatten().is_some_and(|built| system::is_newer(&source, built))
+}
+
+async fn warn_if_newer(session: &mut Session, path: &str) {
+    if is_newer_than_program(session, path).await {
+        let name = Path::new(path).file_name().unwrap_or_default().display();
         session
             .notices
             .warn(format!("{name} is newer than the program, so its lines may not be those that run; build again"));
@@ -122,25 +127,67 @@ pub async fn names(session: &mut Session) -> Result<Body, String> {
     names.map(Body::Names).ok_or_else(|| "no node can tell the program's names".to_owned())
 }
 
-/// `location` is `LINE`, `FILE:LINE` or `FUNCTION`, perhaps followed by `,LAST`.
+/// Without a capital in `text`, letter case does not count.
+pub async fn search(session: &mut Session, text: &str) -> Result<Body, String> {
+    const SHOWN: usize = 200;
+    let Body::Names(names) = names(session).await? else { return Ok(Body::Done) };
+    let fold = |line: &str| if text.contains(char::is_uppercase) { line.to_owned() } else { line.to_lowercase() };
+    let (mut matches, mut total, mut unread) = (Vec::new(), 0, Vec::new());
+    for file in names.files {
+        match source(session, &file).await {
+            _ if session.is_cancelled() => return Err("interrupted".to_owned()),
+            Err(why) => unread.push(why),
+            Ok(source) => {
+                for (number, line) in (1..).zip(source.lines()).filter(|(_, line)| fold(line).contains(text)) {
+                    total += 1;
+                    matches.extend(
+                        (matches.len() < SHOWN)
+                            .then(|| (Frame { line: Some(number), ..file.clone() }, line.trim().to_owned())),
+                    );
+                }
+            }
+        }
+    }
+    if let Some(first) = unread.first() {
+        session.notices.warn(format!("the search leaves out {}: {first}", count(unread.len() as u64, "file")));
+    }
+    Ok(Body::Matches(matches, total))
+}
+
+/// The place, with the path at which this host has its file.
+pub async fn edit(session: &mut Session, focus: &RankSet, location: Option<&str>) -> Result<Body, String> {
+    let frame = frame_at(session, focus, location).await?;
+    let path =
+        session.options.source_map.apply(frame.path.as_deref().ok_or("that place has no source; compile it with -g")?);
+    match read_here(session, &path).await {
+        Ok(_) => Ok(Body::Edit(Frame { path: Some(path.display().to_string()), ..frame })),
+        Err(error) => Err(format!("cannot read {} on this host: {error}; give --source-map OLD=NEW", path.display())),
+    }
+}
+
+/// `location` is `LINE`, `FILE:LINE` or `FUNCTION`.
+async fn frame_at(session: &mut Session, focus: &RankSet, location: Option<&str>) -> Result<Frame, String> {
+    let current = current_frame(session, focus).ok_or("the focus is not in your code; name a place, as in FILE:LINE");
+    let Some(location) = location else { return Ok(current?) };
+    let (file, line) = location.rsplit_once(':').unwrap_or(("", location));
+    Ok(match line.parse().ok() {
+        line @ Some(_) if file.is_empty() => Frame { line, ..current? },
+        line @ Some(_) => Frame { line, ..resolve(session, focus, format!("{file}:1")).await? },
+        None => resolve(session, focus, location.to_owned()).await?,
+    })
+}
+
+/// The location may be followed by `,LAST`.
 pub async fn list(session: &mut Session, focus: &RankSet, location: Option<String>) -> Result<Listing, String> {
-    let current = current_frame(session, focus).ok_or("the focus is not in your code; name a place: list FILE:LINE");
     let (location, last) = match location.as_deref().and_then(|text| text.rsplit_once(',')) {
         Some((start, last)) if last.trim().parse::<u32>().is_ok() => {
             (Some(start.trim()), last.trim().parse::<u32>().ok())
         }
         _ => (location.as_deref(), None),
     };
-    let frame = match location {
-        None => session.source_files.continuation().cloned().map_or(current, Ok)?,
-        Some(location) => {
-            let (file, line) = location.rsplit_once(':').unwrap_or(("", location));
-            match line.parse().ok() {
-                line @ Some(_) if file.is_empty() => Frame { line, ..current? },
-                line @ Some(_) => Frame { line, ..resolve(session, focus, format!("{file}:1")).await? },
-                None => resolve(session, focus, location.to_owned()).await?,
-            }
-        }
+    let frame = match session.source_files.continuation().filter(|_| location.is_none()) {
+        Some(next) => next.clone(),
+        None => frame_at(session, focus, location).await?,
     };
     let text = source(session, &frame).await?;
     let (file, path, line) =

@@ -6,6 +6,7 @@ mod execution;
 mod frames;
 mod interpreter;
 mod job;
+mod keeping;
 mod listing;
 mod motion;
 mod moves;

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use tokio::time::Instant;
 
 use super::deadlock_poller::DeadlockPoller;
 use super::execution::{Execution, ServeAside};
 use crate::model::{Activity, Aftermath, Body, Diagnosis, RankSet, Reason, State};
+use crate::report::text::tested;
 use crate::session::asking::ask_ranks;
 use crate::session::handle::Task;
 use crate::session::nodes::Asked;
@@ -33,6 +35,7 @@ pub struct MoveWait {
     /// How many awaited ranks still move, and when that number last fell.
     last_stop: (u64, Instant),
     said_all_wait: bool,
+    has_told_tests: bool,
     deadlock: Option<Box<Diagnosis>>,
     serve_aside: ServeAside,
 }
@@ -54,6 +57,7 @@ impl MoveWait {
             stalled_before,
             last_stop: (0, Instant::now()),
             said_all_wait: false,
+            has_told_tests: false,
             deadlock: None,
             serve_aside: *serve_aside,
         }
@@ -63,6 +67,9 @@ impl MoveWait {
     pub async fn finish(mut self, session: &mut Session, moved: &RankSet) -> Body {
         self.awaited |= moved;
         let reason = self.reason(session).await;
+        if self.has_told_tests {
+            session.notices.progress(String::new());
+        }
         self.settling.take().into_iter().for_each(|(asked, _)| drop(session.nodes.close(asked)));
         // The ranks that explain the reason belong to the answer, also from outside the focus.
         match reason {
@@ -87,7 +94,7 @@ impl MoveWait {
         let timeout = session.timeout();
         let mut poller = DeadlockPoller::new();
         let asides_from = started + ASIDES_AFTER;
-        let mut loss_told_by = None;
+        let (mut loss_told_by, mut told_tests) = (None, session.breakpoints.tests());
         loop {
             if session.is_cancelled() {
                 return Reason::Interrupted;
@@ -99,7 +106,13 @@ impl MoveWait {
                 // The others get a moment to finish their step, but the user must hear of the loss.
                 loss_told_by.get_or_insert(Instant::now() + Duration::from_secs(1));
             }
-            let now = Instant::now();
+            let (now, tests) = (Instant::now(), session.breakpoints.tests());
+            if now >= asides_from && tests != told_tests {
+                session.notices.progress(
+                    tests.iter().map(|&(number, times)| format!("breakpoint {number}: {}", tested(times))).join("; "),
+                );
+                (told_tests, self.has_told_tests) = (tests, true);
+            }
             match self.judge(session) {
                 Some(_) if loss_told_by.is_some() => return Reason::Lost,
                 Some(reason) => return reason,

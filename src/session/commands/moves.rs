@@ -4,6 +4,7 @@ use super::execution::Execution;
 use super::motion::{self, MoveWait};
 use super::{listing, values};
 use crate::model::{Body, Motion, Position, Reason, Regrouping, regroupings};
+use crate::session::state::Session;
 use crate::wire::rank_requests::{Gdb, Move};
 
 pub async fn move_ranks(
@@ -17,6 +18,9 @@ pub async fn move_ranks(
     let before = execution.session.groups(execution.session.ranks.all());
     let motion = match motion {
         Motion::Advance(location) => Motion::Advance(listing::qualified(execution.session, &execution.focus, location)),
+        Motion::Until(location) => {
+            Motion::Until(location.map(|location| listing::qualified(execution.session, &execution.focus, location)))
+        }
         other => other,
     };
     let mut body = repeat(execution, motion, times, background).await?;
@@ -35,7 +39,8 @@ async fn repeat(execution: &mut Execution<'_>, motion: Motion, times: u32, backg
     for _ in 0..times {
         let wait = MoveWait::new(execution);
         let under_way = execution.focus.overlaps(&execution.session.ranks.stalled());
-        let moved = execution.ask_quietly(&execution.focus.clone(), Move { motion: motion.clone() }).await.succeeded;
+        let request = Move { motion: motion.clone(), skipped: execution.session.selection.skipped.clone() };
+        let moved = execution.ask_quietly(&execution.focus.clone(), request).await.succeeded;
         execution.session.selection.set_position(Position::default(), &moved);
         if moved.is_empty() && !under_way && !execution.session.is_cancelled() {
             return if let Body::Done = body { Err(execution.why_nobody()) } else { Ok(body) };
@@ -51,6 +56,21 @@ async fn repeat(execution: &mut Execution<'_>, motion: Motion, times: u32, backg
         }
     }
     Ok(body)
+}
+
+pub fn skip(session: &mut Session, pattern: Option<String>) -> Body {
+    let skipped = &mut session.selection.skipped;
+    skipped.extend(pattern.filter(|pattern| !skipped.contains(pattern)));
+    let own: String = skipped.iter().map(|pattern| format!("{pattern}, ")).collect();
+    Body::Note(format!("step passes over {own}one-line accessors and libraries"))
+}
+
+pub fn unskip(session: &mut Session, pattern: Option<String>) -> Result<Body, String> {
+    if let Some(unknown) = pattern.as_ref().filter(|pattern| !session.selection.skipped.contains(pattern)) {
+        return Err(format!("{unknown} is not skipped; `skip` lists what is"));
+    }
+    session.selection.skipped.retain(|own| pattern.as_ref().is_some_and(|pattern| pattern != own));
+    Ok(skip(session, None))
 }
 
 pub async fn interrupt(execution: &mut Execution<'_>) -> Body {

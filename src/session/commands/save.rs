@@ -82,7 +82,9 @@ async fn variables_by_frame(session: &mut Session) -> Vec<Vec<Variable>> {
             break;
         }
         let positions = [(Position { thread: None, frame }, ranks.clone())];
-        by_frame.push(values::variables(ask_ranks_at(session, &ranks, &positions, Locals {}).await.answers));
+        by_frame.push(values::variables(
+            ask_ranks_at(session, &ranks, &positions, Locals { only_arguments: false }).await.answers,
+        ));
     }
     by_frame
 }

@@ -8,7 +8,7 @@ use super::execution::Execution;
 use crate::model::{Body, RankSet, State, Statistics, Variable};
 use crate::session::asking::ask_ranks;
 use crate::session::state::Session;
-use crate::wire::rank_requests::{Call, Print, Sample, Show, Summarise};
+use crate::wire::rank_requests::{Call, Members, Print, Sample, Show, Summarise};
 use crate::wire::{NamedValue, RankRequest};
 
 /// How long `call` waits for its function, unless `--timeout` says otherwise.
@@ -75,10 +75,22 @@ pub async fn statistics(execution: &mut Execution<'_>, expression: String) -> Re
 }
 
 /// In the lowest rank of the focus.
-pub async fn view(execution: &mut Execution<'_>, expression: String, origin: (u64, u64)) -> Result<Body, String> {
+pub async fn view(
+    execution: &mut Execution<'_>,
+    expression: String,
+    origin: (u64, u64),
+    planes: Vec<u64>,
+) -> Result<Body, String> {
     execution.focus = execution.focus.first().into_iter().collect();
-    let grid = execution.ask(Sample { expression, origin }).await?.answers.pop();
+    let grid = execution.ask(Sample { expression, origin, planes }).await?.answers.pop();
     grid.map(|(grid, _)| Body::Grid(grid)).ok_or_else(|| execution.why_nobody())
+}
+
+/// In one rank of the focus that holds still.
+pub async fn members(execution: &mut Execution<'_>, expression: String) -> Body {
+    let one = (&execution.focus & &execution.session.ranks.held()).first().into_iter().collect();
+    let names = ask_ranks(execution.session, &one, Members { expression: expression.clone() }).await.answers;
+    Body::Members(expression, names.into_iter().map(|(name, _)| name).collect())
 }
 
 pub async fn call(execution: &mut Execution<'_>, expression: String) -> Result<Body, String> {

@@ -126,8 +126,9 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         ));
     }
     if let Some(rank) = diagnosis.suspects.first().filter(|_| diagnosis.verdict == Verdict::Crash) {
-        diagnosis.variables =
-            values::variables(ask_ranks_at(session, &RankSet::one(rank), &[], Locals {}).await.answers);
+        diagnosis.variables = values::variables(
+            ask_ranks_at(session, &RankSet::one(rank), &[], Locals { only_arguments: false }).await.answers,
+        );
     }
     if session.source.is_observed() {
         session.source.note_places(

@@ -1,7 +1,6 @@
 //! The student's copy of a lesson: its folder, its compiler and its editor.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
@@ -12,16 +11,6 @@ use crate::system;
 pub struct Workshop {
     pub source: PathBuf,
     pub program: PathBuf,
-}
-
-/// The command in the first of these variables that is set, else the first of `usual` that exists.
-fn tool(variables: &[&str], usual: &[&str]) -> Option<Command> {
-    let chosen =
-        variables.iter().find_map(|name| shlex::split(&std::env::var(name).ok()?).filter(|words| !words.is_empty()));
-    let words = chosen.or_else(|| Some(vec![(*usual.iter().find(|name| which::which(name).is_ok())?).to_owned()]))?;
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    Some(command)
 }
 
 impl Workshop {
@@ -62,7 +51,8 @@ impl Workshop {
         let cure = format!(
             "install an MPI (on Debian or Ubuntu: apt install libopenmpi-dev gfortran gdb), load its module, or set {variable}"
         );
-        let mut compiler = tool(&[variable], usual).with_context(|| format!("there is no {}; {cure}", usual[0]))?;
+        let mut compiler =
+            system::tool(&[variable], usual).with_context(|| format!("there is no {}; {cure}", usual[0]))?;
         let fresh = self.program.with_extension("new");
         compiler
             .current_dir(self.source.with_file_name(""))
@@ -82,12 +72,6 @@ impl Workshop {
     }
 
     pub fn edit(&self) -> Result<(), String> {
-        let mut editor = tool(&["VISUAL", "EDITOR"], &["nano", "vi"])
-            .ok_or("There is no editor; set EDITOR, or use another window.")?;
-        editor
-            .arg(&self.source)
-            .status()
-            .map(drop)
-            .map_err(|error| format!("The editor cannot be run: {error}; set EDITOR."))
+        system::edit(&self.source, None)
     }
 }

@@ -17,10 +17,10 @@ use self::final_commands::FinalCommands;
 use self::input::{Input, Typed};
 use self::printer::Printer;
 use crate::command;
-use crate::model::{Body, Command, Event, RankSet, Reason, Reply};
+use crate::model::{Body, Command, Event, Frame, RankSet, Reason, Reply};
 use crate::report::text::NO_SUSPENSION;
 use crate::session::{Ending, Handle, Notice, Question, Ticket};
-use crate::system::EndSignals;
+use crate::system::{self, EndSignals};
 
 #[derive(Default)]
 pub struct Settings {
@@ -57,13 +57,15 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
     let mut end_signals = EndSignals::new(&[SignalKind::quit()])?;
     let mut suspensions = signal(SignalKind::from_raw(libc::SIGTSTP))?;
     let mut printer = Printer::new(settings.json, settings.terse);
-    let completer = Completer::default();
+    let (completer, mut wishes) = Completer::new();
     let input = if settings.batch { Input::none() } else { Input::open(&mut printer, settings.json, &completer)? };
     let mut mode = LineMode {
         session,
         printer,
         completer,
         lookups: Vec::new(),
+        receipt: None,
+        editing: None,
         input,
         lines: settings.script.into(),
         final_commands: FinalCommands::new(settings.unattended, settings.save),
@@ -76,6 +78,9 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
         outcome: Outcome::default(),
     };
     loop {
+        if let Some(Ok(Err(why))) = futures_util::future::OptionFuture::from(mode.editing.take()).await {
+            mode.warn(&why);
+        }
         mode.advance();
         tokio::select! {
             notice = mode.session.notice() => match notice {
@@ -86,6 +91,10 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
                 notice => mode.on_notice(notice),
             },
             typed = mode.input.next() => mode.on_typed(typed),
+            Some((owner, receipt)) = wishes.recv() => {
+                mode.lookups.push(mode.session.submit(String::new(), Command::Members(owner)));
+                mode.receipt = Some(receipt);
+            }
             _ = interrupts.recv() => if !mode.report_first() { mode.session.interrupt() },
             () = end_signals.recv() => if !mode.report_first() { mode.give_up() },
             _ = suspensions.recv() => mode.warn(NO_SUSPENSION),
@@ -107,6 +116,10 @@ struct LineMode {
     completer: Completer,
     /// Asked only for the sake of completion.
     lookups: Vec<Ticket>,
+    /// The line editor waits for members until this is dropped.
+    receipt: Option<std::sync::mpsc::Sender<()>>,
+    /// The user's editor, while it has the terminal.
+    editing: Option<tokio::task::JoinHandle<Result<(), String>>>,
     input: Input,
     /// Read, and not yet run.
     lines: VecDeque<String>,
@@ -209,7 +222,13 @@ impl LineMode {
                 }
             }
             Notice::Reply(ticket, reply) => {
-                self.completer.0.lock().iter_mut().for_each(|vocabulary| vocabulary.learn(&reply.body));
+                self.completer.vocabulary.lock().iter_mut().for_each(|vocabulary| vocabulary.learn(&reply.body));
+                self.receipt.take_if(|_| matches!(reply.body, Body::Members(..)));
+                if let Body::Edit(Frame { path: Some(path), line, .. }) = reply.body.clone()
+                    && self.input.is_terminal()
+                {
+                    self.editing = Some(tokio::task::spawn_blocking(move || system::edit(path.as_ref(), line)));
+                }
                 if self.lookups.extract_if(.., |open| *open == ticket).count() > 0 {
                     return;
                 }

@@ -2,6 +2,7 @@
 
 use crossterm::event::KeyEvent;
 
+use super::Wish;
 use super::app::{Active, App};
 use super::finder::Choice;
 use super::keys::{Action, Tab};
@@ -13,7 +14,13 @@ use crate::report::{Line, Role, text};
 
 pub fn on_key(app: &mut App<'_>, key: KeyEvent) {
     match app.prompt.take().map(|prompt| prompt.on_key(key, &app.history.lines, &app.vocabulary)) {
-        Some(Step::Stay(prompt)) => app.prompt = Some(prompt),
+        Some(Step::Stay(prompt)) => {
+            if let Some(owner) = app.vocabulary.lacks_members_of(prompt.input.value()).filter(|_| prompt.awaits_members)
+            {
+                app.readings.ask(&mut app.session, Command::Members(owner.to_owned()));
+            }
+            app.prompt = Some(prompt);
+        }
         Some(Step::Close) => {}
         Some(Step::Run(line)) if line.trim().is_empty() => {
             let repeats =
@@ -75,6 +82,14 @@ pub fn act(app: &mut App<'_>, action: Action) {
         Action::NextMatch(_) if app.active == Active::Pane => app.pane.scroll = 0,
         Action::NextMatch(step) if app.source.search(&app.search, step) => app.message = Line::default(),
         Action::NextMatch(_) => app.message = Line::of(Role::Warning, format!("'{}' is not in this file", app.search)),
+        Action::Plane(step, is_outer) => {
+            if !app.pane.array.as_mut().is_some_and(|array| array.move_plane(step, is_outer)) {
+                app.message = Line::of(
+                    Role::Warning,
+                    format!("that key is for the view of a {}-D array", 3 + u8::from(is_outer)),
+                );
+            }
+        }
         Action::OnValue(verb) => on_value(app, verb),
         Action::ToggleBreakpoint => toggle_breakpoint(app),
         Action::AdvanceToCursor => run_at_cursor(app, "advance"),
@@ -130,6 +145,7 @@ pub fn act(app: &mut App<'_>, action: Action) {
         }
         Action::SideBySide => app.side_by_side = Some(app.layout.beside.is_empty()),
         Action::Hint => app.guide.iter_mut().for_each(|guide| guide.hint()),
+        Action::LeaveFor(Wish::Edit) if app.guide.is_none() => app.run("edit"),
         Action::LeaveFor(wish) => {
             if app.guide.as_mut().is_some_and(|guide| guide.may_leave_for(wish)) {
                 app.quit();

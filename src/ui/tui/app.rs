@@ -14,7 +14,7 @@ use super::prompt::{Kind, Prompt};
 use super::rank_map::RankMap;
 use super::readings::Readings;
 use super::source::{Highlighted, SourceView};
-use super::{Guide, Looks};
+use super::{Guide, Looks, finder};
 use crate::command::{self, Vocabulary};
 use crate::model::{
     Aftermath, Body, BreakKind, Command, Diagnosis, Event, Frame, Group, Rank, RankSet, Reason, Reply, Selector, State,
@@ -57,6 +57,10 @@ pub struct App<'a> {
     pub readings: Readings,
     pub ending: Option<Ending>,
     pub quitting: bool,
+    /// The main loop gives the terminal to an editor for this place.
+    pub to_edit: Option<Frame>,
+    /// The question for the last session's breakpoints.
+    offer: Option<Ticket>,
     /// The chosen group is the one that holds this rank.
     pub anchor: Rank,
     /// The chosen group's frame, when the source view last followed it.
@@ -102,6 +106,8 @@ impl<'a> App<'a> {
             readings: Readings::default(),
             ending: None,
             quitting: false,
+            to_edit: None,
+            offer: None,
             anchor: 0,
             followed: None,
             mapped: Default::default(),
@@ -220,6 +226,12 @@ impl<'a> App<'a> {
         if let (Body::Names(_), Some(prompt)) = (&reply.body, &mut self.prompt) {
             prompt.refresh(&self.vocabulary);
         }
+        if let (Body::Members(..), Some(prompt)) = (&reply.body, &mut self.prompt) {
+            prompt.finish_completion(&self.vocabulary);
+        }
+        if self.offer == Some(ticket) {
+            return self.on_offer(reply);
+        }
         if self.readings.on_reply(&mut self.session, &mut self.pane, ticket, reply) {
             // Opening that pane is as good as typing the command.
             if let (Body::Queues(_), Some(guide)) = (&reply.body, &mut self.guide) {
@@ -230,6 +242,24 @@ impl<'a> App<'a> {
         let command = self.unanswered.extract_if(.., |(open, ..)| *open == ticket).next().map(|(.., command)| command);
         self.busy_since = self.busy_since.filter(|_| !self.unanswered.is_empty());
         self.on_reply(reply, command.as_ref().map(Command::innermost));
+    }
+
+    fn on_offer(&mut self, reply: &Reply) {
+        let line = match (&reply.body, &reply.error) {
+            (_, Some(why)) => Line::of(Role::Warning, why),
+            (Body::Note(kept), _) if !kept.is_empty() => Line::of(
+                Role::Plain,
+                format!("The last session had {kept}: {} sets them again", self.looks.keymap.label("restore")),
+            ),
+            _ => return,
+        };
+        self.pane.add_to_log([line.clone()]);
+        self.message = line;
+    }
+
+    pub fn on_edited(&mut self, outcome: Result<(), String>) {
+        let advice = "to run the new code, build it and type :restart";
+        self.message = outcome.map_or_else(|why| Line::of(Role::Error, why), |()| Line::of(Role::Plain, advice));
     }
 
     fn on_progress(&mut self, text: &str) {
@@ -265,6 +295,9 @@ impl<'a> App<'a> {
                     (self.pane.tab, self.zoomed) = (Tab::Values, false);
                 }
                 (self.followed, self.vocabulary.names) = Default::default();
+                if self.offer.is_none() && self.guide.is_none() && !job.is_saved {
+                    self.offer = Some(self.session.submit(String::new(), Command::OfferKept));
+                }
                 return std::mem::take(&mut self.script).iter().for_each(|line| self.run(line));
             }
             _ => {}
@@ -290,6 +323,10 @@ impl<'a> App<'a> {
                 self.show_source(&listing.frame);
                 self.active = Active::Source;
             }
+            (Body::Edit(place), _) => self.to_edit = Some(place.clone()),
+            (Body::Matches(matches, _), _) if !matches.is_empty() => {
+                self.prompt = Some(Prompt::among(finder::matches(matches)))
+            }
             (Body::Focus(ranks), _) if !ranks.contains(self.anchor) => self.anchor = ranks.first().unwrap_or(0),
             (Body::Frames(_) | Body::Focus(_), _) => {}
             (Body::Queues(_), _) => self.show(Tab::Queues),
@@ -299,6 +336,7 @@ impl<'a> App<'a> {
                     expression: expression.clone(),
                     grid: grid.clone(),
                     origin: (0, 0),
+                    planes: Vec::new(),
                     shows_heat,
                     failure: None,
                 });
@@ -400,6 +438,19 @@ impl<'a> App<'a> {
     pub fn submit(&mut self, text: String, command: Command) {
         let command = match command {
             Command::View { .. } => Command::On(Selector::exactly(RankSet::one(self.anchor)), Box::new(command)),
+            // On the screen, the place is the cursor's.
+            Command::Edit(None) => {
+                Command::Edit(self.source.path().map(|path| Frame::gdb_location(path, self.source.cursor)))
+            }
+            Command::List(Some(line)) if let (Ok(line), Some(path)) = (line.parse(), self.source.path()) => {
+                let frame = Frame {
+                    path: Some(path.to_owned()),
+                    line: Some(line),
+                    ..self.source.frame.clone().unwrap_or_default()
+                };
+                (self.active, self.message) = (Active::Source, Line::default());
+                return self.show_source(&frame);
+            }
             command => command,
         };
         if command.waits_for_ranks() {

@@ -26,6 +26,15 @@ pub struct Item {
     pub choice: Choice,
 }
 
+/// The lines that `search` has found.
+pub fn matches(lines: &[(Frame, String)]) -> Vec<Item> {
+    let item = |(place, text): &(Frame, String)| {
+        let name = format!("{}  {text:.200}", place.location().unwrap_or_default());
+        Item { kind: "line", name, note: "", choice: Choice::File(place.clone()) }
+    };
+    lines.iter().map(item).collect()
+}
+
 /// The best matches first.
 pub fn find(vocabulary: &Vocabulary, pattern: &str) -> Vec<Item> {
     let matcher = SkimMatcherV2::default().ignore_case();
@@ -49,7 +58,8 @@ pub fn find(vocabulary: &Vocabulary, pattern: &str) -> Vec<Item> {
     for (name, summary) in command::summaries() {
         // What would act on everything, or end the job, is offered on the command line first.
         let is_whole = command::parse(name).is_some_and(|parsed| parsed.is_ok())
-            && !["delete", "detach", "display", "expect", "focus", "quit", "restart", "undisplay"].contains(&name);
+            && !["delete", "detach", "display", "expect", "focus", "quit", "restart", "skip", "undisplay"]
+                .contains(&name);
         offer("command", name, summary, &|| {
             if is_whole { Choice::Run(name.to_owned()) } else { Choice::Type(format!("{name} ")) }
         });

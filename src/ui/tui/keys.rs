@@ -52,6 +52,8 @@ pub enum Action {
     Find,
     Search,
     NextMatch(i32),
+    /// Along an array's third dimension, or its fourth.
+    Plane(i32, bool),
     /// In a lesson.
     Hint,
     LeaveFor(Wish),
@@ -73,9 +75,9 @@ pub const BINDINGS: &[Binding] = {
         Binding("next line", &[("next", "n", Run("next"))]),
         Binding("step into a function", &[("step", "s", Run("step"))]),
         Binding("run until it returns", &[("finish", "r", Run("finish"))]),
-        Binding("advance to the cursor", &[("advance", "a", AdvanceToCursor)]),
+        Binding("to the cursor; past a loop", &[("advance", "a", AdvanceToCursor), ("until", "U", Run("until"))]),
         Binding("interrupt", &[("interrupt", "i ctrl-c", Interrupt)]),
-        Binding("breakpoint on or off", &[("break", "b", ToggleBreakpoint)]),
+        Binding("breakpoint; last session's", &[("break", "b", ToggleBreakpoint), ("restore", "R", Run("restore"))]),
         Binding("why does it hang?", &[("why", "w", Run("why"))]),
         Binding("choose the next group", &[("next-group", "tab", NextGroup(1)), ("previous-group", "backtab", NextGroup(-1))]),
         Binding("focus on that group, or all", &[("focus", "f", ToggleFocus)]),
@@ -83,6 +85,10 @@ pub const BINDINGS: &[Binding] = {
         Binding("print an expression", &[("print", "p", Type("print "))]),
         Binding("keep one among the values", &[("display", "e", Type("display "))]),
         Binding("stats; view as an array", &[("stats", "S", OnValue("stats")), ("view", "v", OnValue("view"))]),
+        Binding("next plane, previous; in 4-D", &[
+            ("next-plane", ">", Plane(1, false)), ("previous-plane", "<", Plane(-1, false)),
+            ("next-outer-plane", "}", Plane(1, true)), ("previous-outer-plane", "{", Plane(-1, true)),
+        ]),
         Binding("watch a value", &[("watch", "W", OnValue("watch"))]),
         Binding("remove the chosen row", &[("remove", "x", Remove)]),
         Binding("move", &[("down", "j down", Move(1, 0)), ("up", "k up", Move(-1, 0)), ("left", "h left", Move(0, -1)), ("right", "l right", Move(0, 1))]),
@@ -102,7 +108,7 @@ pub const BINDINGS: &[Binding] = {
         Binding("search; next, previous", &[("search", "/", Search), ("next-match", "]", NextMatch(1)), ("previous-match", "[", NextMatch(-1))]),
         Binding("find a file, function, set", &[("find", "ctrl-p", Find)]),
         Binding("type a command; try help", &[("command", ":", Type(""))]),
-        Binding("lesson: hint, edit, check", &[("hint", "H", Hint), ("edit", "E", LeaveFor(Wish::Edit)), ("check", "C", LeaveFor(Wish::Check))]),
+        Binding("edit; lesson: hint, check", &[("edit", "E", LeaveFor(Wish::Edit)), ("hint", "H", Hint), ("check", "C", LeaveFor(Wish::Check))]),
         Binding("this help; draw again", &[("help", "? f1", Help), ("redraw", "ctrl-l", Redraw)]),
         Binding("quit", &[("quit", "q", Quit)]),
     ]

@@ -29,7 +29,7 @@ use crossterm::event::{
     KeyEventKind, MouseEventKind,
 };
 use crossterm::execute;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use ratatui::DefaultTerminal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
@@ -43,8 +43,9 @@ pub(crate) use self::theme::Theme;
 use self::app::App;
 use self::keys::Action;
 
+use crate::model::Frame;
 use crate::session::{Ending, Handle};
-use crate::system::EndSignals;
+use crate::system::{self, EndSignals};
 
 /// Floods of output are drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(30);
@@ -60,11 +61,17 @@ impl Screen {
             restore();
             report(panic);
         }));
-        execute!(io::stdout(), EnableBracketedPaste)?;
-        if has_mouse {
-            execute!(io::stdout(), EnableMouseCapture)?;
-        }
-        Ok(screen)
+        ask_for_input(has_mouse).map(|()| screen)
+    }
+
+    /// The inner error is for the user.
+    async fn lend_to_editor(&mut self, place: Frame, has_mouse: bool) -> io::Result<Result<(), String>> {
+        restore();
+        let outcome =
+            tokio::task::spawn_blocking(move || system::edit(place.path.unwrap_or_default().as_ref(), place.line))
+                .await?;
+        execute!(io::stdout(), crossterm::terminal::EnterAlternateScreen)?;
+        ask_for_input(has_mouse).and_then(|()| self.reset()).map(|()| outcome)
     }
 
     /// Takes the terminal again, and draws all of it next time.
@@ -79,6 +86,11 @@ impl Drop for Screen {
     fn drop(&mut self) {
         restore();
     }
+}
+
+fn ask_for_input(has_mouse: bool) -> io::Result<()> {
+    execute!(io::stdout(), EnableBracketedPaste)?;
+    if has_mouse { execute!(io::stdout(), EnableMouseCapture) } else { Ok(()) }
 }
 
 fn restore() {
@@ -101,7 +113,8 @@ pub(crate) async fn run<'a>(
     // A mouse that only moves must not wake the screen.
     let is_idle =
         |event: &io::Result<Event>| matches!(event, Ok(Event::Mouse(mouse)) if mouse.kind == MouseEventKind::Moved);
-    let mut events = EventStream::new().filter(|event| std::future::ready(!is_idle(event))).fuse();
+    let listen = || EventStream::new().filter(|event| std::future::ready(!is_idle(event))).fuse();
+    let mut events = listen();
     let (mut app, mut highlighted) = App::new(session, script, looks, guide);
     let mut next_frame = Instant::now();
     loop {
@@ -109,6 +122,14 @@ pub(crate) async fn run<'a>(
         app.on_view(&views.borrow_and_update());
         if let Some(ending) = app.ending.take() {
             return Ok(ending);
+        }
+        if let Some(place) = app.to_edit.take() {
+            // The editor's keys must not be read here.
+            drop(events);
+            app.on_edited(screen.lend_to_editor(place, looks.has_mouse).await?);
+            // Nor was its Ctrl-C or Ctrl-Z meant for pdbg.
+            let _ = (interrupts.recv().now_or_never(), suspensions.recv().now_or_never());
+            events = listen();
         }
         let mut wake = app.wake(now);
         if Instant::now() < next_frame {

@@ -20,12 +20,28 @@ pub struct ArrayView {
     pub grid: Box<Grid>,
     /// Where the user has scrolled to; the grid follows.
     pub origin: (u64, u64),
+    /// The position along each dimension beyond two.
+    pub planes: Vec<u64>,
     pub shows_heat: bool,
     /// Why the grid is out of date.
     pub failure: Option<String>,
 }
 
 impl ArrayView {
+    /// Along the third dimension, or with `is_outer` the fourth. Gives false if there is none.
+    pub fn move_plane(&mut self, step: i32, is_outer: bool) -> bool {
+        let planes = &self.grid.planes;
+        let at = if self.grid.is_fortran {
+            Some(is_outer.into())
+        } else {
+            planes.len().checked_sub(1 + usize::from(is_outer))
+        };
+        let Some((at, plane)) = at.and_then(|at| Some((at, planes.get(at)?))) else { return false };
+        self.planes.resize(planes.len(), 0);
+        self.planes[at] = self.planes[at].saturating_add_signed(step.into()).min(plane.count - 1);
+        true
+    }
+
     /// Puts the next or the previous NaN or infinity into the table's corner, and says which it is.
     pub fn go_to_oddity(&mut self, step: i32) -> String {
         let all = &self.grid.oddities;

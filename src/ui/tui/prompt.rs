@@ -16,6 +16,10 @@ pub struct Prompt {
     pub input: Input,
     /// The row of a list; on the command line, how far back in the history.
     pub chosen: usize,
+    /// The last key was a Tab, for which a rank must be asked.
+    pub awaits_members: bool,
+    /// If there are any, the finder offers these alone.
+    only: Vec<Item>,
 }
 
 pub enum Kind {
@@ -38,11 +42,15 @@ pub enum Step {
 
 impl Prompt {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, input: Input::default(), chosen: 0 }
+        Self { kind, input: Input::default(), chosen: 0, awaits_members: false, only: Vec::new() }
     }
 
     pub fn command(text: &str) -> Self {
         Self { input: text.into(), ..Self::new(Kind::Command(Vec::new())) }
+    }
+
+    pub fn among(items: Vec<Item>) -> Self {
+        Self { only: items.clone(), ..Self::new(Kind::Finder(items)) }
     }
 
     pub fn paste(&mut self, text: &str, vocabulary: &Vocabulary) {
@@ -54,13 +62,26 @@ impl Prompt {
 
     pub fn refresh(&mut self, vocabulary: &Vocabulary) {
         match &mut self.kind {
+            Kind::Finder(items) if !self.only.is_empty() => {
+                let fits = |item: &&Item| item.name.to_lowercase().contains(&self.input.value().to_lowercase());
+                (*items, self.chosen) = (self.only.iter().filter(fits).cloned().collect(), 0);
+            }
             Kind::Finder(items) => (*items, self.chosen) = (finder::find(vocabulary, self.input.value()), 0),
             Kind::Command(candidates) => candidates.clear(),
             _ => {}
         }
     }
 
+    pub fn finish_completion(&mut self, vocabulary: &Vocabulary) {
+        if let (Kind::Command(candidates), true) = (&mut self.kind, std::mem::take(&mut self.awaits_members)) {
+            (self.input, *candidates) = complete(self.input.value(), vocabulary);
+        }
+    }
+
     pub fn on_key(mut self, key: KeyEvent, history: &[String], vocabulary: &Vocabulary) -> Step {
+        self.awaits_members = key.code == KeyCode::Tab
+            && matches!(self.kind, Kind::Command(_))
+            && vocabulary.lacks_members_of(self.input.value()).is_some();
         let is_picker = matches!(self.kind, Kind::Question(Question::Choose(_), _));
         let down = matches!(key.code, KeyCode::Down | KeyCode::Tab)
             || is_control(key, 'n')

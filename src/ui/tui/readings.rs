@@ -20,7 +20,7 @@ struct Subject {
     tab: Tab,
     epoch: u64,
     ranks: RankSet,
-    origin: (u64, u64),
+    commands: Vec<Command>,
 }
 
 #[derive(Default)]
@@ -34,7 +34,11 @@ pub struct Readings {
 impl Readings {
     /// Of the ranks that were last read, if any.
     pub fn ask(&mut self, session: &mut Handle, command: Command) {
-        let ranks = self.read.as_ref().filter(|_| command != Command::Names).map(|subject| subject.ranks.clone());
+        let ranks = self
+            .read
+            .as_ref()
+            .filter(|_| !matches!(command, Command::Names | Command::Members(_)))
+            .map(|subject| subject.ranks.clone());
         let whole =
             ranks.map_or(command.clone(), |ranks| Command::On(Selector::exactly(ranks), Box::new(command.clone())));
         self.open.insert(session.submit(String::new(), whole), command);
@@ -54,21 +58,23 @@ impl Readings {
                 group.selected_frame().is_some_and(|frame| frame.function == function) || !view.focus.contains(chosen);
             is_here && matches!(group.place.state, State::Stopped | State::Crashed | State::Waiting)
         };
-        let (ranks, origin, commands) = match (pane.tab, &pane.array) {
+        let (ranks, commands) = match (pane.tab, &pane.array) {
             (Tab::Values, _) => (
                 view.groups.iter().filter(is_still).map(|group| &group.ranks).sum(),
-                (0, 0),
                 vec![Command::Display(None), Command::Locals],
             ),
-            (Tab::Queues, _) => (view.focus.clone(), (0, 0), vec![Command::Queues]),
+            (Tab::Queues, _) => (view.focus.clone(), vec![Command::Queues]),
             (Tab::Array, Some(array)) => (
                 RankSet::one(chosen),
-                array.origin,
-                vec![Command::View { expression: array.expression.clone(), origin: array.origin }],
+                vec![Command::View {
+                    expression: array.expression.clone(),
+                    origin: array.origin,
+                    planes: array.planes.clone(),
+                }],
             ),
             _ => return self.due = None,
         };
-        let subject = Some(Subject { tab: pane.tab, epoch: view.epoch, ranks, origin });
+        let subject = Some(Subject { tab: pane.tab, epoch: view.epoch, ranks, commands: commands.clone() });
         if !may_ask || !self.open.is_empty() || subject == self.read {
             self.due = None;
         } else if *self.due.get_or_insert(Instant::now() + DELAY) <= Instant::now() {

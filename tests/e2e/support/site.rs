@@ -58,7 +58,7 @@ impl Place {
 
     /// Leaves only the binary and the programs' sources, so that no test meets the files of another.
     fn clear(&self) {
-        self.write(r#"find "$0" -mindepth 1 -maxdepth 1 ! -name bin -exec rm -rf {} + && cp "$1"/* "$0""#, PROGRAMS);
+        self.write(r#"find "$0" -mindepth 1 -maxdepth 1 ! -name bin -exec rm -rf {} + && cp -r "$1"/* "$0""#, PROGRAMS);
     }
 
     /// Runs `script` with the folder as `$0`, and gives what it made to the user.

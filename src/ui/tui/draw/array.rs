@@ -20,7 +20,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, view: &ArrayView, theme: &Theme) 
     let [title, body] = Layout::vertical([Length(1), Fill(1)]).areas(area);
     let shape = grid.shape();
     let heading = report::Line::of(Role::Function, &view.expression)
-        .with(Role::Plain, format!("  {shape}  "))
+        .with(Role::Plain, format!("{}  {shape}  ", grid.plane().unwrap_or_default()))
         .with(Role::Ranks, format!("rank {}  ", grid.rank));
     if let Some(failure) = &view.failure {
         return frame.render_widget(

@@ -95,6 +95,8 @@ fn offers(app: &App<'_>) -> Hints {
         (Active::Pane, Tab::Stacks) => &[("down up", "move"), ("choose", "focus branch"), ("back", "source"), ("zoom", "zoom"), ("why", "why")],
         (Active::Pane, Tab::Breakpoints) => &[("down up", "move"), ("choose", "show"), ("remove", "delete"), ("back", "source"), ("zoom", "zoom")],
         (Active::Pane, Tab::Output | Tab::Log) => &[("down up", "scroll"), ("search", "search"), ("back", "source"), ("zoom", "zoom"), ("values", "values")],
+        (Active::Pane, Tab::Array) if app.pane.array.as_ref().is_some_and(|array| !array.grid.planes.is_empty()) =>
+            &[("previous-plane next-plane", "plane"), ("choose", "table/heat map"), ("left down up right", "scroll"), ("next-match", "next NaN"), ("back", "source"), ("map", "other rank"), ("zoom", "zoom")],
         (Active::Pane, Tab::Array) if app.pane.array.as_ref().is_some_and(|array| !array.grid.oddities.is_empty()) =>
             &[("choose", "table/heat map"), ("next-match", "next NaN"), ("left down up right", "scroll"), ("back", "source"), ("map", "other rank"), ("zoom", "zoom")],
         (Active::Pane, Tab::Array) => &[("choose", "table/heat map"), ("left down up right", "scroll"), ("map", "other rank"), ("back", "source"), ("stats", "stats"), ("zoom", "zoom")],

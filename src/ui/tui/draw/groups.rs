@@ -47,7 +47,7 @@ fn rows(app: &App<'_>, group: &Group, is_chosen: bool, rows: usize, width: usize
     let (place, theme, (symbol, style)) = (&group.place, &app.looks.theme, badge(app, group));
     let note = match group.diverged {
         _ if symbol == "·" => "not in focus".to_owned(),
-        _ if rows < 3 => place.mpi_call.clone().unwrap_or_else(|| place.state.name().to_owned()),
+        _ if rows < 3 => place.call.clone().or(place.mpi_call.clone()).unwrap_or_else(|| place.state.name().to_owned()),
         true => "diverged".to_owned(),
         false => count(group.ranks.len(), "rank"),
     };
@@ -93,7 +93,12 @@ pub fn map(frame: &mut Frame<'_>, app: &App<'_>) {
 pub fn stack(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     let Some(group) = app.chosen() else { return };
     let block = boxed(app, format!(" Stack of {} ", group.ranks.abridged(20)), false);
-    let call = group.place.mpi_call.iter().map(|call| report::Line::of(Role::Faint, format!("     {call}")));
+    let call = group
+        .place
+        .mpi_call
+        .iter()
+        .chain(&group.place.call)
+        .map(|call| report::Line::of(Role::Faint, format!("     {call}")));
     let frames = group.place.stack.frames.iter().enumerate().map(|(number, stack_frame)| {
         let mark = if number == group.selected { '▶' } else { ' ' };
         report::Line::of(Role::Faint, format!("{mark} {number:<2} ")).join(text::frame_line(stack_frame))

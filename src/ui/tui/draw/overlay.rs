@@ -37,7 +37,7 @@ pub fn progress(frame: &mut Frame<'_>, app: &App<'_>) {
 
 /// `line` is where a one-line prompt goes.
 pub fn prompt(frame: &mut Frame<'_>, line: Rect, app: &App<'_>) {
-    let Some(Prompt { kind, input, chosen }) = &app.prompt else { return };
+    let Some(Prompt { kind, input, chosen, .. }) = &app.prompt else { return };
     match kind {
         Kind::Help => help(frame, app),
         Kind::Command(_) => edit(frame, app, line, ":", input),

@@ -1,4 +1,4 @@
-//! The MPI calls in a source file, as their author wrote them.
+//! A source file as tokens, and the MPI calls in it as their author wrote them.
 
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
@@ -6,12 +6,15 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::macros::Macros;
-use crate::symbols::mpi_call;
-use crate::symbols::tokens::{Language, Token, bracketed, tokens};
+use super::names::mpi_call;
+use super::program_units::{self, ProgramUnit};
+use super::tokens::{Language, Token, bracketed, tokens};
 
 pub struct SourceFile {
     pub code: Vec<Token>,
     pub language: Language,
+    /// Empty unless it is Fortran.
+    pub units: Vec<ProgramUnit>,
     calls: Vec<WrittenCall>,
 }
 
@@ -34,7 +37,8 @@ impl SourceFile {
             let (first, last) = code[tokens.clone()].iter().map(|token| token.line).minmax().into_option()?;
             Some(WrittenCall { name, lines: first..=last, tokens })
         };
-        Self { calls: (0..code.len()).filter_map(call_at).collect(), code, language }
+        let units = if language == Language::C { Vec::new() } else { program_units::parse(&code) };
+        Self { calls: (0..code.len()).filter_map(call_at).collect(), code, language, units }
     }
 
     pub fn calls(&self, name: &str) -> impl Iterator<Item = &WrittenCall> {

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::symbols::tokens::{Language, Token, bracketed, spelled, tokens};
+use super::tokens::{Language, Token, bracketed, spelled, tokens};
 use crate::system;
 
 const HEADERS: usize = 200;
@@ -95,11 +95,13 @@ impl Macros {
             };
             let substitute = |piece: &Token| match parameters.iter().position(|name| *name == piece.text) {
                 Some(index) => arguments[index].to_vec(),
-                None => vec![Token { line: token.line, ..piece.clone() }],
+                None => vec![Token { line: token.line, is_first: false, ..piece.clone() }],
             };
             (code, *budget) = (&rest[length..], *budget - 1);
             open.push(token.text.clone());
-            self.expand_into(&body.iter().flat_map(substitute).collect::<Vec<_>>(), open, budget, expanded);
+            let mut replacement: Vec<Token> = body.iter().flat_map(substitute).collect();
+            replacement.iter_mut().take(1).for_each(|first| first.is_first = token.is_first);
+            self.expand_into(&replacement, open, budget, expanded);
             open.pop();
         }
     }
