@@ -243,13 +243,13 @@ impl<'a> StackFrame<'a> {
             Some(self.field(owner, &field, start))
         };
         let mut member = self.classes_of(&owner.kind).into_iter().find_map(in_class)?;
-        if let Ok(text @ Object { length: None, .. }) = &mut member
+        if let Ok(text @ Object { length: None | Some(0), .. }) = &mut member
             && text.kind.tag() == gimli::DW_TAG_string_type
         {
             // gfortran keeps the length of `character(:)` in a component of its own.
             let length =
                 self.member(owner, &format!("_{name}_length")).and_then(|length| self.load(&length.ok()?).ok());
-            text.length = length.and_then(Number::as_integer).map(|length| length as u64);
+            text.length = length.and_then(Number::as_integer).map(|length| length as u64).or(text.length);
         }
         Some(member)
     }

@@ -176,6 +176,12 @@ impl<'a> Interpreter<'a> {
             Value::Object(array) if !array.axes.is_empty() => {
                 self.frame.element(array.clone(), self.frame.integer(&subscript)?).map(Value::Object)
             }
+            Value::Object(each) if each.is_array() && standard_template(&each.kind) == Some("array") => {
+                self.indexed(Value::Object(self.frame.inner(each, "_M_elems")?), subscript)
+            }
+            Value::Object(each) if each.is_array() => {
+                self.frame.element(each.clone(), self.frame.integer(&subscript)?).map(Value::Object)
+            }
             Value::Object(object) if is_record(&object.kind) && self.as_pointer(&owner).is_none() => {
                 self.method(object, "operator[]", &[subscript])
             }

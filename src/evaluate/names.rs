@@ -6,7 +6,9 @@ use super::frame::StackFrame;
 use super::problem::{Outcome, Problem, Supported, refuse};
 use super::types::{is_record, owner_names};
 use super::value::{Object, Value};
-use crate::symbols::{Entry, FortranModules, Home, ModuleVariable, UnitKind, UnitNames};
+use crate::symbols::{Entry, FortranModules, Home, ModuleVariable, UnitKind, UnitNames, Unwinder};
+
+const HOST_DEPTH: usize = 64;
 
 /// A variable, and the frame or file that holds it.
 pub struct Found<'a> {
@@ -74,9 +76,18 @@ impl<'a> StackFrame<'a> {
         let function = self.own_scopes().last()?;
         let scopes = function.with_origins().last()?.owners();
         scopes.first().filter(|owner| is_function(owner) || owner.tag() == gimli::DW_TAG_lexical_block)?;
-        let link = function.own(gimli::DW_AT_static_link).and_then(|link| link.exprloc_value());
-        let frame_address = link.and_then(|link| self.locator().compute(function, link, None));
-        Some(Self { scopes, registers: None, frame_address, ..self.clone() })
+        // gfortran's own link to it is 0, so the stack is searched.
+        let (callers, host) = (
+            Unwinder::new(self.symbols, self.registers).up_to(HOST_DEPTH),
+            scopes.iter().find(|scope| is_function(scope)),
+        );
+        let on_stack = callers.frames.iter().skip(1).find_map(|caller| {
+            let frame =
+                Self::at(self.symbols, caller.pc.address - 1, 0).filter(|frame| frame.own_scopes().last() == host)?;
+            let registers = callers.caller_registers(caller.pc.address)?;
+            Some(Self { registers: Some(registers.preserved), frame_address: Some(registers.frame_address), ..frame })
+        });
+        on_stack.or_else(|| Some(Self { scopes, registers: None, frame_address: None, ..self.clone() }))
     }
 
     pub fn module_variable(&self, variable: &ModuleVariable) -> Option<Found<'a>> {

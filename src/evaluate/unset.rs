@@ -31,12 +31,20 @@ impl StackFrame<'_> {
                 Progress::Set
             };
         };
+        // mpif.h declares a dozen in every procedure.
+        if self.is_fortran
+            && name.starts_with("mpi_")
+            && variable.owners().first().is_some_and(|owner| owner.tag() == gimli::DW_TAG_common_block)
+        {
+            return Progress::NotDeclared;
+        }
         let location = variable.attribute(gimli::DW_AT_location);
         let first_operation = location.as_ref().and_then(|location| location.exprloc_value()?.0.first().copied());
         let is_static =
             first_operation.is_some_and(|first| [gimli::DW_OP_addr.0, gimli::DW_OP_addrx.0].contains(&first));
         let is_main = self.own_scopes().last().is_some_and(|function| function.has(gimli::DW_AT_main_subprogram));
         let is_own = variable.tag() == gimli::DW_TAG_variable
+            && !variable.has(gimli::DW_AT_external)
             && location.is_some()
             && (!is_static || (is_main && self.is_fortran));
         // Optimised code runs its lines in any order, and its debug information says where a variable has no value.

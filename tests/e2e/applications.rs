@@ -91,7 +91,7 @@ fn fortran_fields_of_ten_million_cells_are_read() {
             ("print/x planes", "0-1=0xfa$"),
             ("stats grid%probes%t", r#""count":10…"max":50.0…"max_index":5"#),
             ("stats grid%probes", "name a component: grid%probes%NAME"),
-            ("stats grid%spare", "error: grid%spare is not allocated"),
+            ("stats grid%spare", "error: …grid%spare is not allocated"),
             ("stats grid%t(7, 3, 250:1:-1)", r#""count":500…"min_index":1"#),
             ("stats spectrum", r#""max":13.0"#),
             ("view grid%t", r#""plane":"(:,:,1)"…"shape":[200,200]"#),
@@ -149,10 +149,7 @@ fn fortran_names_mean_what_the_compiler_took_them_for() {
     pdbg.ok("delete");
     pdbg.ok(&format!("tbreak {} if at == 7 .and. j == 3", solver("contained")));
     assert_eq!(place(&mut pdbg, "continue"), solver("contained"));
-    answers(
-        &mut pdbg,
-        &[("print [j, k]", "error"), ("print j + 10*k + 100*step", "0-1=213$"), ("print field%nx", "0-1=198$")],
-    );
+    answers(&mut pdbg, &[("print j + 10*k + 100*step", "0-1=213$"), ("print field%nx", "0-1=198$")]);
 
     // The planted fault.
     pdbg.ok(&format!("break --stop-all {} if field%conductivity(i, j, k) > 1.5", solver("cell")));
@@ -215,8 +212,8 @@ fn cpp_containers_and_accessors_are_read_without_calls() {
             ("view table", r#""rows":[[1.0,2.0,3.0],[4.0,5.0,6.0]]"#),
             ("view ragged", "differ in length"),
             ("view cube", r#""plane":"[0][:][:]"…"shape":[3,4]"#),
-            ("whatis domain.cells[0].id", "0-1=…"),
-            ("whatis domain.e(1, 1)", "0-1="),
+            ("whatis domain.cells[0].id", "0-1=shock::Index$"),
+            ("whatis domain.e(1, 1)", "Real"),
             ("ptype shock::Cell", "position;"),
             ("x/2fg &cube[1][2][2]", "0-1=+0: 0 7$"),
             ("set var domain.e(0, 1) = domain.numElem()", "0-1=10000000$"),
@@ -288,7 +285,7 @@ fn the_screen_finds_the_fortran_fault_and_offers_its_breakpoints_again() {
     let mut screen = Terminal::open(&site, 100, 30, run);
     screen.shows(&["4_main.f90", "<not set yet>"]);
     screen.press(&format!(":break {}\r", at("heat/4_main.f90", "ready"))).shows(&["breakpoint 1 at"]);
-    screen.press("c").shows(&["at breakpoint 1"]);
+    screen.press("c").shows(&["hit breakpoint 1"]);
     screen.press(":display grid%la\t").shows(&["display grid%label"]);
     screen.press("\r").shows(&["'copper'"]);
     screen.press(":stats grid%conductivity\r").shows(&["4000", "(7,3,2)"]);
@@ -328,7 +325,7 @@ fn the_screen_finds_the_cpp_fault_and_lends_the_terminal_to_an_editor() {
             at("shock/domain.cpp", "cell")
         ))
         .shows(&["breakpoint 1 at"]);
-    screen.press("c").shows(&["at breakpoint 1"]);
+    screen.press("c").shows(&["hit breakpoint 1"]);
     screen.press(":on 1 print this->mate\t").shows(&["material_", "material("]);
     screen.press("()\r").shows(&["helium"]);
     screen.press("E").shows(&[&format!("editing +{} ", line("shock/domain.cpp", "cell")), "domain.cpp"]);

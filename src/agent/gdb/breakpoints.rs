@@ -144,6 +144,9 @@ impl Breakpoints {
     ) -> Result<Option<(u32, Option<Effect>)>, Failure> {
         let Some(entry) = self.entries.get_mut(&gdb_number) else { return Ok(None) };
         let number = entry.number;
+        if !entry.is_enabled {
+            return Ok(Some((number, None)));
+        }
         if let Some(watched) = &mut entry.watched
             && let Ok(now) = inspect::print(inferior, scope, &watched.expression, None).await?
         {

@@ -83,7 +83,7 @@ pub struct Inferior {
     gdb: Gdb,
     files: FileSearch,
     trap_handler: Option<TrapHandler>,
-    patch_space: Option<PatchSpace>,
+    pub patch_space: Option<PatchSpace>,
     blocks_signals: bool,
     /// gdb reaches it through valgrind.
     is_remote: bool,
@@ -196,10 +196,6 @@ impl Inferior {
         self.try_run(&MiCommand::console("set scheduler-locking replay")).await?;
         self.trap_handler.take_if(|_| called.is_err());
         called.map(drop).map_err(Failure::Refused)
-    }
-
-    pub fn patch_space(&self) -> Option<PatchSpace> {
-        self.patch_space
     }
 
     /// One instruction of one thread, while the others stay stopped.

@@ -19,6 +19,8 @@ pub struct Patches {
     all: HashMap<u32, Patched>,
     /// The last stop came from a test.
     pub has_trapped: bool,
+    /// The threads that met a trap while another one stopped the rank, each with its breakpoint. gdb tells of them later.
+    unreported: HashMap<u32, u32>,
 }
 
 struct Patched {
@@ -52,7 +54,7 @@ async fn move_thread(inferior: &mut Inferior, thread: u32, address: u64) -> Resu
 impl Patches {
     /// Does nothing unless the rank can test `condition` at all of these addresses.
     pub async fn prepare(&mut self, inferior: &mut Inferior, gdb_number: u32, addresses: Vec<u64>, condition: &str) {
-        let (Some(space), pid, condition) = (inferior.patch_space(), inferior.pid, condition.to_owned()) else {
+        let (Some(space), pid, condition) = (inferior.patch_space, inferior.pid, condition.to_owned()) else {
             return;
         };
         let all = move |symbols: &Symbols<'_>| {
@@ -73,6 +75,10 @@ impl Patches {
         self.all.extend(patches.map(|patches| (gdb_number, Patched { patches, functions, is_in_place: false })));
     }
 
+    pub fn are_in_place(&self) -> bool {
+        self.all.values().any(|patched| patched.is_in_place)
+    }
+
     pub fn forget(&mut self, gdb_number: u32) {
         self.all.remove(&gdb_number);
     }
@@ -86,7 +92,7 @@ impl Patches {
     /// Comes just before the rank is resumed. `thread` has had its turn at the place where it stands.
     /// If it will be stepped, its own function is left to gdb.
     pub async fn put_in(&mut self, inferior: &mut Inferior, thread: u32, is_stepped: bool) -> Result<(), Failure> {
-        let Some(space) = inferior.patch_space().filter(|_| !self.all.is_empty()) else { return Ok(()) };
+        let Some(space) = inferior.patch_space.filter(|_| !self.all.is_empty()) else { return Ok(()) };
         let table = inferior.run(&MiCommand::new("-break-list")).await?.fields;
         let (mut enabled, mut threads) = (Vec::new(), Vec::new());
         let rows = table.child("BreakpointTable").into_iter().flat_map(|table| table.list("body"));
@@ -155,6 +161,21 @@ impl Patches {
             |(&number, patched): (&u32, &mut Patched)| std::mem::take(&mut patched.is_in_place).then_some(number);
         let numbers: Vec<u32> = self.all.iter_mut().filter_map(take).collect();
         self.has_trapped = false;
+        match &stop {
+            Stop::Signal { thread, name }
+                if name == "SIGTRAP"
+                    && let Some(number) = self.unreported.remove(thread) =>
+            {
+                self.has_trapped = self.all.contains_key(&number);
+                stop = if self.has_trapped {
+                    Stop::Breakpoint { thread: *thread, numbers: vec![number], change: None }
+                } else {
+                    Stop::Paused
+                };
+            }
+            Stop::Breakpoint { thread, .. } => _ = self.unreported.remove(thread),
+            _ => {}
+        }
         if numbers.is_empty() || matches!(stop, Stop::Exited(_)) {
             return Ok(stop);
         }
@@ -179,6 +200,8 @@ impl Patches {
                 let Some(&(number, patch)) = patches.iter().find(|(_, patch)| patch.holds(at)) else { break };
                 if at == patch.after_trap() && signal.as_deref() == Some("SIGTRAP") {
                     (stop, self.has_trapped) = (Stop::Breakpoint { thread, numbers: vec![number], change: None }, true);
+                } else if at == patch.after_trap() {
+                    self.unreported.insert(thread, number);
                 }
                 match patch.in_program(at) {
                     Some(own) => move_thread(inferior, thread, own).await?,

@@ -108,6 +108,19 @@ impl GdbRank {
         RankStatus { polling, has_gdb: true, ..RankStatus::new(place, activity) }
     }
 
+    /// Leaves the process running with its own code, and ends gdb.
+    pub async fn release(&mut self) {
+        if self.breakpoints.patches.are_in_place() {
+            let take_out = async {
+                let stop = if self.inferior.is_running() { self.inferior.pause().await? } else { Stop::Paused };
+                self.breakpoints.patches.take_out(&mut self.inferior, stop).await
+            };
+
+            let _ = tokio::time::timeout(Duration::from_secs(2), take_out).await;
+        }
+        self.inferior.release().await;
+    }
+
     pub fn has_ended(&self) -> bool {
         self.ending.is_some()
     }

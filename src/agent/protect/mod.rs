@@ -6,7 +6,7 @@
 mod gdb_libraries;
 #[cfg(target_arch = "x86_64")]
 mod leftovers;
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only a trap handler makes one"))]
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only the trap handler takes jumps out"))]
 mod patch_space;
 mod resume_signal;
 #[cfg(target_arch = "x86_64")]

@@ -53,15 +53,30 @@ impl PatchSpace {
             )
             .await
         };
+        let data = map(0, DATA_BYTES, libc::PROT_WRITE).await?;
         let areas = [
             map(program.saturating_sub(4 * AREA_BYTES), AREA_BYTES, libc::PROT_EXEC).await?,
             map(0, AREA_BYTES, libc::PROT_EXEC).await?,
         ];
-        let space = Self { data: map(0, DATA_BYTES, libc::PROT_WRITE).await?, areas };
-        // Before Linux 4.14, a forked child that meets a true condition has its handler turn the tests off.
-        let _ =
-            system_call::make(tracee, libc::SYS_madvise, &[space.data, DATA_BYTES, libc::MADV_WIPEONFORK as u64]).await;
-        Ok(space)
+        let space = Self { data, areas };
+        // Linux has this from 4.14 on. Without it, a forked child would meet the traps.
+        if let Err(why) =
+            system_call::make(tracee, libc::SYS_madvise, &[data, DATA_BYTES, libc::MADV_WIPEONFORK as u64]).await
+        {
+            return space.unmap_if_unused(tracee).await.and(Err(why));
+        }
+        ProcessMemory::for_writing(tracee.pid)
+            .write(space.signature_address(), bytemuck::bytes_of(&space))
+            .map(|()| space)
+    }
+
+    /// A copy of `self` lies there, until the program calls `exec`.
+    fn signature_address(self) -> u64 {
+        self.data + DATA_BYTES - size_of::<Self>() as u64
+    }
+
+    fn is_mapped(self, memory: &ProcessMemory) -> bool {
+        memory.copy(self.signature_address(), size_of::<Self>()).is_some_and(|bytes| bytes == bytemuck::bytes_of(&self))
     }
 
     pub async fn unmap_if_unused(self, tracee: &mut Tracee) -> Result<(), String> {
@@ -80,7 +95,7 @@ impl PatchSpace {
 
     pub fn free_slot(self, pid: Pid, site: u64) -> Option<Slot> {
         let (nearest, &area) = self.areas.iter().enumerate().min_by_key(|(_, area)| area.abs_diff(site))?;
-        let memory = ProcessMemory::of(pid);
+        let memory = Some(ProcessMemory::of(pid)).filter(|memory| self.is_mapped(memory))?;
         let slot = (0..SLOTS).find(|slot| memory.word(area + slot * SLOT_BYTES) == Some(0))?;
         Some(Slot {
             code: area + slot * SLOT_BYTES + HEADER_BYTES,
@@ -91,6 +106,9 @@ impl PatchSpace {
     /// Of a held process.
     pub fn remove_jumps(self, pid: Pid) {
         let memory = ProcessMemory::for_writing(pid);
+        if !self.is_mapped(&memory) {
+            return;
+        }
         for area in self.areas {
             let header = |slot: u64| {
                 Some((area + slot * SLOT_BYTES, memory.word(area + slot * SLOT_BYTES).filter(|&site| site != 0)?))

@@ -15,7 +15,7 @@ use super::observed::ObservedRank;
 use super::ptrace::PtraceRank;
 use crate::agent::context::Context;
 use crate::agent::gdb::{self, Failure, GdbRank, Inferior, Stop};
-use crate::agent::protect::{Protection, ResumeSignal, TrapHandler};
+use crate::agent::protect::{PatchSpace, Protection, ResumeSignal, TrapHandler};
 use crate::agent::shim::follow::{Followed, follow};
 use crate::agent::tracee::Tracee;
 use crate::agent::{start_warnings, valgrind::temporary_files};
@@ -114,10 +114,13 @@ impl RankTask {
         let pid = self.pid.get();
         if arrival == Arrival::Shim {
             match follow(pid).await.map_err(Failure::Broken)? {
-                Followed::Program(tracee) => {
+                Followed::Program(mut tracee) => {
                     self.pid.set(tracee.pid);
                     self.exit_monitor = ExitMonitor::of(tracee.pid);
-                    self.start_gdb(tracee).await?.start_program().await?;
+                    let space = if valgrind::runs(tracee.pid) { None } else { PatchSpace::map(&mut tracee).await.ok() };
+                    let gdb_rank = self.start_gdb(tracee).await?;
+                    gdb_rank.inferior.patch_space = space;
+                    gdb_rank.start_program().await?;
                     return self.serve_under_gdb(None, orders).await;
                 }
                 Followed::Ended(cause) => {
@@ -286,7 +289,7 @@ impl RankTask {
     async fn end_gdb(&mut self, killed: bool) {
         match &mut self.gdb_rank {
             Some(gdb_rank) if killed || gdb_rank.has_ended() => gdb_rank.inferior.discard().await,
-            Some(gdb_rank) => gdb_rank.inferior.release().await,
+            Some(gdb_rank) => gdb_rank.release().await,
             None => {}
         }
         self.gdb_rank = None;
