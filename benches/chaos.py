@@ -18,6 +18,7 @@ COMMANDS = [
     "print rank", "break mix", "tbreak other_work_fails", "break MPI_Allreduce", "break mix if value < 0", "delete",
     "on 1 next", "on !2 continue &", "on 0 advance mix", "up", "gdb stepi", "wait",
     "why", "why", "watch rank", "trace mix value", "stats rank", "threads",
+    "break mix if value % 64 == 7", "tbreak mix if value > 9", "until", "awatch rank",
 ]
 NODES = ["node1", "node2"]
 GDBS, AGENTS = "interpreter=m[i]2", "agent [0-9]"

@@ -171,7 +171,38 @@ def stats() -> None:
         report("stats", ours, "gdb's find", median_seconds(lambda: pdbg.ask("gdb find /g &field, +sizeof(field), -1"), 11))
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in [step, stacks, node, wide, launch, recorder, why, stats]}
+def component() -> None:
+    """stats on a Fortran component of 10^7 doubles in each of 2 ranks, beside the same data as a plain array"""
+    sh("mpif90.mpich -g -O0 -o component component.f90")
+    with Pdbg("run", "-n", "2", "./component") as pdbg:
+        pdbg.ask("advance 14")
+        turns = [[seconds(lambda: pdbg.ask(f"stats {name}")) for name in ["grid%density", "plain"]] for _ in range(11)]
+        ours, plain = map(statistics.median, zip(*turns))
+        report("stats on a component", ours, "a plain array", plain)
+
+
+def condition() -> None:
+    """the time for 10,000 passes of a breakpoint whose condition is false, beside a bare gdb"""
+    sh("mpicc.mpich -g -O0 -fopenmp -o hot hot.c")
+    launch = "gdb -q -batch -ex 'break hot.c:18 if i == {0}' -ex run -ex 'print i' --args ./hot 1000000000 | grep '= {0}$'"
+    bare = (seconds(lambda: sh(launch.format(50_000))) - seconds(lambda: sh(launch.format(0)))) / 5
+    for name, test, passes in [
+        ("a variable", "i == {0}", 100_000_000),
+        ("through a pointer", "sample && sample->single > 0 && i == {0}", 5_000_000),
+        ("left to gdb", "i * 1.0 == {0}", 50_000),
+    ]:
+        with Pdbg("run", "-n", "1", "./hot", "1000000000") as pdbg:
+            pdbg.ask("advance visit")
+            pdbg.ask(f"break 18 if {test.format(passes)}")
+            ours = seconds(lambda: pdbg.ask("continue"))
+            assert pdbg.ask("print i")["groups"][0]["value"] == str(passes)
+            report(f"{name} ({passes / ours:,.0f} a second, gdb {10_000 / bare:,.0f})", ours * 10_000 / passes, "gdb", bare)
+
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in [step, stacks, node, wide, launch, recorder, why, stats, component, condition]
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:]
@@ -182,4 +213,4 @@ if __name__ == "__main__":
         for name in names:
             BENCHMARKS[name]()
     else:
-        sys.exit("\n".join(f"{name:8} {benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()))
+        sys.exit("\n".join(f"{name:10} {benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()))

@@ -118,13 +118,13 @@ mod tests {
             members: Some(("a[i + 1].b->c".into(), vec!["rho".into()])),
         };
         for (line, start, words) in [
-            ("re", 0, "restart"),
+            ("resta", 0, "restart"),
             ("b r", 2, "relax"),
             ("break relax if 2*r", 17, "residual"),
             ("focus all,!r", 11, "rim running"),
             ("on ri", 3, "rim"),
             ("on rim p r", 9, "residual"),
-            ("on rim re", 7, "restart"),
+            ("on rim re", 7, "restart restore"),
             ("catch ", 6, "throw"),
             ("p f(2*a[i + 1].b->c.r", 20, "rho"),
         ] {

@@ -27,6 +27,10 @@ pub enum Term {
     },
     /// One of C's, or `unsigned /` or `unsigned %`. A divisor is a positive constant.
     Binary(&'static str, Box<Term>, Box<Term>),
+    /// The second term, in which `Held` stands for the first.
+    Holding(Box<Term>, Box<Term>),
+    /// The term that is held so many `Holding` further out.
+    Held(usize),
 }
 
 impl Term {
@@ -390,6 +394,14 @@ fn compared(operator: &'static str, left: Typed, right: Typed) -> Option<Term> {
         let key = |term: Term| if is_signed { term } else { term.wrapped(bytes, false).and("^", i64::MIN) };
         return Some(key(left.0).with(operator, key(right.0)));
     }
+    let held = |side: &Typed, level: usize| {
+        if let Term::Constant(_) = side.0 { side.clone() } else { (Term::Held(level), side.1) }
+    };
+    let holds = reals_compared(operator, held(&left, 1), held(&right, 0))?;
+    Some(Term::Holding(left.0.into(), Term::Holding(right.0.into(), holds.into()).into()))
+}
+
+fn reals_compared(operator: &'static str, left: Typed, right: Typed) -> Option<Term> {
     let is_constant = |(term, _): &&Typed| matches!(term, Term::Constant(_));
     let variables: Vec<&Typed> = [&left, &right].into_iter().filter(|side| !is_constant(side)).collect();
     let is_double = variables.first()?.1.is_double();

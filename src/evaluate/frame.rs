@@ -13,6 +13,7 @@ use crate::target::{Memory, Module, Registers};
 
 /// Types that lead to themselves come only from a damaged file.
 const DEEPEST: usize = 16;
+pub const OUTSIDE: &str = "that data lies outside the elements, so give that of one element";
 
 #[derive(Clone)]
 pub struct StackFrame<'a> {
@@ -133,7 +134,7 @@ impl<'a> StackFrame<'a> {
             let is_class = self.is_fortran && kind.name().is_some_and(|name| name.starts_with("__class_"));
             let has_descriptor = kind.has(gimli::DW_AT_data_location);
             if object.is_array() && (is_indirect || is_class || has_descriptor) {
-                return refuse("each element has its data elsewhere; name one element");
+                return refuse(OUTSIDE);
             } else if is_indirect {
                 let address = Some(self.word(&object.home)?).filter(|&address| address != 0);
                 object = Object::new(

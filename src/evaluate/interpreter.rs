@@ -2,7 +2,7 @@
 
 use super::accessors::{Statement, parameter_types};
 use super::encoding::Encoding;
-use super::frame::StackFrame;
+use super::frame::{OUTSIDE, StackFrame};
 use super::number::{Number, comparison_holds};
 use super::problem::{Outcome, Problem, Supported, refuse};
 use super::syntax::{Form, Node};
@@ -178,6 +178,9 @@ impl<'a> Interpreter<'a> {
             }
             Value::Object(each) if each.is_array() && standard_template(&each.kind) == Some("array") => {
                 self.indexed(Value::Object(self.frame.inner(each, "_M_elems")?), subscript)
+            }
+            Value::Object(each) if each.is_array() && (is_pointer(&each.kind) && !each.across.is_empty()) => {
+                refuse(OUTSIDE)
             }
             Value::Object(each) if each.is_array() => {
                 self.frame.element(each.clone(), self.frame.integer(&subscript)?).map(Value::Object)

@@ -119,7 +119,7 @@ impl<'a> Printer<'a> {
     }
 
     fn array(&mut self, array: &Object, depth: usize, allowance: &mut Allowance) -> Outcome<String> {
-        let (axis, elements) = self.along_slowest(array, u64::MAX);
+        let (axis, elements) = self.along_slowest(array, if array.count() == Some(0) { 0 } else { u64::MAX });
         let has_rows = array.axes.len() + array.across.len() > 1;
         let (mut runs, mut done): (Vec<(String, usize)>, u64) = (Vec::new(), 0);
         for element in elements {
@@ -154,7 +154,7 @@ impl<'a> Printer<'a> {
         let inside = runs
             .into_iter()
             .flat_map(spelled)
-            .chain((Some(done) != axis.count).then(|| "...".to_owned()))
+            .chain((done > 0 && Some(done) != axis.count).then(|| "...".to_owned()))
             .join(separator);
         Ok(if self.frame.is_fortran { format!("({inside})") } else { format!("{{{inside}}}") })
     }

@@ -37,6 +37,19 @@ impl Interpreter<'_> {
         if let Value::Object(object) = self.of_text(text)? { Ok(object) } else { Err(Problem::Unsupported) }
     }
 
+    /// The elements of `p[5]@3` keep the subscripts 5 to 7.
+    fn numbers(&self, text: &str) -> Outcome<Object> {
+        let (node, mut object) =
+            (parse(text, self.frame.is_fortran)?, self.object(text)?.flattened(self.frame.is_fortran));
+        let repeats = std::iter::successors(Some(&node), |node| {
+            if let Form::Binary("@", first, _) = &node.form { Some(first) } else { None }
+        });
+        if let Some((count @ 1.., Node { form: Form::Index(_, subscript), .. })) = repeats.enumerate().last() {
+            object.axes[count - 1].first = self.frame.integer(&self.value(subscript)?)?;
+        }
+        Ok(object)
+    }
+
     /// The value of a call's argument. A handle of `mpi_f08` counts as its number.
     pub fn argument(&self, tokens: &[Token]) -> Option<i64> {
         let (frame, value) = (self.frame, self.value(&syntax::parse(tokens, self.frame.is_fortran)?).ok()?);
@@ -94,13 +107,13 @@ impl Interpreter<'_> {
 
     /// `Unsupported` for a single number.
     pub fn layout(&self, text: &str) -> Outcome<Layout> {
-        self.frame.layout(self.object(text)?, text)
+        self.frame.layout(self.numbers(text)?, text)
     }
 
     /// `positions` count from 0 along each dimension beyond two: the last ones in Fortran, the first in C.
     pub fn slice(&self, text: &str, positions: &[u64]) -> Outcome<Slice> {
         let (frame, mut planes) = (self.frame, Vec::new());
-        let mut array = frame.as_array(self.object(text)?)?;
+        let mut array = frame.as_array(self.numbers(text)?)?;
         let mut axes = frame.shape(&array);
         while axes.len() > 2 {
             let at = if frame.is_fortran { 2 } else { 0 };

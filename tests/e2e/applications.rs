@@ -155,8 +155,10 @@ fn fortran_names_mean_what_the_compiler_took_them_for() {
     pdbg.ok(&format!("break --stop-all {} if field%conductivity(i, j, k) > 1.5", solver("cell")));
     let stopped = pdbg.moves("continue", "stopped");
     assert!(
-        stopped.iter().any(|group| group.starts_with("1 stopped")
-            && group.contains(&format!(":{}", line("heat/3_solver.f90", "cell")))),
+        stopped
+            .iter()
+            .any(|group| group.contains("1 stopped")
+                && group.contains(&format!(":{}", line("heat/3_solver.f90", "cell")))),
         "{stopped:?}"
     );
     answers(&mut pdbg, &[("on 1 print 100*i + 10*j + k", "1=732$")]);

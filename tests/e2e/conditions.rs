@@ -50,6 +50,7 @@ fn threads_and_interruptions_lose_no_hit_in_optimised_code() {
     let site = Site::any();
     for flags in ["-g -O0 -fopenmp", "-g -O2 -fopenmp"] {
         let (mut pdbg, result) = start(&site, flags);
+        pdbg.moves("advance visit", "stopped");
         pdbg.ok("break visit if i == 19999999");
         for _ in 0..10 {
             pdbg.ok("continue &");

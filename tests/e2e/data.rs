@@ -120,11 +120,7 @@ fn members_of_a_fortran_class_are_read_and_watched() {
     assert_eq!(fields(&pdbg.ok("stats many%dt"), "count max max_index"), json!([12, 5.0, 2]));
     assert_eq!(fields(&pdbg.ok("stats many(1:2)%u"), "count max max_index"), json!([18, 9.0, [2, 1]]));
     assert_eq!(pdbg.ok("stats none")["count"], 0);
-    match gdb_version(&site) {
-        ..=9 => drop(pdbg.event_with("warning", "a section with gaps")),
-        11..=13 => assert_has(&pdbg.error("stats backwards"), &["negative stride"]),
-        _ => assert_eq!(fields(&pdbg.ok("stats backwards"), "min min_index max_index"), json!([1.0, 3, 1])),
-    }
+    assert_eq!(fields(&pdbg.ok("stats backwards"), "min min_index max_index"), json!([1.0, 3, 1]));
     for (offset, watched) in [(1, "self%dt"), (2, "self%u(2)")] {
         pdbg.ok(&format!("watch {watched}"));
         let place = format!("0-2 stopped solvers::advance:{}", line("kinds.f90", "ready") + offset);
@@ -157,8 +153,8 @@ fn user_code_takes_files_and_folders_and_says_when_nothing_matches() {
 fn an_empty_array_with_a_huge_extent_does_not_hang_gdb() {
     let site = Site::any();
     let mut pdbg = ready(&site, "data.f90", "");
-    assert_has(&pdbg.ok("locals").to_string(), &["hollow is not set up yet"]);
-    assert_has(&pdbg.error("print hollow"), &["not set up yet"]);
+    assert_eq!(variables(&pdbg.ok("locals")["variables"])[0], "hollow 0-2=()");
+    assert_eq!(values(&pdbg.ok("print hollow")), ["0-2=()"]);
 }
 
 #[test]

@@ -56,3 +56,15 @@ fn a_program_from_flang_has_its_own_names() {
     assert_has(explanation(&await_verdict(&site, &id, "deadlock source 0")), &["from rank 1 with tag 7"]);
     assert_has(&site.sh(&format!("pdbg stacks {id}")), &["work::fetch", "MAIN "]);
 }
+
+#[test]
+#[ignore = "needs HDF5"]
+fn a_hang_in_hdf5_names_its_calls() {
+    let site = Site::cluster();
+    site.sh("h5pcc.openmpi -g -O0 -shlib -o app h5.c");
+    let id = site.job("-N1 -n4", "srun pdbg exec ./app", 4);
+    eventually(|| {
+        let why = site.run(&format!("pdbg why {id}")).stdout;
+        (why.contains("H5Fclose → MPI_") && why.contains("H5Fflush → MPI_")).then_some(()).ok_or(why)
+    });
+}

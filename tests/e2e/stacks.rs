@@ -171,3 +171,50 @@ fn gdbs_that_only_unwind_keep_to_the_memory_limit_too() {
     assert_has(&site.run(&format!("pdbg stacks {id}")).stderr, &["its stack is cut", "limit of 70 MB"]);
     await_stacks(&site, &format!("{id} --no-memory-check"), &hang_stacks("0-1"));
 }
+
+#[test]
+fn a_place_names_the_library_function_that_the_user_has_called() {
+    let site = Site::cluster();
+    site.sh("mpicc.openmpi -DLIBRARY -shared -fPIC -o libsolve.so library_user.c");
+    let program = site.build_with("library_user.c", "openmpi", "-g -L. -lsolve -Wl,-rpath,.");
+    let id = site.job("-N1 -n3", &format!("srun {program}"), 3);
+    let place = format!("library_user.c:{}", line("library_user.c", "solve"));
+    eventually(|| {
+        Some(site.sh(&format!("pdbg stacks {id}")))
+            .filter(|text| text.contains("SolveSystem → MPI_Allreduce"))
+            .ok_or(id.clone())
+    });
+    assert_has(
+        &site.run(&format!("pdbg why {id}")).stdout,
+        &["in SolveSystem → MPI_Allreduce", &place, "inside sleep"],
+    );
+    let mut pdbg = Session::start(&site, &format!("attach {id}"));
+    for _with_gdb in [false, true] {
+        let status = pdbg.ok("status");
+        let calls = [0, 1]
+            .map(|group| (status["groups"][group]["call"].as_str(), status["groups"][group]["mpi_call"].as_str()));
+        assert_eq!(calls, [(Some("SolveSystem"), Some("MPI_Allreduce")), (Some("sleep"), None)]);
+        pdbg.ok("print rank");
+    }
+    let why = pdbg.ok("why");
+    assert_eq!(why["waits"][0]["call"], "SolveSystem", "{why}");
+}
+
+#[test]
+fn a_fortran_call_without_a_line_of_its_own_is_shown_broken_at_and_stepped() {
+    let site = Site::any();
+    for mpi in MPIS {
+        let at = |mark| line("lineless.f90", mark);
+        let mut pdbg = Session::start(&site, &format!("run -n 2 {}", site.build("lineless.f90", mpi)));
+        pdbg.ok(&format!("break {}", at("first")));
+        assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped exchange:{}", at("first"))]);
+        for line in [at("second"), at("second") + 1] {
+            assert_eq!(pdbg.moves("next", "stopped"), [format!("0-1 stopped exchange:{line}")]);
+        }
+        let hung = [
+            format!("0 waiting MPI_Barrier exchange:{}", at("barrier")),
+            format!("1 waiting MPI_Finalize lineless:{} diverged", at("finalize")),
+        ];
+        assert_eq!(pdbg.moves("continue", "deadlock"), hung);
+    }
+}

@@ -9,7 +9,7 @@ use tokio::process::Command;
 use super::failure::Failure;
 use super::liveness::Liveness;
 use crate::gdbmi::{Gdb, MiCommand};
-use crate::symbols::{Binary, FORTRAN_MAINS};
+use crate::symbols::Binary;
 use crate::wire::AgentSettings;
 
 pub const GDB_REMEDY: &str = "install gdb 8.2 or newer, load its module, or name it with --gdb PATH";
@@ -123,14 +123,11 @@ impl Candidate {
 pub fn faults(version: Option<(u32, u32)>, program: &Binary) -> Vec<&'static str> {
     const MIXES_FILES: &str = "can take one source file for another in this program's debug information (DWARF 5); \
                                compile with -gdwarf-4, or use gdb 10 or newer";
-    const IGNORES_STRIDES: &str = "can show wrong elements for a Fortran pointer or argument that is a section with \
-                                   gaps; use gdb 10 or newer for those";
     if version.is_none_or(|version| version >= (10, 0)) {
         return Vec::new();
     }
     let has_dwarf_5 = program.debug_info().is_some_and(|info| info.has_version_5());
-    let is_fortran = FORTRAN_MAINS.iter().any(|name| program.offset_of(name).is_some());
-    [has_dwarf_5.then_some(MIXES_FILES), is_fortran.then_some(IGNORES_STRIDES)].into_iter().flatten().collect()
+    has_dwarf_5.then_some(MIXES_FILES).into_iter().collect()
 }
 
 fn version(title: &str) -> Option<(u32, u32)> {

@@ -30,6 +30,8 @@ pub struct Patch {
     pub code: Vec<u8>,
     /// Each replaced instruction's address and its copy's, and last those of what follows them.
     pub copies: Vec<(u64, u64)>,
+    /// The address of a jump to the site.
+    pub way_back: u64,
 }
 
 /// DWARF's numbers of the registers that the test uses, in the order in which they are pushed: rax rdx rcx rbx rsi rdi r10 r11.
@@ -70,6 +72,8 @@ struct Assembler {
     code: Vec<u8>,
     /// The jumps to the trap.
     to_trap: Vec<usize>,
+    /// For each word that is pushed below rbx, whether `Term::Held` can name it.
+    pushed: Vec<bool>,
 }
 
 impl Assembler {
@@ -92,6 +96,12 @@ impl Assembler {
             }
             Err(_) => self.code.extend([0x48, 0xb8 + u8::from(is_second)].into_iter().chain(number.to_le_bytes())),
         }
+    }
+
+    fn with_rax_pushed(&mut self, is_held: bool, term: &Term) -> Option<()> {
+        self.code.push(0x50);
+        self.pushed.push(is_held);
+        self.term(term).and(self.pushed.pop().map(drop))
     }
 
     /// Into rax.
@@ -119,6 +129,21 @@ impl Assembler {
                     .1;
                 self.code.extend([&[0x48], opcode, &[0]].concat());
             }
+            Term::Holding(value, body) => {
+                self.term(value)?;
+                self.with_rax_pushed(true, body)?;
+                // pop rcx
+                self.code.push(0x59);
+            }
+            Term::Held(level) => {
+                let depth = self.pushed.iter().enumerate().rev().filter(|(_, is_held)| **is_held).nth(*level)?.0;
+                self.code.extend([
+                    0x48,
+                    0x8b,
+                    0x43,
+                    i8::try_from(8 * (depth + 1)).ok()?.wrapping_neg().cast_unsigned(),
+                ]);
+            }
             Term::Binary(operator @ ("&&" | "||"), left, right) => {
                 self.term(left)?;
                 self.code.extend(TEST_RAX);
@@ -131,8 +156,7 @@ impl Assembler {
                 if let Term::Constant(number) = **right {
                     self.constant(number, true);
                 } else {
-                    self.code.push(0x50);
-                    self.term(right)?;
+                    self.with_rax_pushed(false, right)?;
                     // mov rcx, rax; pop rax
                     self.code.extend([0x48, 0x89, 0xc1, 0x58]);
                 }
@@ -247,6 +271,8 @@ impl Site {
         let (end, here) = (decoder.ip(), start + code.len() as u64);
         copies.push((end, here));
         code.extend(JUMP.iter().copied().chain(distance(here + 5, end)?));
+        let way_back = start + code.len() as u64;
+        code.extend(JUMP.iter().copied().chain(distance(way_back + 5, self.address)?));
         let jump = [JUMP, &distance(self.address + JUMP_BYTES as u64, start)?].concat().try_into().ok()?;
         let original = bytes_at(self.address, JUMP_BYTES)?.try_into().ok()?;
         (copies.len() == 2 || !self.is_entered(&(self.address + 1..end))).then_some(Patch {
@@ -257,6 +283,7 @@ impl Site {
             start,
             code,
             copies,
+            way_back,
         })
     }
 }

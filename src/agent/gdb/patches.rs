@@ -3,7 +3,7 @@
 //! The jumps are in the program only while it runs. At every stop they are taken out and each thread is brought
 //! back into the program's own code, so gdb and the user never see them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::condition_code::{Patch, Site};
 use super::failure::Failure;
@@ -19,8 +19,11 @@ pub struct Patches {
     all: HashMap<u32, Patched>,
     /// The last stop came from a test.
     pub has_trapped: bool,
-    /// The threads that met a trap while another one stopped the rank, each with its breakpoint. gdb tells of them later.
-    unreported: HashMap<u32, u32>,
+    /// The threads that met a trap while another one stopped the rank, each with its breakpoint and its way back.
+    /// gdb tells of them later.
+    unreported: HashMap<u32, (u32, u64)>,
+    /// The threads that were taken back to a site whose test they had passed.
+    tested: HashSet<u32>,
 }
 
 struct Patched {
@@ -92,6 +95,7 @@ impl Patches {
     /// Comes just before the rank is resumed. `thread` has had its turn at the place where it stands.
     /// If it will be stepped, its own function is left to gdb.
     pub async fn put_in(&mut self, inferior: &mut Inferior, thread: u32, is_stepped: bool) -> Result<(), Failure> {
+        let tested = std::mem::take(&mut self.tested);
         let Some(space) = inferior.patch_space.filter(|_| !self.all.is_empty()) else { return Ok(()) };
         let table = inferior.run(&MiCommand::new("-break-list")).await?.fields;
         let (mut enabled, mut threads) = (Vec::new(), Vec::new());
@@ -142,9 +146,9 @@ impl Patches {
             inferior.run(&MiCommand::new("-break-disable").number(number)).await?;
             memory.write(space.data, &[1]).map_err(Failure::Broken)?;
             for (patch, _) in &patched.patches {
-                for &(other, at, _) in
-                    threads.iter().filter(|&&(other, at, _)| at < patch.end && (at != patch.site || other == thread))
-                {
+                for &(other, at, _) in threads.iter().filter(|&&(other, at, _)| {
+                    at < patch.end && (at != patch.site || other == thread || tested.contains(&other))
+                }) {
                     if let Some(&(_, copy)) = patch.copies.iter().find(|(own, _)| *own == at) {
                         move_thread(inferior, other, copy).await?;
                     }
@@ -161,20 +165,21 @@ impl Patches {
             |(&number, patched): (&u32, &mut Patched)| std::mem::take(&mut patched.is_in_place).then_some(number);
         let numbers: Vec<u32> = self.all.iter_mut().filter_map(take).collect();
         self.has_trapped = false;
-        match &stop {
-            Stop::Signal { thread, name }
-                if name == "SIGTRAP"
-                    && let Some(number) = self.unreported.remove(thread) =>
-            {
-                self.has_trapped = self.all.contains_key(&number);
-                stop = if self.has_trapped {
-                    Stop::Breakpoint { thread: *thread, numbers: vec![number], change: None }
-                } else {
-                    Stop::Paused
-                };
+        let late = match &stop {
+            Stop::Signal { thread, name } if name == "SIGTRAP" => self.unreported.remove_entry(thread),
+            Stop::Breakpoint { thread, .. } => self.unreported.remove(thread).and(None),
+            _ => None,
+        };
+        if let Some((thread, (number, way_back))) = late {
+            self.has_trapped = self.all.contains_key(&number);
+            stop = if self.has_trapped {
+                Stop::Breakpoint { thread, numbers: vec![number], change: None }
+            } else {
+                Stop::Paused
+            };
+            if numbers.contains(&number) {
+                move_thread(inferior, thread, way_back).await?;
             }
-            Stop::Breakpoint { thread, .. } => _ = self.unreported.remove(thread),
-            _ => {}
         }
         if numbers.is_empty() || matches!(stop, Stop::Exited(_)) {
             return Ok(stop);
@@ -191,7 +196,7 @@ impl Patches {
             memory.write(patch.site, &patch.original).map_err(Failure::Broken)?;
         }
         for thread in inferior.threads() {
-            let signal = if let Stop::Signal { thread: own, name } = &stop {
+            let mut signal = if let Stop::Signal { thread: own, name } = &stop {
                 (*own == thread).then(|| name.clone())
             } else {
                 None
@@ -200,8 +205,14 @@ impl Patches {
                 let Some(&(number, patch)) = patches.iter().find(|(_, patch)| patch.holds(at)) else { break };
                 if at == patch.after_trap() && signal.as_deref() == Some("SIGTRAP") {
                     (stop, self.has_trapped) = (Stop::Breakpoint { thread, numbers: vec![number], change: None }, true);
+                    // gdb takes a thread off a breakpoint only if it saw the thread arrive there.
+                    move_thread(inferior, thread, patch.way_back).await?;
+                    signal = None;
+                    continue;
                 } else if at == patch.after_trap() {
-                    self.unreported.insert(thread, number);
+                    self.unreported.insert(thread, (number, patch.way_back));
+                } else if at == patch.copies[0].1 {
+                    self.tested.insert(thread);
                 }
                 match patch.in_program(at) {
                     Some(own) => move_thread(inferior, thread, own).await?,

@@ -12,7 +12,7 @@ use super::unsupported::system_call;
 use crate::agent::tracee::Tracee;
 use crate::target::{LiveTarget, Memory, ProcessMemory, Target};
 
-const SLOT_BYTES: u64 = 2048;
+const SLOT_BYTES: u64 = 4096;
 const SLOTS: u64 = 128;
 const AREA_BYTES: u64 = SLOT_BYTES * SLOTS;
 const HEADER_BYTES: u64 = 16;

@@ -139,10 +139,13 @@ impl Printer {
         if text == self.progress {
             return;
         }
+        // A log needs a count that runs up less often than news.
+        let words = |text: &str| text.replace(|c: char| !c.is_alphabetic(), "");
+        let is_recount = words(text) == words(&self.progress);
         if io::stderr().is_terminal() {
             let width = crossterm::terminal::size().map_or(80, |(columns, _)| usize::from(columns)).max(20) - 1;
             let _ = write!(io::stderr(), "\r\x1b[K{:.width$}", printable(text));
-        } else if self.progress_at.elapsed() >= Duration::from_secs(1) {
+        } else if self.progress_at.elapsed() >= Duration::from_secs(if is_recount { 10 } else { 1 }) {
             let _ = writeln!(io::stderr(), "pdbg: {}", printable(text));
             self.progress_at = Instant::now();
         } else {

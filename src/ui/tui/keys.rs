@@ -85,10 +85,8 @@ pub const BINDINGS: &[Binding] = {
         Binding("print an expression", &[("print", "p", Type("print "))]),
         Binding("keep one among the values", &[("display", "e", Type("display "))]),
         Binding("stats; view as an array", &[("stats", "S", OnValue("stats")), ("view", "v", OnValue("view"))]),
-        Binding("next plane, previous; in 4-D", &[
-            ("next-plane", ">", Plane(1, false)), ("previous-plane", "<", Plane(-1, false)),
-            ("next-outer-plane", "}", Plane(1, true)), ("previous-outer-plane", "{", Plane(-1, true)),
-        ]),
+        Binding("next plane of it, previous", &[("next-plane", ">", Plane(1, false)), ("previous-plane", "<", Plane(-1, false))]),
+        Binding("the same in dimension 4", &[("next-outer-plane", "}", Plane(1, true)), ("previous-outer-plane", "{", Plane(-1, true))]),
         Binding("watch a value", &[("watch", "W", OnValue("watch"))]),
         Binding("remove the chosen row", &[("remove", "x", Remove)]),
         Binding("move", &[("down", "j down", Move(1, 0)), ("up", "k up", Move(-1, 0)), ("left", "h left", Move(0, -1)), ("right", "l right", Move(0, 1))]),

@@ -51,8 +51,17 @@ pub fn prompt(frame: &mut Frame<'_>, line: Rect, app: &App<'_>) {
             list(frame, app, area, choices.iter().map(|choice| Line::raw(printable(choice))), *chosen);
         }
         Kind::Finder(items) => {
-            let area =
-                window(frame, app, "Find a file, function, set or command", 80, (frame.area().height * 2 / 3).max(3));
+            let area = window(
+                frame,
+                app,
+                if items.first().is_some_and(|item| item.kind == "line") {
+                    "Lines found"
+                } else {
+                    "Find a file, function, set or command"
+                },
+                80,
+                (frame.area().height * 2 / 3).max(3),
+            );
             let [top, rest] = Layout::vertical([Length(1), Fill(1)]).areas(area);
             let faint = |text: String| Span::styled(text, app.looks.theme.style(Part::Faint));
             let row = |item: &Item| {
