@@ -102,10 +102,10 @@ fn variable(variable: &Variable) -> Json {
 fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let wait = |row: &WaitFor| {
         let head = json!({
-            "ranks": ranks(&row.ranks), "call": row.call, "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
+            "ranks": ranks(&row.ranks), "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
             "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
         });
-        merged([head, row.place.as_ref().map(frame).unwrap_or_default()])
+        merged([head, row.place.as_ref().map(frame).unwrap_or_default(), json!({"call": row.call})])
     };
     let head = json!({
         "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),

@@ -8,7 +8,10 @@ use crate::support::*;
 fn build(site: &Site, name: &str) {
     let chosen = |variable: &str, usual: &str| std::env::var(variable).unwrap_or(usual.to_owned());
     let command = match name {
-        "heat" => format!("OMPI_FC={} mpif90.openmpi *.f90", chosen("TEST_FC", "gfortran")),
+        "heat" => format!(
+            "{} *.f90 -I/usr/include/$(gcc -dumpmachine)/mpich -lmpichfort -lmpich",
+            chosen("TEST_FC", "gfortran")
+        ),
         _ => format!("OMPI_CXX={} mpicxx.openmpi -std=c++20 -DOMPI_SKIP_MPICXX *.cpp", chosen("TEST_CXX", "g++")),
     };
     site.sh(&format!("cd {name} && {command} -g -O0 {} -o app", chosen("TEST_FLAGS", "")));
@@ -21,7 +24,7 @@ fn at(file: &str, mark: &str) -> String {
 
 fn start<'a>(site: &'a Site, name: &str, size: u32) -> Session<'a> {
     build(site, name);
-    Session::start(site, &format!("run mpirun.openmpi --oversubscribe -n 2 {name}/app {size}"))
+    Session::start(site, &format!("run -n 2 {name}/app {size}"))
 }
 
 /// Each command's values, or its error, must hold the text beside it. All misses are told at once.
@@ -283,7 +286,7 @@ fn breakpoints_follow_their_lines_through_an_edit() {
 fn the_screen_finds_the_fortran_fault_and_offers_its_breakpoints_again() {
     let site = Site::any();
     build(&site, "heat");
-    let run = "XDG_STATE_HOME=$PWD/state pdbg run mpirun.openmpi --oversubscribe -n 2 heat/app 250";
+    let run = "XDG_STATE_HOME=$PWD/state pdbg run -n 2 heat/app 250";
     let mut screen = Terminal::open(&site, 100, 30, run);
     screen.shows(&["4_main.f90", "<not set yet>"]);
     screen.press(&format!(":break {}\r", at("heat/4_main.f90", "ready"))).shows(&["breakpoint 1 at"]);
@@ -316,7 +319,7 @@ fn the_screen_finds_the_cpp_fault_and_lends_the_terminal_to_an_editor() {
     let site = Site::any();
     build(&site, "shock");
     site.sh(r#"printf '#!/bin/sh\necho "editing $*"; read word; echo "$word" >typed\n' >editor; chmod +x editor"#);
-    let run = "XDG_STATE_HOME=$PWD/state EDITOR=./editor pdbg run mpirun.openmpi --oversubscribe -n 2 shock/app 10000";
+    let run = "XDG_STATE_HOME=$PWD/state EDITOR=./editor pdbg run -n 2 shock/app 10000";
     let mut screen = Terminal::open(&site, 100, 30, run);
     screen.shows(&["main.cpp", "<not set yet>"]);
     screen.press("\x10field.h").shows(&["field.hpp"]);
