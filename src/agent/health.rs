@@ -18,7 +18,7 @@ use crate::target::LiveTarget;
 pub async fn examine(context: &Rc<Context>, jobs: &[u64]) -> Vec<Check> {
     let ptrace = ptrace_own_child();
     let mut checks = vec![gdb(context, ptrace.health != Health::Failed).await, ptrace, counters()];
-    for launch in context.symbols.run(|binaries| discover::launches(binaries)).await.into_values() {
+    for launch in context.symbols.run(discover::launches).await.into_values() {
         let is_wanted = jobs.is_empty() || launch.program.steps.iter().any(|step| jobs.contains(&step.job));
         if let (true, Some(&pid)) = (is_wanted, launch.pids.values().next()) {
             checks.extend(program(context, &launch.program.name, pid).await);

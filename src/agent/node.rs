@@ -192,7 +192,7 @@ impl Node {
     async fn find(&self) -> Vec<Program> {
         let launches = match self.context.settings.launch {
             Some(token) => discover::shims(token),
-            None => self.context.symbols.run(|binaries| discover::launches(binaries)).await,
+            None => self.context.symbols.run(discover::launches).await,
         };
         self.launches.replace(launches);
         self.launches.borrow().values().map(|launch| launch.program.clone()).collect()

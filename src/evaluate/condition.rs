@@ -315,8 +315,8 @@ impl Interpreter<'_> {
 
     fn frame_base(&self) -> Option<Term> {
         let function = self.frame.scopes.iter().find(|scope| scope.tag() == gimli::DW_TAG_subprogram)?;
-        match function.own(gimli::DW_AT_frame_base)?.exprloc_value()?.0.slice() {
-            &[only] if only == gimli::DW_OP_call_frame_cfa.0 => {
+        match *function.own(gimli::DW_AT_frame_base)?.exprloc_value()?.0.slice() {
+            [only] if only == gimli::DW_OP_call_frame_cfa.0 => {
                 // Each register holds its own number, far up, so the result tells which one it came from.
                 let mut marked = Registers::default();
                 (0..16).for_each(|number| marked.set(number, Some(u64::from(number + 1) << 56)));
@@ -326,9 +326,7 @@ impl Interpreter<'_> {
                         .and("+", (address << 8 >> 8).cast_signed()),
                 )
             }
-            &[only] => {
-                Some(Term::Register(only.checked_sub(gimli::DW_OP_reg0.0).filter(|&number| number < 16)?.into()))
-            }
+            [only] => Some(Term::Register(only.checked_sub(gimli::DW_OP_reg0.0).filter(|&number| number < 16)?.into())),
             _ => None,
         }
     }

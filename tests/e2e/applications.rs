@@ -224,6 +224,7 @@ fn cpp_containers_and_accessors_are_read_without_calls() {
             ("set var domain.e(0, 1) = domain.numElem()", "0-1=10000000$"),
             ("print domain.e(0, 1)", "0-1=10000000$"),
             ("defset odd if domain.e(3, 7) < 0", r#""ranks":"1""#),
+            ("list field.hpp:1", "#pragma once"),
             ("search columns_ > 0", r#""count":1…field.hpp"#),
         ],
     );
@@ -242,7 +243,7 @@ fn cpp_steps_pass_over_accessors_and_loops() {
     assert_eq!(pdbg.ok("step")["groups"][0]["function"], "main");
     assert_eq!(place(&mut pdbg, &format!("until {}", main("sweeping"))), main("sweeping"));
     assert_eq!(place(&mut pdbg, "step"), cell);
-    assert_eq!(pdbg.ok("until 1")["groups"][0]["function"], "main");
+    assert_eq!(pdbg.ok("until 8")["groups"][0]["function"], "main");
 
     // The planted fault.
     pdbg.ok(&format!("break --stop-all {cell} if energy_.values_[i * kColumns + j] < 0"));

@@ -32,6 +32,7 @@ use crate::target::{NATIVE, Registers};
 const SETTINGS: &[&str] = &[
     "set mi-async on",
     "set print finish off",
+    "set style enabled off",
     "set unwindonsignal on",
     // A rank that loses its gdb during a displaced step runs on at the wrong address.
     "set displaced-stepping off",

@@ -90,7 +90,7 @@ async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body
         Command::List(location) => {
             listing::list(execution.session, &execution.focus, location).await.map(Body::Listing)
         }
-        Command::Names => listing::names(execution.session).await,
+        Command::Names => listing::names(execution.session).await.map(Body::Names),
         Command::Print { expression, format } => values::print(execution, expression, format).await,
         Command::Search(text) => listing::search(execution.session, &text).await,
         Command::Edit(location) => listing::edit(execution.session, &execution.focus, location.as_deref()).await,

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Body, Frame, Group, Listing, RankSet, count};
+use crate::model::{Body, Frame, Group, Listing, Names, RankSet, count};
 use crate::session::asking::{ask_nodes, ask_one_node, ask_ranks};
 use crate::session::saved;
 use crate::session::state::Session;
@@ -119,18 +119,18 @@ async fn resolve(session: &mut Session, focus: &RankSet, location: String) -> Re
 }
 
 /// The program's files and functions.
-pub async fn names(session: &mut Session) -> Result<Body, String> {
+pub async fn names(session: &mut Session) -> Result<Names, String> {
     let names = match session.source.snapshot() {
         Some(snapshot) => Some(saved::names(snapshot)),
         None => ask_one_node(session, ProgramNames {}).await,
     };
-    names.map(Body::Names).ok_or_else(|| "no node can tell the program's names".to_owned())
+    names.ok_or_else(|| "no node can tell the program's names".to_owned())
 }
 
 /// Without a capital in `text`, letter case does not count.
 pub async fn search(session: &mut Session, text: &str) -> Result<Body, String> {
     const SHOWN: usize = 200;
-    let Body::Names(names) = names(session).await? else { return Ok(Body::Done) };
+    let names = names(session).await?;
     let fold = |line: &str| if text.contains(char::is_uppercase) { line.to_owned() } else { line.to_lowercase() };
     let (mut matches, mut total, mut unread) = (Vec::new(), 0, Vec::new());
     for file in names.files {
@@ -172,7 +172,17 @@ async fn frame_at(session: &mut Session, focus: &RankSet, location: Option<&str>
     let (file, line) = location.rsplit_once(':').unwrap_or(("", location));
     Ok(match line.parse().ok() {
         line @ Some(_) if file.is_empty() => Frame { line, ..current? },
-        line @ Some(_) => Frame { line, ..resolve(session, focus, format!("{file}:1")).await? },
+        line @ Some(_) => {
+            // gdb knows no header without code, and from version 16 on no first line without code.
+            let files = names(session).await.unwrap_or_default().files;
+            let is_meant = |known: &Frame| {
+                known.path.as_deref().is_some_and(|path| Path::new(path).ends_with(file.trim_matches(['"', '\''])))
+            };
+            match files.into_iter().find(is_meant) {
+                Some(known) => Frame { line, ..known },
+                None => Frame { line, ..resolve(session, focus, location.to_owned()).await? },
+            }
+        }
         None => resolve(session, focus, location.to_owned()).await?,
     })
 }
