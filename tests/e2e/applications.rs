@@ -340,3 +340,19 @@ fn the_screen_finds_the_cpp_fault_and_lends_the_terminal_to_an_editor() {
     screen.press("q");
     screen.finish();
 }
+
+#[test]
+fn members_complete_at_the_prompt() {
+    let site = Site::any();
+    build(&site, "shock");
+    let mut prompt = Terminal::open(&site, 100, 30, "pdbg run --plain -n 1 shock/app 4");
+    prompt.shows(&["(pdbg)"]);
+    prompt
+        .press(&format!("advance {}\r", at("shock/main.cpp", "ready")))
+        .shows(&[&at("shock/main.cpp", "ready"), "stopped  main"]);
+    prompt.until(|_, text| text.trim_end().ends_with("(pdbg)") && text.matches("stopped").count() == 2);
+    prompt.press("print domain.inlet->pos\t").shows(&["domain.inlet->position"]);
+    prompt.press("[2]\r").shows(&["[0] 6"]);
+    prompt.press("quit\r");
+    prompt.finish();
+}

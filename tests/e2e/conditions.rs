@@ -74,3 +74,14 @@ fn threads_and_interruptions_lose_no_hit_in_optimised_code() {
         pdbg.event_with("output", &result);
     }
 }
+
+#[test]
+fn a_launched_job_that_is_let_go_meets_no_trap() {
+    let site = Site::any();
+    let (mut pdbg, result) = start(&site, "-g -O0 -fopenmp");
+    pdbg.ok("break visit if i == 19999999 || i % 1000 == 999");
+    pdbg.ok("ignore 1 1000000");
+    pdbg.ok("continue &");
+    pdbg.ok("detach");
+    pdbg.event_with("output", &result);
+}

@@ -126,3 +126,25 @@ fn a_call_that_why_was_watching_returns_unharmed_after_pdbg_is_killed() {
         site.await_empty_queue();
     }
 }
+
+#[test]
+fn a_rank_that_tests_a_condition_itself_survives_and_loses_its_jump() {
+    let site = Site::cluster();
+    let ring = Ring::start(&site, "");
+    for victim in [Victim::Gdbs, Victim::Step] {
+        let mut pdbg = ring.attach(victim.way(), false);
+        pdbg.ok("delete");
+        pdbg.ok("break mix if value % 64 == 7");
+        pdbg.ok("ignore 3 1000000");
+        pdbg.ok("continue &");
+        victim.kill(&site);
+        pdbg.event("warning");
+        pdbg.finish();
+        site.await_no_litter();
+    }
+    let mut pdbg = ring.attach("ssh", false);
+    let code = values(&pdbg.ok("x/8i mix")).concat();
+    assert!(code.contains("push") && !code.contains("jmp"), "{code}");
+    pdbg.finish();
+    ring.ends_unharmed();
+}
