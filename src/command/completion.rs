@@ -58,6 +58,7 @@ impl Vocabulary {
         };
         let locates = usage.contains("LOC") && (is_first || rest.contains("--stop-all") && !rest.contains(" if"));
         let start = line.trim_end_matches(|c: char| is_in_name(c) || (locates && ".:/-".contains(c))).len();
+        let typed = if line[..start].ends_with('%') { line[start..].to_lowercase() } else { line[start..].to_owned() };
         let files = self.names.files.iter().filter_map(|file| file.file.as_deref()?.rsplit('/').next());
         let words: Vec<&str> = match usage {
             _ if locates => files.chain(self.names.functions.iter().map(String::as_str)).collect(),
@@ -73,16 +74,7 @@ impl Vocabulary {
             "COMMAND" | "help [COMMAND]" => summaries().map(|(name, _)| name).collect(),
             _ => usage.split([' ', '[', ']']).skip(1).filter(|word| word.starts_with(char::is_lowercase)).collect(),
         };
-        (
-            start,
-            words
-                .into_iter()
-                .filter(|word| word.starts_with(&line[start..]))
-                .sorted()
-                .dedup()
-                .map(str::to_owned)
-                .collect(),
-        )
+        (start, words.into_iter().filter(|word| word.starts_with(&typed)).sorted().dedup().map(str::to_owned).collect())
     }
 }
 

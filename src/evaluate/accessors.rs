@@ -17,6 +17,7 @@ pub enum Statement {
     /// `const double dx = ...`: the name, its type and its value.
     Let(String, String, Node),
     If(Node, Vec<Statement>, Vec<Statement>),
+    Assert(Node),
     Throw,
 }
 
@@ -136,7 +137,8 @@ fn statement(code: &mut &[Token]) -> Option<Vec<Statement>> {
     Some(match &*first.text {
         "return" => vec![Statement::Return(syntax::parse(rest, false)?)],
         "throw" => vec![Statement::Throw],
-        "assert" | "static_assert" | "using" | "typedef" => Vec::new(),
+        "assert" => syntax::parse(rest, false).map(Statement::Assert).into_iter().collect(),
+        "static_assert" | "using" | "typedef" => Vec::new(),
         _ => {
             let (declared, value) = whole.split_at(whole.iter().position(|token| token.is("="))?);
             let (name, kind) =

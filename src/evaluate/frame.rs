@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::encoding::Encoding;
 use super::number::Number;
 use super::problem::{Outcome, Problem, Supported, refuse};
-use super::types::{fields, is_pointer, is_record, offset_of, owner_names, size_of, with_bases};
+use super::types::{fields, is_function, is_pointer, is_record, offset_of, owner_names, size_of, with_bases};
 use super::value::{Axis, Object, Value};
 use crate::model::Frame;
 use crate::symbols::{Binary, Entry, Home, Locator, SourceFile, Symbols, constant, is_fortran};
@@ -48,6 +48,11 @@ impl<'a> StackFrame<'a> {
 
     pub fn source(&self) -> Option<Rc<SourceFile>> {
         self.symbols.source(&self.place, self.address).ok()
+    }
+
+    /// The blocks around the instruction, and last their function.
+    pub fn own_scopes(&self) -> &[Entry] {
+        &self.scopes[..self.scopes.iter().position(is_function).map_or(0, |last| last + 1)]
     }
 
     /// For the variables of another file, which lie in no frame.
@@ -124,6 +129,7 @@ impl<'a> StackFrame<'a> {
 
     /// Follows what `object`'s type asks for, as far as its elements allow.
     pub fn settled(&self, mut object: Object) -> Outcome<Object> {
+        let mut dynamic = None;
         for _ in 0..DEEPEST {
             object.kind = self.complete(object.kind);
             let kind = object.kind.clone();
@@ -142,6 +148,7 @@ impl<'a> StackFrame<'a> {
                     kind.kind().supported()?,
                 );
             } else if is_class {
+                dynamic = self.dynamic_type(&object);
                 object.kind = fields(&kind).next().and_then(|data| data.kind()).supported()?;
             } else if kind.tag() == gimli::DW_TAG_array_type {
                 let axes = self.axes(&kind, &object.home)?;
@@ -155,7 +162,16 @@ impl<'a> StackFrame<'a> {
                 break;
             }
         }
-        Ok(object)
+        Ok(Object { kind: dynamic.unwrap_or(object.kind), ..object })
+    }
+
+    /// What a polymorphic object now is: the type that its table's `_copy` takes.
+    fn dynamic_type(&self, class: &Object) -> Option<Entry> {
+        let table = self.member(class, "_vptr")?.ok()?;
+        let copy = offset_of(table.kind.named("_copy").first()?)?;
+        let copy = Self::at(self.symbols, self.word(&table.home.shifted(copy)?).ok()?, 0)?;
+        let parameter = copy.own_scopes().last()?.variables().into_iter().next()?;
+        std::iter::successors(parameter.kind(), Entry::kind).take(3).find(is_record)
     }
 
     fn data(&self, kind: &Entry, home: Home) -> Outcome<Home> {

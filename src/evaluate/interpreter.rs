@@ -4,7 +4,8 @@ use super::accessors::{Statement, parameter_types};
 use super::encoding::Encoding;
 use super::frame::{OUTSIDE, StackFrame};
 use super::number::{Number, comparison_holds};
-use super::problem::{Outcome, Problem, Supported, refuse};
+use super::problem::{NO_CALLS, Outcome, Problem, Supported, refuse};
+use super::reductions::REDUCTIONS;
 use super::syntax::{Form, Node};
 use super::types::{is_pointer, is_record, owner_names, size_of, standard_template};
 use super::value::{Axis, Object, Value};
@@ -240,6 +241,9 @@ impl<'a> Interpreter<'a> {
         let mut object = match (self.value(callee), &callee.form) {
             (Ok(Value::Object(object)), _) if !object.axes.is_empty() || object.length.is_some() => object,
             // A variable that is no array does not hide `size` from the user.
+            (Ok(_) | Err(Problem::Undeclared(_)), Form::Name(name)) if REDUCTIONS.contains(&&**name) => {
+                return self.frame.reduction(name, arguments, &|node| self.value(node));
+            }
             (Ok(_) | Err(Problem::Undeclared(_)), Form::Name(name)) => {
                 return self.frame.intrinsic(name, arguments.iter().map(|argument| self.value(argument)).collect());
             }
@@ -346,7 +350,10 @@ impl<'a> Interpreter<'a> {
         let (function, class, offset) = fitting.min_by_key(|(function, ..)| misfits(function)).supported()?;
         let depth = self.call.as_ref().map_or(0, |call| call.depth + 1);
         let is_virtual = function.has(gimli::DW_AT_virtuality);
-        let accessor = frame.accessor(&class, &function).filter(|_| !is_virtual && depth < DEEPEST_CALL).supported()?;
+        let accessor = frame
+            .accessor(&class, &function)
+            .filter(|_| !is_virtual && depth < DEEPEST_CALL)
+            .ok_or_else(|| Problem::Refused(NO_CALLS.to_owned()))?;
         let typed = |value: Value, model: Option<Number>| match model {
             Some(model) => Ok(Value::Number(frame.number(&value)?.converted(model))),
             _ => Ok(value),
@@ -369,6 +376,10 @@ impl<'a> Interpreter<'a> {
         for statement in statements {
             match statement {
                 Statement::Return(result) => return self.value(result).map(Some),
+                Statement::Assert(condition) if self.number(condition).is_ok_and(|holds| !holds.is_true()) => {
+                    return refuse(format!("an assertion in {name} fails"));
+                }
+                Statement::Assert(_) => {}
                 Statement::Throw => return refuse(format!("{name} would throw an exception")),
                 Statement::Let(name, kind, value) => {
                     let value = match self.number_type(kind).filter(|_| !kind.contains('&')) {

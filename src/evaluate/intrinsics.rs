@@ -21,6 +21,14 @@ impl StackFrame<'_> {
             ("len" | "strlen", [_]) => whole(text(0)?.len()),
             ("len_trim", [_]) => whole(text(0)?.trim_ascii_end().len()),
             ("trim", [_]) => Ok(Value::Text(text(0)?.trim_ascii_end().to_vec())),
+            ("associated", [Value::Object(pointer), Value::Object(target)]) => {
+                let extents = |object: &Object| {
+                    object.clone().flattened(true).axes.iter().map(|axis| (axis.count, axis.stride)).collect::<Vec<_>>()
+                };
+                Ok(Value::Number(Number::Logical(
+                    pointer.address()? == target.address()? && extents(pointer) == extents(target),
+                )))
+            }
             ("strcmp", [_, _]) => Ok(Value::Number(Number::whole(text(0)?.cmp(&text(1)?) as i64))),
             (_, [Value::Object(array), rest @ ..]) if array.is_array() && self.is_fortran => {
                 let dimension = rest.first().map(|dimension| self.integer(dimension)).transpose()?;
@@ -49,47 +57,12 @@ impl StackFrame<'_> {
             ("size" | "shape", _) => per_axis(|axis| axis.count.map(u64::cast_signed)),
             ("lbound", _) => per_axis(|axis| Some(axis.first)),
             ("ubound", _) => per_axis(Axis::last),
-            ("sum" | "maxval" | "minval" | "maxloc" | "minloc" | "count" | "any" | "all", None) => {
-                self.reduced(name, array)
-            }
             _ => Err(Problem::Unsupported),
         }
     }
-
-    fn reduced(&self, name: &str, array: Object) -> Outcome<Value> {
-        let layout = self.layout(array.clone(), "the array")?;
-        let model = Some(layout.encoding.decode(&[0; 32]))
-            .filter(|model| !matches!(model, Number::Complex { .. }))
-            .supported()?;
-        let (mut reader, sign) = (layout.reader(self.symbols.target), if name.starts_with("min") { -1.0 } else { 1.0 });
-        let (mut position, mut sum, mut true_ones, mut extreme) = (0, 0.0, 0, None);
-        while let Some(numbers) = reader.next_run().map_err(Problem::Refused)? {
-            for &number in numbers {
-                if !number.is_nan() && extreme.is_none_or(|(extreme, _)| sign * number > sign * extreme) {
-                    extreme = Some((number, position));
-                }
-                (position, sum, true_ones) = (position + 1, sum + number, true_ones + u64::from(number != 0.0));
-            }
-        }
-        let extreme = extreme.ok_or_else(|| Problem::Refused("the array holds no number".to_owned()));
-        Ok(Value::Number(match name {
-            "sum" => Number::real(sum, false).converted(model),
-            "count" => Number::whole(true_ones.cast_signed()),
-            "any" | "all" => Number::Logical(if name == "any" { true_ones > 0 } else { true_ones == position }),
-            "maxval" | "minval" => Number::real(extreme?.0, false).converted(model),
-            _ => {
-                let subscripts = layout.index_of(extreme?.1).subscripts.into_iter().zip(&array.axes);
-                return Ok(Value::Numbers(
-                    subscripts
-                        .map(|(subscript, axis)| Number::whole((subscript - axis.first) / axis.step + 1))
-                        .collect(),
-                ));
-            }
-        }))
-    }
 }
 
-fn of_numbers(name: &str, arguments: &[Number]) -> Outcome<Number> {
+pub fn of_numbers(name: &str, arguments: &[Number]) -> Outcome<Number> {
     let first = *arguments.first().supported()?;
     let (real, imaginary) = first.parts();
     let like_first = |value: f64| Number::real(value, first.as_integer().is_none() && !first.is_double());
@@ -100,9 +73,10 @@ fn of_numbers(name: &str, arguments: &[Number]) -> Outcome<Number> {
         },
         ("aimag", &[_]) => like_first(imaginary),
         ("real", &[_]) => like_first(real),
+        ("real", &[_, kind]) => Number::real(real, kind.as_integer() == Some(4)),
         ("dble", &[_]) => Number::real(real, false),
-        ("int", &[_]) => Number::whole(first.as_integer().map_or(real as i64, |value| value as i64)),
-        ("nint", &[_]) => Number::whole(real.round() as i64),
+        ("int", &[_] | &[_, _]) => Number::whole(first.as_integer().map_or(real as i64, |value| value as i64)),
+        ("nint", &[_] | &[_, _]) => Number::whole(real.round() as i64),
         ("isnan" | "ieee_is_nan", &[_]) => Number::Logical(real.is_nan() || imaginary.is_nan()),
         ("isinf", &[_]) => Number::Logical(real.is_infinite()),
         ("isfinite" | "ieee_is_finite", &[_]) => Number::Logical(real.is_finite()),

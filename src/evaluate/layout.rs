@@ -1,7 +1,10 @@
 //! Where the numbers of an array lie, for reading them in bulk.
 
+use itertools::Itertools;
+
 use super::encoding::Encoding;
 use super::frame::StackFrame;
+use super::number::Number;
 use super::problem::{Outcome, Problem, Supported, refuse};
 use super::types::{fields, is_pointer, is_record, standard_template};
 use super::value::{Axis, Object};
@@ -60,6 +63,16 @@ impl Layout {
         Index { subscripts, is_fortran: self.is_fortran }
     }
 
+    /// Each in its own type, which is slower.
+    pub fn exact_numbers<'a>(&'a self, memory: &'a dyn Memory) -> impl Iterator<Item = Result<Number, String>> {
+        let mut reader = self.reader(memory);
+        let decoded = |(bytes, stride): (&[u8], i64)| {
+            let numbers = bytes.chunks(stride.unsigned_abs() as usize).map(|element| self.encoding.decode(element));
+            if stride < 0 { numbers.rev().collect_vec() } else { numbers.collect() }
+        };
+        std::iter::from_fn(move || reader.next_bytes().map(|run| run.map(decoded)).transpose()).flatten_ok()
+    }
+
     pub fn reader<'a>(&'a self, memory: &'a dyn Memory) -> Reader<'a> {
         Reader {
             layout: self,
@@ -89,6 +102,16 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn next_run(&mut self) -> Result<Option<&[f64]>, String> {
+        let (encoding, mut numbers) = (self.layout.encoding, std::mem::take(&mut self.numbers));
+        let Some((bytes, stride)) = self.next_bytes()? else { return Ok(None) };
+        numbers.clear();
+        encoding.decode_all(bytes, stride, &mut numbers);
+        self.numbers = numbers;
+        Ok(Some(&self.numbers))
+    }
+
+    /// From the run's lowest element to the end of its highest, and its stride.
+    fn next_bytes(&mut self) -> Result<Option<(&[u8], i64)>, String> {
         while self.blocks.first().is_some_and(|block| self.done == block.count()) {
             (self.blocks, self.done) = (&self.blocks[1..], 0);
         }
@@ -130,10 +153,8 @@ impl Reader<'_> {
         let Some(bytes) = self.window.1[(lowest - self.window.0) as usize..].get(..size) else {
             return Err(format!("the memory at {first:#x} cannot be read; is the length right?"));
         };
-        self.numbers.clear();
-        encoding.decode_all(bytes, stride, &mut self.numbers);
         self.done += length;
-        Ok(Some(&self.numbers))
+        Ok(Some((bytes, stride)))
     }
 }
 

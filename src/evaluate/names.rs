@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::frame::StackFrame;
 use super::problem::{Outcome, Problem, Supported, refuse};
-use super::types::{is_record, owner_names};
+use super::types::{is_function, is_record, owner_names};
 use super::value::{Object, Value};
 use crate::symbols::{Entry, FortranModules, Home, ModuleVariable, UnitKind, UnitNames, Unwinder};
 
@@ -22,10 +22,6 @@ impl Found<'_> {
     pub fn value(&self) -> Outcome<Value> {
         self.frame.variable(&self.entry)
     }
-}
-
-pub fn is_function(scope: &Entry) -> bool {
-    [gimli::DW_TAG_subprogram, gimli::DW_TAG_inlined_subroutine].contains(&scope.tag())
 }
 
 fn is_variable(entry: &Entry) -> bool {
@@ -47,11 +43,6 @@ fn is_variable(entry: &Entry) -> bool {
 impl<'a> StackFrame<'a> {
     fn found(&self, entry: Entry) -> Found<'a> {
         Found { frame: self.clone(), entry, qualified: None }
-    }
-
-    /// The blocks around the instruction, and last their function.
-    pub fn own_scopes(&self) -> &[Entry] {
-        &self.scopes[..self.scopes.iter().position(is_function).map_or(0, |last| last + 1)]
     }
 
     pub fn is_declared_later(&self, variable: &Entry) -> bool {

@@ -12,6 +12,8 @@ pub enum Problem {
     Unsupported,
 }
 
+pub const NO_CALLS: &str = "pdbg never calls a function of the program to evaluate an expression; `call` does";
+
 pub type Outcome<T> = Result<T, Problem>;
 
 pub fn refuse<T>(sentence: impl Into<String>) -> Outcome<T> {

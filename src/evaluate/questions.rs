@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::containers::LONGEST_TEXT;
 use super::fortran_parts::Part;
 use super::frame::StackFrame;
 use super::interpreter::Interpreter;
@@ -9,7 +10,7 @@ use super::layout::Layout;
 use super::printing::{Printer, components};
 use super::problem::{Outcome, Problem, Supported, refuse};
 use super::syntax::{self, Form, Node};
-use super::types::{fields, standard_template};
+use super::types::{fields, is_record, standard_template};
 use super::value::{Axis, Object, Value};
 use crate::model::Plane;
 use crate::symbols::tokens::{Language, Token, tokens};
@@ -59,6 +60,32 @@ impl Interpreter<'_> {
 
     pub fn printed(&self, text: &str, format: Option<char>) -> Outcome<String> {
         Printer::new(self.frame, format).print(self.of_text(text))
+    }
+
+    /// Whether the C++ expression calls an operator or a function. libstdc++'s own helpers for gdb get `deque` wrong.
+    pub fn has_calls(&self, text: &str) -> bool {
+        let is_class = |node: &Node| matches!(self.value(node), Ok(Value::Object(object)) if is_record(&object.kind) && !object.is_array());
+        let is_call =
+            |form: &Form| matches!(form, Form::Call(..)) || matches!(form, Form::Index(owner, _) if is_class(owner));
+        let code = tokens(text, Language::C).code;
+        code.split(|token| token.is("="))
+            .filter_map(|side| syntax::parse(side, false).or_else(|| syntax::parse(side.split_last()?.1, false)))
+            .any(|node| node.has(&is_call))
+    }
+
+    /// For an assignment to a Fortran string: that string, its address, and its new bytes.
+    pub fn string_assignment(&self, text: &str) -> Outcome<(String, u64, Vec<u8>)> {
+        let (left, right) = text.split_once('=').filter(|(_, right)| !right.starts_with('=')).supported()?;
+        let object = self.object(left).map_err(|_| Problem::Unsupported)?;
+        if object.is_array() {
+            return refuse(format!("{} is an array; set one element", left.trim()));
+        }
+        let (length, mut bytes) = (
+            object.length.filter(|&length| length <= LONGEST_TEXT).supported()?,
+            self.frame.text(&self.of_text(right)?).supported()??,
+        );
+        bytes.resize(length as usize, b' ');
+        Ok((left.to_owned(), object.address()?, bytes))
     }
 
     pub fn holds(&self, condition: &str) -> Outcome<bool> {

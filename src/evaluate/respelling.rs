@@ -58,6 +58,13 @@ impl Interpreter<'_> {
             (Form::Name(_) | Form::Member(..) | Form::Call(..), true) => {
                 self.value(node).ok().and_then(|value| self.for_fortran(value, bindings))
             }
+            // The left side of an arrow.
+            (Form::Unary("*", pointer), false) if pointer.span == node.span => match self.value(node) {
+                Ok(Value::Object(object)) => {
+                    object.address().ok().and_then(|address| for_c(&Value::Pointer(address, object.kind)))
+                }
+                _ => None,
+            },
             (Form::Call(..) | Form::Index(..) | Form::Unary("*", _) | Form::Binary("==" | "!=", ..), false) => {
                 self.value(node).ok().and_then(|value| for_c(&value))
             }

@@ -11,6 +11,10 @@ pub fn is_record(kind: &Entry) -> bool {
     [gimli::DW_TAG_structure_type, gimli::DW_TAG_class_type, gimli::DW_TAG_union_type].contains(&kind.tag())
 }
 
+pub fn is_function(scope: &Entry) -> bool {
+    [gimli::DW_TAG_subprogram, gimli::DW_TAG_inlined_subroutine].contains(&scope.tag())
+}
+
 pub fn is_pointer(kind: &Entry) -> bool {
     kind.tag() == gimli::DW_TAG_pointer_type
 }

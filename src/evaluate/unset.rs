@@ -38,6 +38,11 @@ impl StackFrame<'_> {
         {
             return Progress::NotDeclared;
         }
+        if self.is_fortran
+            && self.source().is_some_and(|source| is_associated_elsewhere(&source, name, self.line(), &variable))
+        {
+            return Progress::NotDeclared;
+        }
         let location = variable.attribute(gimli::DW_AT_location);
         let first_operation = location.as_ref().and_then(|location| location.exprloc_value()?.0.first().copied());
         let is_static =
@@ -52,7 +57,7 @@ impl StackFrame<'_> {
             && first_operation.is_some()
             && self.source().is_some_and(|source| match self.is_fortran {
                 true => {
-                    is_plain_data(&variable, true) && is_unset_in_fortran(&source, name, self.line(), is_before_line)
+                    is_plain_data(&variable, false) && is_unset_in_fortran(&source, name, self.line(), is_before_line)
                 }
                 false => {
                     variable.source_path() == self.place.path
@@ -90,19 +95,18 @@ impl StackFrame<'_> {
         };
         Some(
             !has_initialiser
-                && is_plain_data(variable, false)
-                && !code.get(at + 1..end)?.iter().any(|token| token.is(name)),
+                && is_plain_data(variable, self.place.file.as_ref()?.ends_with(".c"))
+                && !code.get(at + 1..end)?.iter().any(|token| token.is(name) || token.is("#")),
         )
     }
 }
 
 /// No constructor, default or descriptor gives it a value.
-fn is_plain_data(variable: &Entry, is_fortran: bool) -> bool {
-    let has_no_functions = |kind: &Entry| kind.children().iter().all(|child| child.tag() != gimli::DW_TAG_subprogram);
+fn is_plain_data(variable: &Entry, is_c: bool) -> bool {
     let is_array = |kind: &Entry| kind.tag() == gimli::DW_TAG_array_type && !kind.has(gimli::DW_AT_data_location);
     std::iter::successors(variable.kind(), Entry::kind).take(8).find(|kind| !is_array(kind)).is_some_and(|kind| {
         match is_record(&kind) {
-            true => !is_fortran && !kind.has(gimli::DW_AT_declaration) && has_no_functions(&kind),
+            true => is_c || kind.name().is_some_and(|name| name.starts_with("ompi_") || name.starts_with("MPI_")),
             false => Encoding::of(&kind).is_some() || kind.tag() == gimli::DW_TAG_string_type,
         }
     })
@@ -143,6 +147,30 @@ fn loop_in_c(code: &[Token], at: usize) -> Option<Range<usize>> {
     Some(at..end.unwrap_or(at + bracket_free_end(&code[at..])))
 }
 
+/// gfortran makes the names of an `associate` variables of the whole procedure.
+fn is_associated_elsewhere(source: &SourceFile, name: &str, line: u32, variable: &Entry) -> bool {
+    let own = source.units.iter().find(|unit| unit.kind == UnitKind::Procedure && unit.lines.contains(&line));
+    let (mut open, mut is_associated) = (Vec::new(), false);
+    for statement in
+        statements(&source.code).filter(|statement| own.is_some_and(|own| own.lines.contains(&statement[0].line)))
+    {
+        let names_it = || statement.windows(2).any(|pair| pair[0].is(name) && pair[1].is("=>"));
+        match statement.iter().map(|token| &*token.text).collect::<Vec<_>>()[..] {
+            _ if statement[0].line >= line && open.contains(&true) => return false,
+            ["associate", ..] | [_, ":", "associate", ..] => {
+                is_associated |= names_it()
+                    && variable
+                        .number(gimli::DW_AT_decl_line)
+                        .is_none_or(|declared| declared >= statement[0].line.into());
+                open.push(names_it() && statement[0].line < line);
+            }
+            ["end", "associate", ..] | ["endassociate", ..] => _ = open.pop(),
+            _ => {}
+        }
+    }
+    is_associated
+}
+
 fn is_unset_in_fortran(source: &SourceFile, name: &str, line: u32, is_before_line: bool) -> bool {
     let Some(unit) = source.units.iter().find(|unit| unit.kind == UnitKind::Procedure && unit.lines.contains(&line))
     else {
@@ -164,6 +192,12 @@ fn is_unset_in_fortran(source: &SourceFile, name: &str, line: u32, is_before_lin
             ["do", ..] | [_, ":", "do", ..] => open_loops += 1,
             ["enddo", ..] | ["end", "do", ..] => open_loops = open_loops.saturating_sub(1),
             _ => {}
+        }
+        let is_split =
+            |pair: &[Token]| pair[0].line != pair[1].line && name.strip_prefix(&*pair[0].text) == Some(&pair[1].text);
+        let is_included = words.contains(&"#") || (words[0] == "include" && !words.concat().contains("mpif.h"));
+        if may_have_run && (is_included || statement.windows(2).any(is_split)) {
+            return false;
         }
         let Some(at) = words.iter().position(|word| *word == name) else { continue };
         let is_declaration = FORTRAN_DECLARATIONS.contains(&words[0]) && words.get(1) != Some(&"=");

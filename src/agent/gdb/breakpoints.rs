@@ -151,7 +151,8 @@ impl Breakpoints {
             && let Ok(now) = inspect::print(inferior, scope, &watched.expression, None).await?
         {
             let before = std::mem::replace(&mut watched.last, now.clone());
-            change.get_or_insert((before, now));
+            // gdb prints the old value of a string from the characters that it has now.
+            change = change.filter(|(old, _)| !old.contains('"')).or(Some((before, now)));
         }
         if let Some(condition) = &mut entry.condition {
             match condition.holds(inferior, scope, self.patches.has_trapped).await? {

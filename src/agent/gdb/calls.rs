@@ -5,16 +5,15 @@
 
 use super::failure::Failure;
 use super::inferior::Inferior;
+use crate::evaluate::NO_CALLS;
 use crate::gdbmi::{MiCommand, Response};
 use crate::model::Frame;
 use crate::symbols::is_fortran;
 
-pub const REFUSAL: &str = "pdbg never calls a function of the program to evaluate an expression; `call` does";
-
 /// Runs a command that evaluates the user's text.
 pub async fn run_without(inferior: &mut Inferior, command: &MiCommand) -> Result<Response, Failure> {
     let refuse = |result: Result<Response, String>, sign: &str| {
-        result.map_err(|why| Failure::Refused(if why.contains(sign) { REFUSAL.to_owned() } else { why }))
+        result.map_err(|why| Failure::Refused(if why.contains(sign) { NO_CALLS.to_owned() } else { why }))
     };
     if inferior.forbids_calls {
         return refuse(Failure::tolerate(inferior.run(command).await)?, "may-call-functions");

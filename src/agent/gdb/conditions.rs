@@ -4,7 +4,7 @@ use super::failure::Failure;
 use super::inferior::Inferior;
 use super::scope::Scope;
 use super::{calls, evaluation, reading, respelling};
-use crate::evaluate::{self, Form, GDB_KEYWORDS, Interpreter, Node, StackFrame};
+use crate::evaluate::{self, Form, GDB_KEYWORDS, Interpreter, NO_CALLS, Node, StackFrame};
 use crate::gdbmi::MiCommand;
 use crate::model::{Frame, truth};
 use crate::symbols::{Symbols, is_fortran};
@@ -63,12 +63,17 @@ impl Condition {
         };
         // gdb checks its names.
         inferior.run(&give(&for_gdb)).await?;
-        let needs_own_evaluator = |node: Node| node.has(&|form| matches!(form, Form::Call(..) | Form::Text(_)));
+        let is_c = place.and_then(|place| place.file.as_deref()).is_none_or(|file| file.ends_with(".c"));
+        let needs_own_evaluator = |node: Node| {
+            node.has(&|form| {
+                matches!(form, Form::Call(..) | Form::Text(_)) || (!is_c && matches!(form, Form::Index(..)))
+            })
+        };
         let is_ours =
             !is_fortran && !for_gdb.contains('$') && evaluate::parse(&for_gdb, false).is_ok_and(needs_own_evaluator);
         if is_ours || calls::may_hide_in(inferior, place, &for_gdb) {
             if condition.is_gdbs_alone && !is_ours {
-                return Err(Failure::Refused(format!("{}, and needs gdb 9 to rule one out here", calls::REFUSAL)));
+                return Err(Failure::Refused(format!("{NO_CALLS}, and needs gdb 9 to rule one out here")));
             }
             condition.is_gdbs_alone = false;
             return inferior.run(&give("")).await.map(|_| condition);

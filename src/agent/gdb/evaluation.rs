@@ -1,13 +1,12 @@
 //! Evaluates one expression, without calling the program.
 //!
-//! gdb has the printers for C and C++, so it is asked first there, and pdbg's own evaluator reads what gdb would
-//! have to call. In Fortran it is the other way round: gdb mistakes names, strides and large components.
+//! gdb has the printers for C and C++, so it is asked first there, except for what looks like a call. In Fortran it is the other way round: gdb mistakes names, strides and large components.
 
 use super::failure::Failure;
 use super::inferior::Inferior;
 use super::scope::Scope;
 use super::{calls, reading, respelling};
-use crate::evaluate::{Problem, Value, for_c};
+use crate::evaluate::{Value, for_c};
 use crate::gdbmi::MiCommand;
 
 pub fn is_too_large(message: &str) -> bool {
@@ -25,40 +24,49 @@ pub async fn evaluate(
             .await?
         {
             Some(text) => Ok(text),
-            None => respelled(inferior, scope, expression, format).await,
+            None => in_fortran_by_gdb(inferior, scope, expression, format).await,
         };
     }
-    let refusal = match Failure::tolerate(by_gdb(inferior, scope, expression, format).await)? {
-        Err(why) if !is_too_large(&why) && !why.starts_with("Cannot access memory") => why,
-        result => return result.map_err(Failure::Refused),
-    };
+    let may_call = expression.contains(['(', '[']);
+    let has_calls = may_call
+        && reading::ask(inferior, scope, expression, |frame, text| Ok(frame.has_calls(text))).await? == Ok(true);
+    if !has_calls {
+        match Failure::tolerate(by_gdb(inferior, scope, expression, format).await)? {
+            Err(why) if !is_too_large(&why) && !why.starts_with("Cannot access memory") => {}
+            result => return result.map_err(Failure::Refused),
+        }
+    }
     let own = reading::ask(inferior, scope, expression, move |frame, text| {
         let place = Some(frame.of_text(text)?).filter(|value| matches!(value, Value::Object(_)) || format.is_some());
         Ok((place.as_ref().and_then(for_c), frame.printed(text, format)))
     });
-    match own.await? {
-        Ok((place, text)) => {
-            let by_gdb = match place {
-                Some(place) => Failure::tolerate(by_gdb(inferior, scope, &place, format).await)?.ok(),
-                None => None,
-            };
-            by_gdb.or(text.ok()).ok_or(Failure::Refused(refusal))
+    match reading::verdict(own.await?, scope, expression)? {
+        Some((Some(place), _)) if let Ok(text) = Failure::tolerate(by_gdb(inferior, scope, &place, format).await)? => {
+            Ok(text)
         }
+        Some((_, Ok(text))) => Ok(text),
         // An assignment, or an expression of which only a part is beyond gdb.
-        Err(Problem::Unsupported) => match respelling::respell(inferior, scope, expression).await? {
-            same if same == expression => Err(Failure::Refused(refusal)),
-            other => by_gdb(inferior, scope, &other, format).await,
-        },
-        Err(problem) => reading::verdict(Err(problem), scope, expression)?.ok_or(Failure::Refused(refusal)),
+        _ => {
+            let respelled = respelling::respell(inferior, scope, expression).await?;
+            by_gdb(inferior, scope, &respelled, format).await
+        }
     }
 }
 
-async fn respelled(
+async fn in_fortran_by_gdb(
     inferior: &mut Inferior,
     scope: Scope,
     expression: &str,
     format: Option<char>,
 ) -> Result<String, Failure> {
+    // gdb does not pad a string.
+    if let Some((string, address, bytes)) =
+        reading::answer(inferior, scope, expression, |frame, text| frame.string_assignment(text)).await?
+    {
+        let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        inferior.run(&MiCommand::new("-data-write-memory-bytes").text(&address.to_string()).text(&digits)).await?;
+        return Box::pin(evaluate(inferior, scope, &string, format)).await;
+    }
     let expression = respelling::respell(inferior, scope, expression).await?;
     by_gdb(inferior, scope, &expression, format).await
 }

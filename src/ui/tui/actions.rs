@@ -83,6 +83,7 @@ pub fn act(app: &mut App<'_>, action: Action) {
         Action::NextMatch(step) if app.source.search(&app.search, step) => app.message = Line::default(),
         Action::NextMatch(_) => app.message = Line::of(Role::Warning, format!("'{}' is not in this file", app.search)),
         Action::Plane(step, is_outer) => {
+            app.message = Line::default();
             if !app.pane.array.as_mut().is_some_and(|array| array.move_plane(step, is_outer)) {
                 app.message = Line::of(
                     Role::Warning,
