@@ -101,6 +101,11 @@ impl<'a> StackFrame<'a> {
 
     pub fn fortran_variable(&self, name: &str) -> Outcome<Found<'a>> {
         if let Some(local) = self.local(name) {
+            if local.entry.tag() == gimli::DW_TAG_variable && self.is_about_to_associate(name) {
+                return refuse(format!(
+                    "{name} is not set yet: gfortran associates it as this line runs; use the next line"
+                ));
+            }
             return Ok(local);
         }
         let (modules, undeclared) = (FortranModules::of(self.symbols), || Problem::Undeclared(name.to_owned()));

@@ -52,12 +52,14 @@ impl<'a> Printer<'a> {
             Ok(Value::Text(bytes)) => Ok(self.quoted(&bytes)),
             Ok(Value::Pointer(address, _)) => Ok(format!("{address:#x}")),
             Ok(Value::Object(object)) => {
-                let is_large = object.count().is_none_or(|count| count > WHOLE_ARRAY);
+                let count = object.count();
                 let text = self.object(object, 0)?;
-                Ok(if is_large && text.contains("...") {
-                    format!("{text}... (cut: the first {ELEMENTS} elements)")
-                } else {
-                    text
+                Ok(match count {
+                    None if text.contains("...") => format!("{text} (its length is unknown; give a slice)"),
+                    Some(count) if count > WHOLE_ARRAY && text.contains("...") => {
+                        format!("{text}... (cut: the first {ELEMENTS} elements)")
+                    }
+                    _ => text,
                 })
             }
             Err(Problem::Absent(lack)) if self.frame.is_fortran => Ok(format!("<{lack}>")),

@@ -43,6 +43,9 @@ impl StackFrame<'_> {
         {
             return Progress::NotDeclared;
         }
+        if self.is_about_to_associate(name) {
+            return Progress::NotSet;
+        }
         let location = variable.attribute(gimli::DW_AT_location);
         let first_operation = location.as_ref().and_then(|location| location.exprloc_value()?.0.first().copied());
         let is_static =
@@ -65,6 +68,25 @@ impl StackFrame<'_> {
                 }
             });
         if is_unset { Progress::NotSet } else { Progress::Set }
+    }
+
+    /// gfortran gives the code of an `associate` to the statement after it. Whether the frame is before that code.
+    pub fn is_about_to_associate(&self, name: &str) -> bool {
+        let Some(source) = self.source().filter(|_| self.is_fortran) else { return false };
+        let starts = self.symbols.line_starts(self.address);
+        if starts.iter().find(|(_, line)| *line == self.line()).is_none_or(|(start, _)| *start != self.address) {
+            return false;
+        }
+        let before = source.code.partition_point(|token| token.line < self.line());
+        let earlier: Vec<&[Token]> = statements(&source.code[..before]).collect();
+        let is_associate = |statement: &[Token]| statement.iter().take(3).any(|token| token.is("associate"));
+        let has_code =
+            |statement: &[Token]| starts.iter().any(|(_, line)| statement.iter().any(|token| token.line == *line));
+        earlier
+            .into_iter()
+            .rev()
+            .take_while(|statement| is_associate(statement) && !has_code(statement))
+            .any(|statement| associates(statement, name))
     }
 
     fn is_unset_in_c(&self, code: &[Token], variable: &Entry, is_before_line: bool) -> Option<bool> {
@@ -147,24 +169,30 @@ fn loop_in_c(code: &[Token], at: usize) -> Option<Range<usize>> {
     Some(at..end.unwrap_or(at + bracket_free_end(&code[at..])))
 }
 
-/// gfortran makes the names of an `associate` variables of the whole procedure.
+fn associates(statement: &[Token], name: &str) -> bool {
+    statement.windows(2).any(|pair| pair[0].is(name) && pair[1].is("=>"))
+}
+
+/// gfortran makes the names of an `associate` or a `select type` variables of the whole procedure.
 fn is_associated_elsewhere(source: &SourceFile, name: &str, line: u32, variable: &Entry) -> bool {
     let own = source.units.iter().find(|unit| unit.kind == UnitKind::Procedure && unit.lines.contains(&line));
     let (mut open, mut is_associated) = (Vec::new(), false);
     for statement in
         statements(&source.code).filter(|statement| own.is_some_and(|own| own.lines.contains(&statement[0].line)))
     {
-        let names_it = || statement.windows(2).any(|pair| pair[0].is(name) && pair[1].is("=>"));
+        let names_it = || associates(statement, name);
         match statement.iter().map(|token| &*token.text).collect::<Vec<_>>()[..] {
             _ if statement[0].line >= line && open.contains(&true) => return false,
-            ["associate", ..] | [_, ":", "associate", ..] => {
+            [first, ..] | [_, ":", first, ..]
+                if ["associate", "select", "selecttype", "selectcase"].contains(&first) =>
+            {
                 is_associated |= names_it()
                     && variable
                         .number(gimli::DW_AT_decl_line)
                         .is_none_or(|declared| declared >= statement[0].line.into());
                 open.push(names_it() && statement[0].line < line);
             }
-            ["end", "associate", ..] | ["endassociate", ..] => _ = open.pop(),
+            ["end", "associate" | "select", ..] | ["endassociate" | "endselect", ..] => _ = open.pop(),
             _ => {}
         }
     }

@@ -291,3 +291,17 @@ fn restart_keeps_ignore_counts() {
     }
     assert_eq!(values(&pdbg.ok("print depth")), ["0=99997"]);
 }
+
+#[test]
+fn fortran_construct_names_show_only_while_they_mean_something() {
+    let site = Site::any();
+    let mut pdbg = ready(&site, "associate.f90", "");
+    assert_eq!(values(&pdbg.ok("print sample%decay + special%decay")), ["0-2=1"]);
+    assert_eq!(values(&pdbg.ok("print table")), ["0-2=((1, 1, 1) ...) (its length is unknown; give a slice)"]);
+    pdbg.ok(&format!("until {}", line("associate.f90", "first")));
+    let locals = variables(&pdbg.ok("locals")["variables"]);
+    assert_eq!(locals[..2], ["column 0-2=<not set yet>", "id 0-2=<not set yet>"]);
+    assert_has(&pdbg.error("print id"), &["not set yet", "next line"]);
+    pdbg.ok("next");
+    assert_eq!(values(&pdbg.ok("print sum(column) + id")), ["0-2=8"]);
+}
