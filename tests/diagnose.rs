@@ -188,13 +188,13 @@ impl World {
         match step {
             Some(Step::Compute) => observation.progress = Progress::Outside,
             _ => {
-                observation.waits = vec![Wait::Mpi(MpiCall {
+                observation.calls = vec![MpiCall {
                     name: name.into(),
                     place: None,
                     transfers,
                     evidence: Evidence::Source,
                     unknown: None,
-                })]
+                }]
             }
         }
         observation

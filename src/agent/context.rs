@@ -1,5 +1,7 @@
 //! What the ranks of a node share.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 
@@ -10,6 +12,7 @@ use super::memory::MemoryCheck;
 use super::outbox::StateOutbox;
 use super::protect::GdbLibraries;
 use super::symbol_thread::SymbolThread;
+use crate::model::Rank;
 use crate::wire::AgentSettings;
 
 pub struct Context {
@@ -23,6 +26,8 @@ pub struct Context {
     pub gdb_starts: Semaphore,
     /// Most ranks of a node need the same files as the first.
     pub has_read_ahead: OnceCell<()>,
+    /// By their processes.
+    pub ranks: RefCell<HashMap<i32, Rank>>,
 }
 
 impl Context {
@@ -37,6 +42,7 @@ impl Context {
             outbox,
             gdb_starts: Semaphore::new(cores.max(2) + 1),
             has_read_ahead: OnceCell::new(),
+            ranks: RefCell::default(),
         }))
     }
 }

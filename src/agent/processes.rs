@@ -100,6 +100,20 @@ pub async fn settle(pids: Vec<Pid>, at_least: Duration, resting: &str) {
     }
 }
 
+/// Whether the main thread is in a system call that may be part of a deadlock.
+pub fn waits_for_others(pid: Pid) -> bool {
+    const CALLS: &[libc::c_long] = &[
+        libc::SYS_futex,
+        libc::SYS_flock,
+        libc::SYS_fcntl,
+        libc::SYS_wait4,
+        libc::SYS_waitid,
+        libc::SYS_read,
+        libc::SYS_write,
+    ];
+    system::system_call(pid, pid).first().is_some_and(|call| CALLS.contains(call))
+}
+
 /// Whether the main thread sleeps in a system call that even a brief stop would end with EINTR.
 /// signal(7) lists them.
 pub fn pause_would_show(pid: Pid) -> bool {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::job::{Job, is_finished};
 use super::waits::Waits;
 use super::{findings, fold, next_step, verdict};
-use crate::model::{Analysis, Evidence, Observation, Progress, RankSet, Verdict};
+use crate::model::{Analysis, End, Evidence, Observation, Progress, RankSet, Task, Verdict};
 
 /// `first_crash` holds the ranks that are known to have crashed before any other.
 pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
@@ -14,7 +14,7 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
     let rows = fold::rows(job, &waits);
     let evidence_of = |observation: &Observation| match observation.ledger {
         Ok(_) => Some(Evidence::Recorded),
-        Err(_) => observation.calls().map(|call| call.evidence).max(),
+        Err(_) => observation.calls.iter().map(|call| call.evidence).max(),
     };
     let not_waiting = &job.all - &rows.iter().map(|row| &row.ranks).sum();
     let ends = match verdict {
@@ -23,12 +23,27 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
         Verdict::Stalled => &not_waiting | &job.ranks_where(|observation| observation.may_proceed.is_some()),
         Verdict::Progressing => not_waiting,
     };
+    let has_tasks = job.ranks_where(|observation| !observation.tasks.is_empty());
+    let behind_holders = job.ranks_where(|observation| observation.tasks.iter().any(Task::needs_rank));
+    let ends = match verdict {
+        Verdict::Lost | Verdict::Crash => ends,
+        Verdict::Deadlock => &ends | &(&has_tasks & &waits.deadlocked),
+        _ => &ends | &behind_holders,
+    };
+    let described = |ranks: &RankSet| {
+        let end = |(observation, ranks): (&'a Observation, RankSet)| End {
+            observation,
+            holders: ranks.first().map(|rank| waits.tasks.all_holders(rank)).unwrap_or_default(),
+            ranks,
+        };
+        job.among(ranks).into_iter().map(end).collect()
+    };
     let resting_on = match verdict {
         Verdict::Deadlock => &waits.deadlocked,
         Verdict::Stalled => &job.all,
         _ => &RankSet::default(),
     };
-    let calls = resting_on.iter().flat_map(|rank| job.rank(rank).calls()).filter(|call| call.unknown.is_some());
+    let calls = resting_on.iter().flat_map(|rank| job.rank(rank).calls.iter()).filter(|call| call.unknown.is_some());
     let doubtful_calls: Vec<_> = calls.unique_by(|&call| (&call.name, &call.place, &call.unknown)).collect();
     let pollers =
         job.ranks_where(|observation| observation.progress == Progress::Polling && observation.ledger.is_err());
@@ -43,14 +58,18 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
             .unwrap_or(Evidence::Stacks),
         place: suspects.first().and_then(|rank| job.place_of(rank)),
         suspect_places: places.unique_by(|place| place.location()).take(3).collect(),
-        ends: job.among(&ends),
+        ends: described(&ends),
         bystanders: if matches!(verdict, Verdict::Lost | Verdict::Crash) {
-            job.among(&(&job.all - &suspects))
+            described(&(&job.all - &suspects))
         } else {
             Vec::new()
         },
         findings: findings::all(job, &waits, verdict),
-        has_unrecorded_polls: pollers.overlaps(if verdict == Verdict::Progressing { &job.all } else { &suspects }),
+        has_unrecorded_polls: pollers.overlaps(if matches!(verdict, Verdict::Progressing | Verdict::Stalled) {
+            &job.all
+        } else {
+            &suspects
+        }),
         next_step: (verdict == Verdict::Stalled).then(|| next_step::of_stalled(job, !doubtful_calls.is_empty())),
         doubtful_calls,
         suspects,

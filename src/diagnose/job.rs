@@ -63,7 +63,8 @@ impl<'a> Job<'a> {
             return Some(place);
         }
         observation
-            .calls()
+            .calls
+            .iter()
             .find_map(|call| call.place.as_ref())
             .or(observation.place.frame().filter(|_| !observation.place.is_killed()))
     }
@@ -71,7 +72,7 @@ impl<'a> Job<'a> {
 
 /// It will send and receive nothing more.
 pub fn is_finished(observation: &Observation) -> bool {
-    let finalizes = observation.calls().any(|call| call.name == MpiCall::FINALIZE);
+    let finalizes = observation.calls.iter().any(|call| call.name == MpiCall::FINALIZE);
     observation.progress == Progress::Finished || (needs_another_rank(observation) && finalizes)
 }
 
@@ -83,5 +84,5 @@ pub fn needs_another_rank(observation: &Observation) -> bool {
 /// All that the rank is known to have under way.
 pub fn transfers(observation: &Observation) -> impl Iterator<Item = &Transfer> {
     let recorded = observation.ledger.iter().flat_map(|ledger| &ledger.pending);
-    recorded.chain(observation.calls().filter(|_| observation.ledger.is_err()).flat_map(|call| &call.transfers))
+    recorded.chain(observation.calls.iter().filter(|_| observation.ledger.is_err()).flat_map(|call| &call.transfers))
 }

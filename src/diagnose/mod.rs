@@ -13,6 +13,7 @@ mod messages;
 mod next_step;
 mod queues;
 mod suspects;
+mod tasks;
 mod verdict;
 mod waits;
 

@@ -1,7 +1,7 @@
 //! For a stalled job: how to get more evidence.
 
 use super::job::Job;
-use crate::model::{NextStep, Progress, Unknown};
+use crate::model::{NextStep, Progress, State, Unknown};
 
 pub fn of_stalled(job: &Job<'_>, has_doubtful_calls: bool) -> NextStep {
     let unrecorded =
@@ -10,9 +10,13 @@ pub fn of_stalled(job: &Job<'_>, has_doubtful_calls: bool) -> NextStep {
     let with_wildcards = job.ranks_where(|observation| {
         observation.ledger.iter().flat_map(|ledger| &ledger.channels).any(|channel| channel.peer.is_none())
     });
-    let calls = || job.observations.iter().flat_map(|(observation, _)| observation.calls());
+    let calls = || job.observations.iter().flat_map(|(observation, _)| observation.calls.iter());
     match () {
         () if !unseen.is_empty() => NextStep::SeeWholeJob(unseen.len()),
+        () if job.ranks_where(|observation| observation.place.state == State::Exited) == job.all => NextStep::Nothing,
+        () if job.ranks_where(|observation| observation.progress == Progress::Stuck).is_empty() => {
+            NextStep::CheckOutside
+        }
         () if calls().any(|call| call.unknown == Some(Unknown::Launcher)) => NextStep::CheckLauncher,
         () if has_doubtful_calls && unrecorded.is_empty() => NextStep::CompareArguments,
         () if has_doubtful_calls => NextStep::Record,

@@ -4,21 +4,28 @@ use std::cmp::{Ordering, Reverse};
 
 use super::job::{Job, is_finished};
 use super::waits::{Target, Waits};
-use crate::model::{ByRank, Rank, RankSet, TransferKind};
+use crate::model::{ByRank, Observation, Rank, RankSet, Task, TransferKind};
 
 pub fn of_deadlock(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
     let is_live = |id: usize| id >= job.size() as usize || !is_finished(job.rank(id as Rank));
     let stuck = waits.released.iter().enumerate().map(|(id, &released)| !released && is_live(id)).collect();
     let cycles = waits.graph.cycles(stuck);
     let on_cycle: RankSet = waits.deadlocked.iter().filter(|&rank| cycles[rank as usize]).collect();
-    let suspects = &odd_ones(job, &waits.deadlocked, &on_cycle) | &left_behind(job, waits);
+    let holders: Vec<RankSet> = waits.deadlocked.iter().map(|rank| waits.tasks.all_holders(rank)).collect();
+    // A lock that is kept across a wait is the fault, however many ranks share that wait.
+    let holders = &holders.iter().sum::<RankSet>() & &(&on_cycle | &job.ranks_where(is_finished));
+    let roots = if holders.is_empty() { odd_ones(job, &waits.deadlocked, &on_cycle) } else { holders };
+    let blocks_itself = |observation: &Observation| {
+        observation.outside_task().is_some() && !observation.tasks.iter().any(Task::needs_rank)
+    };
+    let suspects = &(&roots | &left_behind(job, waits)) | &(&waits.deadlocked & &job.ranks_where(blocks_itself));
     if suspects.is_empty() { waits.deadlocked.clone() } else { suspects }
 }
 
 /// The ranks on a cycle, without those that are in the same call as most others.
 fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet {
     let likeness = |rank: Rank| {
-        let call = job.rank(rank).calls().next()?;
+        let call = job.rank(rank).calls.iter().next()?;
         let collective = call.transfers.first().filter(|transfer| transfer.kind == TransferKind::Collective);
         Some((&call.name, &call.place, collective.map(|transfer| (transfer.comm.id, transfer.peer))))
     };

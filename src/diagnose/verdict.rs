@@ -24,7 +24,9 @@ pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdic
     if !waits.deadlocked.is_empty() {
         return (Verdict::Deadlock, suspects::of_deadlock(job, waits));
     }
-    let held = &waits.awaited & &doing(Progress::Held);
+    let behind_holders: RankSet = job.all.iter().filter(|&rank| !waits.tasks.all_holders(rank).is_empty()).collect();
+    let awaited = &waits.awaited - &behind_holders;
+    let held = &awaited & &doing(Progress::Held);
     if !held.is_empty() {
         return (Verdict::Held, held);
     }
@@ -32,15 +34,25 @@ pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdic
         matches!(observation.progress, Progress::Outside | Progress::Polling)
             || matches!(observation.may_proceed, Some(MayProceed::Thread(_)))
     });
-    let stragglers = &waits.awaited & &outside;
+    let stragglers = &awaited & &outside;
     if !stragglers.is_empty() {
         // A rank that polls is itself waiting, most likely for one that does not.
         let busy = &stragglers - &doing(Progress::Polling);
         return (Verdict::Straggler, if busy.is_empty() { stragglers } else { busy });
     }
     let moving = &doing(Progress::Returning) | &doing(Progress::Entered);
-    if doing(Progress::Stuck).is_empty() || waits.awaited.overlaps(&moving) {
+    let working = job.ranks_where(|observation| {
+        let is_alive = observation.place.state != State::Exited;
+        matches!(observation.progress, Progress::Outside | Progress::Polling | Progress::Finished)
+            && is_alive
+            && !observation.is_still
+    });
+    let is_outside_mpi = doing(Progress::Stuck).is_empty();
+    if waits.awaited.overlaps(&moving) || (is_outside_mpi && !(&moving | &working).is_empty()) {
         return (Verdict::Progressing, RankSet::default());
+    }
+    if is_outside_mpi && !doing(Progress::Held).is_empty() {
+        return (Verdict::Held, doing(Progress::Held));
     }
     (Verdict::Stalled, job.ranks_where(|observation| observation.may_proceed == Some(MayProceed::Suspended)))
 }

@@ -9,8 +9,9 @@ use super::collective::{self, Reliance};
 use super::graph::{Graph, Node, NodeId};
 use super::job::{Job, is_finished, needs_another_rank};
 use super::messages::Messages;
+use super::tasks::TaskWaits;
 use crate::model::{
-    Communicator, Given, Members, MpiCall, Observation, Progress, Rank, RankSet, Transfer, TransferKind, Wait,
+    Communicator, Given, Members, MpiCall, Observation, Progress, Rank, RankSet, Task, Transfer, TransferKind, Wait,
 };
 
 /// Whom one transfer waits for.
@@ -34,6 +35,7 @@ pub struct BlockingTransfer<'a> {
 pub struct Waits<'a> {
     pub graph: Graph,
     pub messages: Messages<'a>,
+    pub tasks: TaskWaits<'a>,
     pub released: Vec<bool>,
     pub blocking: Vec<BlockingTransfer<'a>>,
     pub deadlocked: RankSet,
@@ -66,6 +68,7 @@ struct Builder<'a> {
     job: &'a Job<'a>,
     graph: Graph,
     messages: Messages<'a>,
+    tasks: TaskWaits<'a>,
     blocking: Vec<BlockingTransfer<'a>>,
     anyone: HashMap<&'a Members, (NodeId, Rc<RankSet>)>,
     collectives: HashMap<CollectiveKey<'a>, Dependency>,
@@ -78,18 +81,27 @@ impl<'a> Waits<'a> {
         let unfinished = job.ranks_where(|observation| !is_finished(observation));
         let unfinished = (graph.add(Node::free(nodes(&unfinished))), Rc::new(unfinished));
         let (blocking, anyone, collectives) = Default::default();
-        let mut builder =
-            Builder { job, graph, messages: Messages::of(job), blocking, anyone, collectives, unfinished };
+        let mut builder = Builder {
+            job,
+            graph,
+            messages: Messages::of(job),
+            tasks: TaskWaits::of(job),
+            blocking,
+            anyone,
+            collectives,
+            unfinished,
+        };
         for (rank, observation) in job.each() {
             builder.graph.0[rank as usize] = builder.rank(rank, observation);
         }
-        let Builder { graph, messages, blocking, .. } = builder;
+        let Builder { graph, messages, tasks, blocking, .. } = builder;
         let released = graph.released();
         let deadlocked =
             job.each().filter(|&(rank, observation)| !released[rank as usize] && !is_finished(observation));
         // A rank that polls may be at work between its polls. It counts as waiting only if nobody does more.
         let is_idle = |observation: &Observation| {
-            let sleeps = observation.waits == [Wait::Sleep];
+            let sleeps = observation.progress == Progress::Outside
+                && observation.outside_task().is_some_and(|task| task.wait == Some(Wait::Sleep));
             is_finished(observation) || observation.progress == Progress::Stuck || tests_requests(observation) || sleeps
         };
         let all_idle = job.each().all(|(_, observation)| is_idle(observation));
@@ -97,6 +109,7 @@ impl<'a> Waits<'a> {
             let observation = job.rank(id as Rank);
             id >= job.size() as usize
                 || observation.progress == Progress::Stuck
+                || observation.tasks.iter().any(Task::needs_rank)
                 || (all_idle && tests_requests(observation))
         };
         let blamed = graph.blamed((0..job.size() as usize).filter(|&id| waits(id)), waits);
@@ -105,6 +118,7 @@ impl<'a> Waits<'a> {
             awaited: job.all.iter().filter(|&rank| blamed[rank as usize]).collect(),
             graph,
             messages,
+            tasks,
             released,
             blocking,
         }
@@ -113,7 +127,7 @@ impl<'a> Waits<'a> {
 
 fn tests_requests(observation: &Observation) -> bool {
     let is_test = |call: &MpiCall| call.name.starts_with("MPI_Test") && observation.ledger.is_ok();
-    observation.progress == Progress::Polling && observation.calls().any(is_test)
+    observation.progress == Progress::Polling && observation.calls.iter().any(is_test)
 }
 
 fn nodes(ranks: &RankSet) -> Vec<NodeId> {
@@ -123,15 +137,11 @@ fn nodes(ranks: &RankSet) -> Vec<NodeId> {
 impl<'a> Builder<'a> {
     fn rank(&mut self, rank: Rank, observation: &'a Observation) -> Node {
         let waits = matches!(observation.progress, Progress::Stuck | Progress::Polling);
-        let node = |wait: &'a Wait| match wait {
-            Wait::Mpi(call) => self.call(rank, call),
-            // No other rank has to act for it to end.
-            _ => self.graph.add(Node::free(Vec::new())),
-        };
-        let calls: Vec<NodeId> = observation.waits.iter().filter(|_| waits).map(node).collect();
+        let calls: Vec<NodeId> = observation.calls.iter().filter(|_| waits).map(|call| self.call(rank, call)).collect();
         match observation {
             _ if is_finished(observation) => Node { blames: calls, ..Node::one_of(Vec::new()) },
             _ if needs_another_rank(observation) && !calls.is_empty() => Node::one_of(calls),
+            _ if observation.outside_task().is_some() => Node::all_of(vec![self.tasks.add(&mut self.graph, rank)]),
             _ => Node::free(calls),
         }
     }

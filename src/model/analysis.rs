@@ -14,16 +14,24 @@ pub struct Analysis<'a> {
     pub suspect_places: Vec<&'a Frame>,
     pub waits: Vec<WaitFor>,
     pub deadlocked: RankSet,
-    /// The ranks where chains of waits end.
-    pub ends: Vec<(&'a Observation, RankSet)>,
+    /// The ranks where chains of waits end, or go on outside MPI.
+    pub ends: Vec<End<'a>>,
     /// Of a job that has crashed or is lost: the ranks that are no suspects.
-    pub bystanders: Vec<(&'a Observation, RankSet)>,
+    pub bystanders: Vec<End<'a>>,
     pub findings: Vec<Finding>,
     /// The calls that the verdict rests on, and about which something is unknown.
     pub doubtful_calls: Vec<&'a MpiCall>,
     /// Ranks that matter to the verdict poll, and nothing tells for what.
     pub has_unrecorded_polls: bool,
     pub next_step: Option<NextStep>,
+}
+
+/// Ranks that do the same, and that no row of MPI's waits describes.
+pub struct End<'a> {
+    pub observation: &'a Observation,
+    pub ranks: RankSet,
+    /// Of the locks that they wait for.
+    pub holders: RankSet,
 }
 
 /// One fault that pdbg can show.
@@ -54,6 +62,10 @@ pub enum NextStep {
     /// So many ranks are out of sight.
     SeeWholeJob(u64),
     CheckLauncher,
+    /// No rank is inside MPI, and none moves.
+    CheckOutside,
+    /// Every rank has exited.
+    Nothing,
     Record,
     CompareArguments,
     WaitLonger,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Frame, Given, Rank, RankSet, TransferKind, Variable};
+use super::{Evidence, Frame, Given, Rank, RankSet, TaskName, TransferKind, Variable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
@@ -42,6 +42,11 @@ pub struct Diagnosis {
     /// The line to look at first.
     pub place: Option<Frame>,
     pub waits: Vec<WaitFor>,
+    #[serde(default)]
+    pub outside_waits: Vec<OutsideWait>,
+    /// A hint where nothing is proved: the ranks that have come least far.
+    #[serde(default)]
+    pub behind: RankSet,
     /// The ranks where chains of waits end, and what they do: `is asleep at halo.c:12`.
     pub ends: Vec<(String, RankSet)>,
     /// Of the rank that crashed first.
@@ -66,6 +71,21 @@ pub struct WaitFor {
     pub offset: Option<i64>,
     pub tag: Option<i32>,
     pub comm: Option<String>,
+}
+
+/// Ranks of which one thread or child waits in the same way, outside MPI.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct OutsideWait {
+    pub ranks: RankSet,
+    /// `Wait::kind`
+    pub kind: String,
+    pub task: TaskName,
+    pub place: Option<Frame>,
+    pub call: Option<String>,
+    pub path: Option<String>,
+    /// `thread 1`, `rank 0`
+    pub holder: Option<String>,
+    pub waits_for: RankSet,
 }
 
 /// A transfer that a rank has begun and that is not over.

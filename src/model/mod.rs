@@ -22,6 +22,7 @@ mod selector;
 mod shared_parts;
 mod snapshot;
 mod stack_tree;
+mod task;
 mod transfer;
 mod unknown;
 mod variable;
@@ -29,12 +30,12 @@ mod view;
 mod wait;
 mod words;
 
-pub use analysis::{Analysis, Finding, NextStep};
+pub use analysis::{Analysis, End, Finding, NextStep};
 pub use arrays::{Grid, Holders, Index, Number, Plane, Statistics, Summary, truth};
 pub use by_rank::{ByRank, fold_in};
 pub use check::{Check, Health};
 pub use command::{BreakKind, BreakRequest, Command, FrameChoice, Motion, Position};
-pub use diagnosis::{Diagnosis, Pending, Verdict, WaitFor};
+pub use diagnosis::{Diagnosis, OutsideWait, Pending, Verdict, WaitFor};
 pub use event::{Event, JobSummary, Output, Stream};
 pub use group::{Group, groups};
 pub use line_anchor::LineAnchor;
@@ -47,11 +48,12 @@ pub use reply::{Aftermath, Body, Breakpoint, Listing, Reason, Reply, ThreadRow};
 pub use selector::{Selector, Term};
 pub use snapshot::{Excerpt, Snapshot};
 pub use stack_tree::StackTree;
+pub use task::{Needs, Task, TaskName};
 pub use transfer::{
     Channel, CollectiveHistory, Communicator, Given, Ledger, Members, PastCollective, Transfer, TransferKind,
 };
 pub use unknown::{NotRecorded, Parameter, Unknown, Unreadable};
 pub use variable::{Value, Variable};
 pub use view::View;
-pub use wait::{EndedBy, Evidence, MpiCall, Wait};
+pub use wait::{Evidence, FileLock, Lock, LockedFile, MpiCall, PipeEnd, Wait};
 pub use words::{count, split_outside_brackets};

@@ -4,14 +4,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, Ledger, MpiCall, NotRecorded, RankPlace, Wait};
+use super::{FileLock, Frame, Ledger, MpiCall, NotRecorded, RankPlace, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Observation {
     pub place: Arc<RankPlace>,
     pub progress: Progress,
-    /// Of each thread inside MPI, of a polling rank's polls, or of the thread at work outside MPI.
-    pub waits: Vec<Wait>,
+    /// Of each thread inside MPI, or of a polling rank's polls.
+    pub calls: Vec<MpiCall>,
+    /// First the thread that holds the rank up outside MPI, and then the threads and children that this waits for.
+    pub tasks: Vec<Task>,
+    /// A thread or a child that is not among `tasks`, nor inside MPI, can move.
+    pub has_free_task: bool,
+    pub held_locks: Vec<FileLock>,
+    /// Nothing in it has computed or moved data.
+    pub is_still: bool,
     pub may_proceed: Option<MayProceed>,
     /// The MPI call that has called the user's code back, as a reduction does.
     pub callback_of: Option<String>,
@@ -23,12 +30,27 @@ pub struct Observation {
 
 impl Observation {
     pub fn new(place: Arc<RankPlace>, progress: Progress) -> Self {
-        let (waits, may_proceed, callback_of, crash, failure) = Default::default();
-        Self { place, progress, waits, may_proceed, callback_of, ledger: Err(NotRecorded::Unseen), crash, failure }
+        let (calls, tasks, has_free_task, held_locks, is_still, may_proceed, callback_of, crash, failure) =
+            Default::default();
+        Self {
+            place,
+            progress,
+            calls,
+            tasks,
+            has_free_task,
+            held_locks,
+            is_still,
+            may_proceed,
+            callback_of,
+            ledger: Err(NotRecorded::Unseen),
+            crash,
+            failure,
+        }
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = &MpiCall> {
-        self.waits.iter().filter_map(|wait| if let Wait::Mpi(call) = wait { Some(call) } else { None })
+    /// The first of its tasks, if the rank is outside MPI.
+    pub fn outside_task(&self) -> Option<&Task> {
+        self.tasks.first().filter(|_| self.progress != Progress::Stuck)
     }
 }
 
@@ -69,6 +91,8 @@ pub enum CrashDetail {
     StackOverflow,
     Access(i64),
     Arithmetic,
+    /// The handler of the signal has not returned, nor ended the process.
+    HandlerHangs,
     AbortCode(i64),
     /// The standard's name for its class, or else the class's number.
     MpiError(Result<String, i64>),

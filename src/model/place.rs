@@ -180,13 +180,15 @@ pub struct RankStatus {
     pub activity: Activity,
     /// Running, but for `--hang-after` seen in no MPI call other than tests and probes.
     pub polling: bool,
-
+    /// Running outside MPI, but last seen waiting for a lock, a pipe or a child.
+    #[serde(default)]
+    pub is_blocked: bool,
     pub has_gdb: bool,
 }
 
 impl RankStatus {
     pub fn new(place: RankPlace, activity: Activity) -> Self {
-        Self { place: Arc::new(place), activity, polling: false, has_gdb: false }
+        Self { place: Arc::new(place), activity, polling: false, is_blocked: false, has_gdb: false }
     }
 
     pub fn state(&self) -> State {

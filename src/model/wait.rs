@@ -1,4 +1,4 @@
-//! What one thread is blocked on, and who can end that.
+//! What one thread is blocked on.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,14 +8,28 @@ use super::{Frame, Transfer, Unknown, shared_parts};
 pub enum Wait {
     Mpi(MpiCall),
     Sleep,
-    /// A mutex, a condition, or the end of another thread.
-    Lock(EndedBy),
-    /// Inside an OpenMP runtime, whose barriers spin before they sleep.
-    OpenMp,
+    Lock(Lock),
+    FileLock {
+        lock: FileLock,
+        /// A process of its node that has some lock on the file.
+        other_holder: Option<String>,
+    },
+    Pipe {
+        end: PipeEnd,
+        path: Option<String>,
+    },
+    StandardInput,
+    StandardOutput,
+    /// With its other end.
+    Socket(Option<String>),
+    /// For a child process to end.
+    Child,
+    Signal,
     /// `poll` and its like.
     Descriptors,
-    Io,
-    /// With the file, if that is known. It cannot be stopped meanwhile.
+    /// With the file, if that is known.
+    Io(Option<String>),
+    /// The same, but it cannot be stopped meanwhile.
     FileSystem(Option<String>),
     /// It cannot be stopped meanwhile.
     Kernel,
@@ -24,30 +38,85 @@ pub enum Wait {
     Suspended,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum EndedBy {
-    /// Those that its transfers name.
-    Ranks,
-    OwnThreads,
-    Time,
-    /// Another process, a device, or the kernel.
-    Outside,
+impl Wait {
+    /// As JSON names it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Mpi(_) => "mpi",
+            Self::Sleep | Self::Signal | Self::Suspended => "sleep",
+            Self::Lock(_) => "lock",
+            Self::FileLock { .. } => "file-lock",
+            Self::Pipe { .. } | Self::StandardInput | Self::StandardOutput => "pipe",
+            Self::Socket(_) => "socket",
+            Self::Child => "child",
+            Self::Descriptors | Self::Io(_) | Self::FileSystem(_) | Self::Kernel | Self::OtherSystemCall => "io",
+        }
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::FileLock { lock, .. } => Some(&lock.file.path),
+            Self::Pipe { path, .. } | Self::Io(path) | Self::FileSystem(path) => path.as_deref(),
+            Self::StandardInput => Some("/dev/stdin"),
+            _ => None,
+        }
+    }
 }
 
-impl Wait {
-    pub fn ended_by(&self) -> EndedBy {
-        match self {
-            Self::Mpi(_) => EndedBy::Ranks,
-            Self::Sleep => EndedBy::Time,
-            Self::Lock(ended_by) => *ended_by,
-            Self::OpenMp => EndedBy::OwnThreads,
-            Self::Descriptors
-            | Self::Io
-            | Self::FileSystem(_)
-            | Self::Kernel
-            | Self::OtherSystemCall
-            | Self::Suspended => EndedBy::Outside,
-        }
+/// Something in memory that threads wait on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Lock {
+    Mutex,
+    ReadWrite,
+    Condition,
+    /// The end of another thread.
+    Join,
+    Barrier,
+    Semaphore,
+    OpenMpLock,
+    OpenMpCritical,
+    OpenMpOrdered,
+    /// Also the end of a parallel region, and the wait for the next.
+    OpenMpBarrier,
+    Other,
+}
+
+impl Lock {
+    pub fn is_openmp(self) -> bool {
+        matches!(self, Self::OpenMpLock | Self::OpenMpCritical | Self::OpenMpOrdered | Self::OpenMpBarrier)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PipeEnd {
+    Reading,
+    Writing,
+    /// Of a named pipe whose other end nobody has opened.
+    Opening,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LockedFile {
+    pub path: String,
+    /// Equal for all that share its locks.
+    pub id: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileLock {
+    pub file: LockedFile,
+    /// The first and the last. `None` for `flock`, whose locks never meet those of `fcntl`.
+    pub bytes: Option<(i64, i64)>,
+    pub is_exclusive: bool,
+}
+
+impl FileLock {
+    pub fn excludes(&self, other: &Self) -> bool {
+        let overlaps = match (self.bytes, other.bytes) {
+            (Some(ours), Some(theirs)) => ours.0 <= theirs.1 && theirs.0 <= ours.1,
+            (ours, theirs) => ours == theirs,
+        };
+        self.file.id == other.file.id && overlaps && (self.is_exclusive || other.is_exclusive)
     }
 }
 

@@ -6,6 +6,7 @@ mod observation;
 mod observers;
 mod os;
 mod stacks;
+mod tasks;
 
 pub use moment::Moment;
 pub use observation::{BlockedThread, FirstLook, Interval, ReturnEvidence};

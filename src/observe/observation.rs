@@ -5,12 +5,15 @@
 
 use super::moment::Moment;
 use super::mpi::{self, CallCounts, Recorded, Recorder};
-use super::observers;
+use super::os::signal_handlers;
 use super::os::traffic::Traffic;
-use super::stacks::ThreadStack;
-use crate::model::{EndedBy, MayProceed, NotRecorded, Observation, Progress, State, Unknown, Wait};
-use crate::symbols::{CallerRegisters, POLLING_CALLS};
-use crate::target::ThreadId;
+use super::stacks::{CallerState, ThreadStack};
+use super::tasks::{Comparison, Tasks};
+use crate::model::{
+    CrashDetail, MayProceed, Needs, NotRecorded, Observation, Progress, RankPlace, State, Task, Unknown, Wait,
+};
+use crate::symbols::POLLING_CALLS;
+use crate::target::{KernelView, ThreadId};
 
 /// A thread that was in a blocking call at the first look.
 pub struct BlockedThread {
@@ -33,27 +36,6 @@ impl BlockedThread {
     }
 }
 
-/// While a call lasts, its caller's registers and frames stay as they are.
-struct CallerState {
-    registers: CallerRegisters,
-    frames: Vec<u8>,
-}
-
-impl CallerState {
-    fn of(moment: &Moment<'_>, thread: &ThreadStack) -> Option<Self> {
-        const FRAME_BYTES: u64 = 256 << 10;
-        let registers = thread.unwound.caller_registers(thread.return_address()?)?;
-        let stack = &registers.outer_stack;
-        let length = stack.end.saturating_sub(stack.start).min(FRAME_BYTES);
-        Some(Self { frames: moment.symbols.target.copy_up_to(stack.start, length as usize), registers })
-    }
-
-    fn agrees_with(&self, other: &Self) -> bool {
-        self.registers.preserved.agrees_with(&other.registers.preserved)
-            && (&self.registers.outer_stack, &self.frames) == (&other.registers.outer_stack, &other.frames)
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReturnEvidence {
     Exact,
@@ -71,6 +53,8 @@ pub struct Interval {
     pub is_held: bool,
     /// A signal has stopped it, so the system did not run it.
     pub is_suspended: bool,
+    /// Nothing but the two looks has stopped it.
+    pub is_undisturbed: bool,
 }
 
 pub struct FirstLook {
@@ -78,6 +62,8 @@ pub struct FirstLook {
     counts: Option<CallCounts>,
     traffic: Traffic,
     was_polling: bool,
+    tasks: Tasks,
+    crash: Option<RankPlace>,
 }
 
 impl FirstLook {
@@ -87,13 +73,15 @@ impl FirstLook {
             name: name.to_owned(),
             serial: serial(moment, thread, name),
             return_address: thread.return_address(),
-            caller: CallerState::of(moment, thread),
+            caller: caller_state(moment, thread),
         };
         Self {
             blocked: moment.stacks.blocked().map(blocked).collect(),
             counts: moment.recorder.as_ref().ok().map(Recorder::counts),
             traffic: Traffic::of(moment.symbols.target, moment.stacks),
             was_polling: is_polling(moment),
+            tasks: Tasks::at(moment),
+            crash: crash_in_handler(moment),
         }
     }
 
@@ -103,7 +91,7 @@ impl FirstLook {
             let has_stayed = |&(id, evidence): &(ThreadId, ReturnEvidence)| {
                 // A look that only gdb could unwind tells the call's place, and no more.
                 let is_unchanged = || {
-                    let both = first.caller.as_ref().zip(CallerState::of(now, thread));
+                    let both = first.caller.as_ref().zip(caller_state(now, thread));
                     first.return_address == thread.return_address()
                         && both.is_none_or(|(first, now)| first.agrees_with(&now))
                 };
@@ -139,15 +127,17 @@ impl FirstLook {
             }
         };
         let mut progress = self.progress(now, interval);
-        let thread = if progress == Progress::Outside { working_thread(now) } else { now.stacks.chosen_thread() };
-        let (mut waits, mut may_proceed, mut poller) = (Vec::new(), None, None);
+        let tasks = Tasks::at(now);
+        let thread =
+            if progress == Progress::Outside { working_thread(now, &tasks) } else { now.stacks.chosen_thread() };
+        let (mut calls, mut may_proceed, mut poller) = (Vec::new(), None, None);
         match progress {
             Progress::Stuck => {
                 let is_sampled = interval.stayed.iter().any(|&(_, evidence)| evidence == ReturnEvidence::Sampled);
                 for (thread, name) in now.stacks.blocked() {
                     let (mut call, bulk) = mpi::blocking_call(now.symbols, recorded.as_ref().ok(), thread, name);
                     call.unknown = call.unknown.or(is_sampled.then_some(Unknown::Return));
-                    waits.push(Wait::Mpi(call));
+                    calls.push(call);
                     may_proceed = may_proceed.or(bulk.map(MayProceed::Bulk));
                 }
             }
@@ -158,14 +148,12 @@ impl FirstLook {
                 if matches!(&polls[..], [(call, site)] if mpi::only_polls(now.symbols, call, *site)) {
                     (progress, poller) = (Progress::Stuck, Some(thread.id));
                 }
-                waits.extend(polls.into_iter().map(|(call, _)| Wait::Mpi(call)));
+                calls.extend(polls.into_iter().map(|(call, _)| call));
             }
-            Progress::Outside if interval.is_suspended => waits.push(Wait::Suspended),
-            Progress::Outside => waits.extend(observers::wait_of(now.symbols, thread)),
             _ => {}
         }
         if progress == Progress::Stuck {
-            let other = lively_thread(now, poller).map(|thread| MayProceed::Thread(thread.frame().cloned()));
+            let other = lively_thread(now, &tasks, poller).map(|thread| MayProceed::Thread(thread.frame().cloned()));
             let flow =
                 Traffic::of(now.symbols.target, now.stacks).flowed_since(self.traffic).then_some(MayProceed::MovesData);
             may_proceed = interval.is_suspended.then_some(MayProceed::Suspended).or(other).or(flow).or(may_proceed);
@@ -175,14 +163,51 @@ impl FirstLook {
             Progress::Stuck => State::Waiting,
             _ => State::Running,
         };
+        let since =
+            Comparison { before: &self.tasks, is_held: interval.is_held, is_undisturbed: interval.is_undisturbed };
+        let (mut chain, has_free_task) = match progress {
+            Progress::Stuck => tasks.beside_mpi(since),
+            Progress::Outside | Progress::Held | Progress::Finished if now.stacks.blocked().next().is_none() => {
+                tasks.behind(thread.id, since)
+            }
+            _ => (Vec::new(), true),
+        };
+        for task in &mut chain {
+            // A thread that calls MPI meanwhile may free the rank that this one waits for.
+            task.is_sure &=
+                !(interval.is_suspended || task.needs_rank() && has_free_task && may_call_from_any_thread(now));
+        }
+        if interval.is_suspended && progress == Progress::Outside {
+            chain = chain
+                .into_iter()
+                .take(1)
+                .map(|task| Task { wait: Some(Wait::Suspended), needs: Needs::NoTask, ..task })
+                .collect();
+        }
+        let is_at_rest = matches!(progress, Progress::Outside | Progress::Polling | Progress::Finished);
+        let crash = crash_in_handler(now).filter(|crash| self.crash.as_ref() == Some(crash));
         Observation {
-            waits,
+            calls,
+            tasks: chain,
+            has_free_task,
+            held_locks: now.symbols.target.kernel().map(KernelView::held_locks).unwrap_or_default(),
+            is_still: is_at_rest
+                && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && recorded.is_ok())),
             may_proceed,
             ledger: recorded.map(|recorded| recorded.ledger()),
             callback_of: now.stacks.threads.iter().find_map(|thread| thread.stack.callback_of()),
-            ..Observation::new(thread.stack.place(state, None).into(), progress)
+            crash: crash.is_some().then_some(CrashDetail::HandlerHangs),
+            ..Observation::new(crash.unwrap_or_else(|| thread.stack.place(state, None)).into(), progress)
         }
     }
+}
+
+fn caller_state(moment: &Moment<'_>, thread: &ThreadStack) -> Option<CallerState> {
+    thread.caller_state(moment.symbols.target, thread.return_address()?)
+}
+
+fn crash_in_handler(moment: &Moment<'_>) -> Option<RankPlace> {
+    moment.stacks.threads.iter().find_map(|thread| signal_handlers::crash_of(moment.symbols, thread))
 }
 
 fn serial(moment: &Moment<'_>, thread: &ThreadStack, name: &str) -> Option<i64> {
@@ -194,29 +219,27 @@ fn is_polling(moment: &Moment<'_>) -> bool {
     calls.any(|(_, name)| POLLING_CALLS.contains(&name.as_str()))
 }
 
-/// Whether only another thread of the process can wake this one.
-fn is_parked(moment: &Moment<'_>, thread: &ThreadStack) -> bool {
-    observers::wait_of(moment.symbols, thread).is_some_and(|wait| wait.ended_by() == EndedBy::OwnThreads)
-}
-
 /// The thread that gives the rank its place, unless that only waits for another of the user's.
-fn working_thread<'a>(moment: &Moment<'a>) -> &'a ThreadStack {
+fn working_thread<'a>(moment: &Moment<'a>, tasks: &Tasks) -> &'a ThreadStack {
     let chosen = moment.stacks.chosen_thread();
-    let works = |thread: &&ThreadStack| thread.frame().is_some() && !is_parked(moment, thread);
+    let works = |thread: &&ThreadStack| thread.frame().is_some() && !tasks.is_parked(thread.id);
     std::iter::once(chosen).chain(&moment.stacks.threads).find(works).unwrap_or(chosen)
 }
 
-/// A thread of the user's that is in no blocking call, and that may make one.
-fn lively_thread<'a>(moment: &Moment<'a>, poller: Option<ThreadId>) -> Option<&'a ThreadStack> {
-    let may_call = || match &moment.recorder {
+fn may_call_from_any_thread(moment: &Moment<'_>) -> bool {
+    match &moment.recorder {
         Ok(recorder) => recorder.is_multiple(),
         Err(_) => moment.symbols.program_calls(|call| call == "MPI_Init_thread"),
-    };
+    }
+}
+
+/// A thread of the user's that is in no blocking call, and that may make one.
+fn lively_thread<'a>(moment: &Moment<'a>, tasks: &Tasks, poller: Option<ThreadId>) -> Option<&'a ThreadStack> {
     let is_lively = |thread: &&ThreadStack| {
         (thread.is_main || thread.frame().is_some())
             && Some(thread.id) != poller
             && thread.stack.blocking_call().is_none()
-            && !is_parked(moment, thread)
+            && !tasks.is_parked(thread.id)
     };
-    moment.stacks.threads.iter().find(is_lively).filter(|_| may_call())
+    moment.stacks.threads.iter().find(is_lively).filter(|_| may_call_from_any_thread(moment))
 }

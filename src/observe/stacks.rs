@@ -2,10 +2,11 @@
 
 use crate::model::{Frame, RankPlace, State};
 use crate::symbols::{self, Backtrace, CallerRegisters, End, LOOK_DEPTH, RawFrame, Symbols, Unwinder, Unwound};
-use crate::target::ThreadId;
+use crate::target::{Target, ThreadId};
 
 pub struct ThreadStack {
     pub id: ThreadId,
+    pub number: u32,
     pub is_main: bool,
     pub stack: Backtrace,
     pub unwound: Unwound,
@@ -20,7 +21,29 @@ pub struct Caller<'a> {
     pub registers: Option<CallerRegisters>,
 }
 
+/// While a call lasts, its caller's registers and frames stay as they are.
+pub struct CallerState {
+    pub registers: CallerRegisters,
+    pub frames: Vec<u8>,
+}
+
+impl CallerState {
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.registers.preserved.agrees_with(&other.registers.preserved)
+            && (&self.registers.outer_stack, &self.frames) == (&other.registers.outer_stack, &other.frames)
+    }
+}
+
 impl ThreadStack {
+    /// Of the frame that goes on at `address`.
+    pub fn caller_state(&self, target: &dyn Target, address: u64) -> Option<CallerState> {
+        const FRAME_BYTES: u64 = 256 << 10;
+        let registers = self.unwound.caller_registers(address)?;
+        let stack = &registers.outer_stack;
+        let length = stack.end.saturating_sub(stack.start).min(FRAME_BYTES);
+        Some(CallerState { frames: target.copy_up_to(stack.start, length as usize), registers })
+    }
+
     /// The innermost frame of the user's code.
     pub fn frame(&self) -> Option<&Frame> {
         Some(self.stack.user_frame(0)?.1)
@@ -68,6 +91,7 @@ impl ThreadStacks {
                 || Backtrace::new(symbols::frames(symbols, &unwound.pcs()), unwound.end != End::Outermost, symbols);
             ThreadStack {
                 id: thread.id,
+                number: thread.number,
                 is_main: thread.is_main,
                 stack: by_gdb.next().flatten().unwrap_or_else(own),
                 unwound,

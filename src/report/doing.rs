@@ -1,24 +1,10 @@
 //! What a rank does, in words that follow its name.
 
-use crate::model::{Cause, CrashDetail, Frame, MayProceed, Observation, Progress, State, Wait};
+use super::tasks::{Telling, in_function};
+use crate::model::{Cause, CrashDetail, End, Frame, MayProceed, Needs, Progress, State, TaskName};
 
 pub fn at(place: Option<&Frame>) -> String {
     place.map(|place| format!(" ({})", place.label())).unwrap_or_default()
-}
-
-fn wait(wait: &Wait) -> String {
-    match wait {
-        Wait::Mpi(call) => format!("waits in {}", call.name),
-        Wait::Sleep => "is asleep".to_owned(),
-        Wait::Lock(_) | Wait::OpenMp => "waits for a lock or a thread".to_owned(),
-        Wait::Descriptors => "waits for input or output".to_owned(),
-        Wait::Io => "is in I/O".to_owned(),
-        Wait::FileSystem(None) => "waits for the file system".to_owned(),
-        Wait::FileSystem(Some(path)) => format!("waits for the file system ({path})"),
-        Wait::Kernel => "is busy in the kernel".to_owned(),
-        Wait::OtherSystemCall => "is in a system call".to_owned(),
-        Wait::Suspended => "is stopped by a signal".to_owned(),
-    }
 }
 
 fn crash(detail: &CrashDetail) -> String {
@@ -30,6 +16,7 @@ fn crash(detail: &CrashDetail) -> String {
         }
         CrashDetail::Access(address) => format!("an access to address {address:#x}"),
         CrashDetail::Arithmetic => "a division by zero, or a floating-point trap".to_owned(),
+        CrashDetail::HandlerHangs => "the handler of that signal has not returned, nor ended the process".to_owned(),
         CrashDetail::AbortCode(code) => format!("error code {code}"),
         CrashDetail::MpiError(Ok(name)) => name.clone(),
         CrashDetail::MpiError(Err(class)) => format!("error class {class}"),
@@ -37,12 +24,11 @@ fn crash(detail: &CrashDetail) -> String {
 }
 
 /// Starts with a verb in the singular.
-pub fn doing(observation: &Observation) -> String {
+pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
     let place = &observation.place;
-    let function = place.frame().map_or_else(String::new, |frame| match frame.location() {
-        Some(location) => format!(" in {} ({location})", frame.function),
-        None => format!(" in {}", frame.function),
-    });
+    let function = in_function(place.frame());
+    let first = observation.tasks.first();
+    let chain = || Telling::of(&observation.tasks, holders, true);
     let call = place.mpi_call.as_ref().and(place.calls()).map(|call| format!(" in {call}{}", at(place.frame())));
     let function = place
         .call
@@ -69,6 +55,9 @@ pub fn doing(observation: &Observation) -> String {
         }
         (State::Exited, Some(Cause::Code(code)), ..) => format!("has exited with code {code}{whereabouts}"),
         (State::Exited, ..) => "has exited".to_owned(),
+        (.., Progress::Finished, _) if observation.is_still && first.is_some() => {
+            format!("has left MPI_Finalize, and {}", chain())
+        }
         (.., Progress::Finished, _) => "has left MPI_Finalize".to_owned(),
         (.., Some(MayProceed::Thread(frame))) => {
             format!("has a thread outside MPI{}, which may yet call it", at(frame.as_ref()))
@@ -80,17 +69,22 @@ pub fn doing(observation: &Observation) -> String {
         (.., Some(MayProceed::Suspended)) => {
             format!("is not running{whereabouts}: a signal such as SIGSTOP has stopped it; SIGCONT resumes it")
         }
+        (.., Progress::Stuck, _) if let Some(TaskName::Thread(number)) = first.map(|task| &task.name) => {
+            format!("has a thread {number} that {}", Telling::of(&observation.tasks, holders, false))
+        }
+        (.., Progress::Held, _) if first.is_some_and(|task| task.is_sure) => chain(),
         (.., Progress::Stuck | Progress::Entered, _) => format!("is{whereabouts}"),
         (.., Progress::Held, _) => format!("is stopped{whereabouts}"),
         (.., Progress::Returning, _) => "keeps returning from MPI calls".to_owned(),
         (.., Progress::Polling, _) => {
-            let call = observation.calls().next().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));
+            let call =
+                observation.calls.iter().next().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));
             format!("keeps polling{}", call.unwrap_or(whereabouts))
         }
         (.., Progress::Outside, _) => {
             let callback = observation.callback_of.as_ref().map(|call| format!(", called back by {call}"));
-            let occupation = observation.waits.first().map_or("is computing".to_owned(), wait);
-            format!("{occupation}{function}{}", callback.unwrap_or(", outside MPI".to_owned()))
+            let is_alone = first.is_none_or(|task| task.needs == Needs::NoTask);
+            format!("{}{}", chain(), callback.unwrap_or(if is_alone { ", outside MPI" } else { "" }.to_owned()))
         }
         (.., Progress::Unseen, _) => format!("is out of pdbg's sight{particulars}"),
     }

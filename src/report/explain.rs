@@ -4,9 +4,10 @@ use itertools::Itertools;
 
 use super::doing::{at, doing};
 use super::findings::finding;
+use super::tasks;
 use super::unknowns::{RECORD, next_step, unknown_of_call};
 use crate::model::{
-    Analysis, ByRank, Communicator, Diagnosis, Frame, Observation, RankSet, State, TransferKind, Verdict, WaitFor,
+    Analysis, ByRank, Communicator, Diagnosis, End, Frame, OutsideWait, RankSet, State, TransferKind, Verdict, WaitFor,
     through,
 };
 
@@ -15,12 +16,8 @@ const TOLD: usize = 6;
 
 pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
     let Analysis { verdict, suspects, .. } = &analysis;
-    let doings = |observations: &[(&Observation, RankSet)]| {
-        observations
-            .iter()
-            .map(|(observation, ranks)| (doing(observation), ranks.clone()))
-            .collect::<ByRank<_>>()
-            .by_lowest_rank()
+    let doings = |ends: &[End<'_>]| {
+        ends.iter().map(|end| (doing(end), end.ranks.clone())).collect::<ByRank<_>>().by_lowest_rank()
     };
     let told =
         |doings: &[(String, RankSet)]| capped(doings.iter().map(|(doing, ranks)| sentence(ranks, doing)).collect());
@@ -30,13 +27,16 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
     let ends = doings(&analysis.ends);
     let mut lines = match verdict {
         Verdict::Lost | Verdict::Crash => {
-            let is_first = analysis.bystanders.iter().any(|(observation, _)| observation.place.state == State::Crashed);
+            let is_first = analysis.bystanders.iter().any(|end| end.observation.place.state == State::Crashed);
             let order = is_first.then(|| "That came before the rest.".to_owned());
             [told(&ends), order.into_iter().collect(), told(&doings(&analysis.bystanders))].concat()
         }
         Verdict::Deadlock | Verdict::Stalled => [rows, told(&ends)].concat(),
         Verdict::Held | Verdict::Straggler | Verdict::Progressing => [told(&ends), rows].concat(),
     };
+    lines.extend(
+        analysis.ends.iter().flat_map(|end| tasks::children_stacks(&end.observation.tasks)).unique().take(TOLD),
+    );
     lines.extend(analysis.findings.iter().map(finding).unique());
     lines.extend(capped(analysis.doubtful_calls.iter().copied().filter_map(unknown_of_call).unique().collect()));
     lines.extend(analysis.next_step.as_ref().map(next_step));
@@ -56,9 +56,19 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         suspects: analysis.suspects,
         place: analysis.place.cloned(),
         waits: analysis.waits,
+        outside_waits: outside_waits(&analysis.ends),
+        behind: RankSet::default(),
         ends,
         variables: Vec::new(),
     }
+}
+
+fn outside_waits(ends: &[End<'_>]) -> Vec<OutsideWait> {
+    let each = ends
+        .iter()
+        .flat_map(tasks::rows)
+        .map(|row| (OutsideWait { ranks: RankSet::default(), ..row.clone() }, row.ranks));
+    each.collect::<ByRank<_>>().by_lowest_rank().into_iter().map(|(row, ranks)| OutsideWait { ranks, ..row }).collect()
 }
 
 fn capitalised(text: &str) -> String {

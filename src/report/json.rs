@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use crate::model::{
-    Body, BreakKind, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, Pending, RankSet,
-    Regrouping, Reply, Statistics, Stream, TransferKind, Value, Variable, WaitFor,
+    Body, BreakKind, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, OutsideWait, Pending,
+    RankSet, Regrouping, Reply, Statistics, Stream, TaskName, TransferKind, Value, Variable, WaitFor,
 };
 
 pub fn reply(reply: &Reply) -> String {
@@ -102,14 +102,28 @@ fn variable(variable: &Variable) -> Json {
 fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let wait = |row: &WaitFor| {
         let head = json!({
-            "ranks": ranks(&row.ranks), "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
+            "ranks": ranks(&row.ranks), "kind": "mpi", "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
             "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
         });
         merged([head, row.place.as_ref().map(frame).unwrap_or_default(), json!({"call": row.call})])
     };
+    let outside = |row: &OutsideWait| {
+        let task = match &row.task {
+            TaskName::Thread(number) => json!({"thread": number}),
+            TaskName::Child { command, stack, .. } => json!({"child": command, "frames": any(stack, frame)}),
+        };
+        let head = json!({"ranks": ranks(&row.ranks), "kind": row.kind, "holder": row.holder, "waits_for": ranks(&row.waits_for)});
+        merged([
+            head,
+            task,
+            row.place.as_ref().map(frame).unwrap_or_default(),
+            json!({"call": row.call, "path": row.path}),
+        ])
+    };
+    let waits: Json = diagnosis.waits.iter().map(wait).chain(diagnosis.outside_waits.iter().map(outside)).collect();
     let head = json!({
         "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),
-        "explanation": diagnosis.explanation, "waits": all(&diagnosis.waits, wait),
+        "explanation": diagnosis.explanation, "waits": waits, "behind": ranks(&diagnosis.behind),
         "variables": any(&diagnosis.variables, variable),
     });
     merged([head, diagnosis.place.as_ref().map(frame).unwrap_or_default()])

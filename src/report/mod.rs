@@ -9,6 +9,7 @@ pub mod json;
 mod line;
 pub mod snapshot;
 mod stacks;
+mod tasks;
 pub mod text;
 pub mod unknowns;
 pub mod values;

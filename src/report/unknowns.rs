@@ -51,7 +51,9 @@ pub(super) fn next_step(step: &NextStep) -> String {
         NextStep::CheckLauncher => {
             "It may just be slow; if not, check the launcher and the network between the nodes.".to_owned()
         }
-        NextStep::Record => RECORD.to_owned(),
+        NextStep::Nothing => "The job has ended.".to_owned(),
+NextStep::CheckOutside => "While pdbg watched, no rank computed or moved data, and no MPI call succeeded. Unless these waits end by themselves, the job hangs.".to_owned(),
+NextStep::Record => RECORD.to_owned(),
         NextStep::CompareArguments => "Compare its arguments across the ranks with `print`.".to_owned(),
         NextStep::WaitLonger => "Ask again later, or with a longer --hang-after.".to_owned(),
         NextStep::PrintWildcardSource(ranks) => format!(

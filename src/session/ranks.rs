@@ -70,6 +70,11 @@ impl Ranks {
         self.matching(RankStatus::is_stalled)
     }
 
+    /// Those that may be part of a deadlock.
+    pub fn stalled_or_blocked(&self) -> RankSet {
+        self.matching(|status| status.is_stalled() || status.is_blocked)
+    }
+
     /// Stopped or crashed.
     pub fn held(&self) -> RankSet {
         self.matching(|status| matches!(status.state(), State::Stopped | State::Crashed))

@@ -140,7 +140,7 @@ impl Backtrace {
     }
 
     /// The function that the user's code has called, unless that is MPI's.
-    fn library_call(&self) -> Option<String> {
+    pub fn library_call(&self) -> Option<String> {
         let level = self
             .user_levels
             .first()?

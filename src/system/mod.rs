@@ -18,7 +18,7 @@ pub use self::files::{is_newer, read_source, read_source_now, read_text, read_to
 pub use self::mapping::map_for_ever;
 pub use self::signals::{EndSignals, with_inherited_sigpipe};
 pub use self::user::{History, config_folder, has_unicode, state_folder, wants_colour};
-pub use self::waiting::{FileWait, file_wait, live_thread, system_call, with_descendants};
+pub use self::waiting::{FileWait, awaited_path, cached_kind, file_wait, live_thread, system_call, with_descendants};
 
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()

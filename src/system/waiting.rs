@@ -1,7 +1,10 @@
 //! Tells a process that waits for a file system from one that is idle.
 
+use std::ffi::CString;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use nix::unistd::Pid;
 use procfs::process::Process;
@@ -88,7 +91,8 @@ pub fn file_wait(pid: Pid) -> Option<FileWait> {
     waits.max().map(FileWait)
 }
 
-fn awaited_path(pid: Pid, call: &[libc::c_long]) -> Option<String> {
+/// The file that a system call is about.
+pub fn awaited_path(pid: Pid, call: &[libc::c_long]) -> Option<String> {
     let (number, arguments) = call.split_first()?;
     let path = if DESCRIPTOR_CALLS.contains(number) {
         std::fs::read_link(format!("/proc/{pid}/fd/{}", arguments.first()?)).ok()?.to_string_lossy().into_owned()
@@ -101,4 +105,15 @@ fn awaited_path(pid: Pid, call: &[libc::c_long]) -> Option<String> {
     };
     // Pipes, sockets and terminals are waited for by whoever is idle.
     (path.starts_with('/') && !path.starts_with("/dev/")).then_some(path)
+}
+
+/// The `S_IFMT` bits of a file's mode, without a question to its file system, which may not answer.
+pub fn cached_kind(path: &Path) -> Option<u32> {
+    const MODE_AT: usize = 14;
+    let (path, mut status) = (CString::new(path.as_os_str().as_bytes()).ok()?, [0_u16; 128]);
+    // SAFETY: the buffer has the size of `struct statx`. Neither nix nor musl's libc has the call.
+    let result = unsafe {
+        libc::syscall(libc::SYS_statx, libc::AT_FDCWD, path.as_ptr(), libc::AT_STATX_DONT_SYNC, 1, status.as_mut_ptr())
+    };
+    (result == 0).then(|| u32::from(status[MODE_AT]) & libc::S_IFMT)
 }

@@ -28,6 +28,7 @@ pub static AARCH64: Arch = Arch {
     call_target,
     call_bytes: |_, _| 4,
     interrupted,
+    signal_frame: [168, 0],
     caller_without_table,
     system_call,
 };

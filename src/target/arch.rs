@@ -29,6 +29,9 @@ pub struct Arch {
     /// The registers that a signal has interrupted, if these are of the code that returns from its handler
     /// and that has no unwind table.
     pub interrupted: fn(&dyn Memory, &Registers) -> Option<Registers>,
+    /// Where the interrupted code's signal mask and the `siginfo` lie, from the stack pointer of the code that
+    /// returns from a handler.
+    pub signal_frame: [u64; 2],
     /// The caller's registers, for a thread in code that comes without an unwind table: the linkage table,
     /// or, if the flag says so, the kernel's vDSO.
     pub caller_without_table: fn(&dyn Memory, &Registers, bool) -> Option<Registers>,

@@ -7,6 +7,7 @@ use nix::unistd::Pid;
 
 use super::arch::Arch;
 use super::interface::{Target, Thread, ThreadId, Usage};
+use super::kernel_view::KernelView;
 use super::mappings::{Mappings, Module};
 use super::memory::Memory;
 use super::root::Root;
@@ -68,6 +69,10 @@ impl Target for FixtureTarget {
 
     fn system_call(&self, thread: ThreadId) -> Vec<libc::c_long> {
         self.system_calls.get(&thread).cloned().unwrap_or_default()
+    }
+
+    fn kernel(&self) -> Option<KernelView> {
+        None
     }
 
     fn usage(&self) -> Usage {

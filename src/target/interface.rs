@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use super::arch::{Arch, Registers};
+use super::kernel_view::KernelView;
 use super::mappings::{Mappings, Module};
 use super::memory::Memory;
 use super::root::Root;
@@ -13,6 +14,8 @@ pub type ThreadId = i32;
 #[derive(Clone, Debug)]
 pub struct Thread {
     pub id: ThreadId,
+    /// As `threads` shows it, from 1.
+    pub number: u32,
     pub is_main: bool,
     pub registers: Option<Registers>,
 }
@@ -47,4 +50,7 @@ pub trait Target: Memory + Send + Sync {
     fn system_call(&self, thread: ThreadId) -> Vec<libc::c_long>;
 
     fn usage(&self) -> Usage;
+
+    /// `None` unless it is a live process.
+    fn kernel(&self) -> Option<KernelView>;
 }

@@ -49,6 +49,13 @@ pub fn is_mpi_library(path: &str) -> bool {
     NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start))
 }
 
+/// MPI, or a library whose threads work for it alone.
+pub fn is_mpi_support(path: &str) -> bool {
+    const STARTS: &[&str] =
+        &["libopen-", "libpmi", "libuc", "libfabric", "libpsm", "libhcoll", "libibverbs", "librdmacm", "mca_"];
+    is_mpi_library(path) || STARTS.iter().any(|start| stem(path).starts_with(start))
+}
+
 /// A language's runtime, MPI, or something that MPI is built on.
 pub fn is_runtime_library(path: &str) -> bool {
     const NAMES: &[&str] = &[

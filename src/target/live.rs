@@ -9,6 +9,7 @@ use procfs::process::Process;
 
 use super::arch::Arch;
 use super::interface::{Target, Thread, ThreadId, Usage};
+use super::kernel_view::KernelView;
 use super::libraries::recorder_path;
 use super::mappings::{Mappings, Module};
 use super::memory::Memory;
@@ -117,6 +118,10 @@ impl Target for LiveTarget {
             Some(words) => words.into_iter().map(u64::cast_signed).collect(),
             None => system::system_call(self.pid, Pid::from_raw(thread)),
         }
+    }
+
+    fn kernel(&self) -> Option<KernelView> {
+        Some(KernelView(self.pid))
     }
 
     fn usage(&self) -> Usage {

@@ -4,6 +4,7 @@ mod aarch64;
 mod arch;
 mod fixture;
 mod interface;
+mod kernel_view;
 mod libraries;
 mod live;
 mod mappings;
@@ -18,7 +19,10 @@ pub use aarch64::AARCH64;
 pub use arch::{Arch, Registers};
 pub use fixture::FixtureTarget;
 pub use interface::{Target, Thread, ThreadId, Usage};
-pub use libraries::{RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_runtime_library, recorder_path};
+pub use kernel_view::{Descriptor, KernelView, ThreadUsage};
+pub use libraries::{
+    RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_mpi_support, is_runtime_library, recorder_path,
+};
 pub use live::LiveTarget;
 #[cfg(target_arch = "x86_64")]
 pub use live::ProcessMemory;

@@ -24,6 +24,7 @@ static POWER: Arch = Arch {
     call_bytes: |_, _| 0,
     call_target: |_, _| None,
     interrupted: |_, _| None,
+    signal_frame: [0, 0],
     caller_without_table: |_, _, _| None,
     system_call: |_, _| None,
 };

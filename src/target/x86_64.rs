@@ -17,6 +17,7 @@ pub static X86_64: Arch = Arch {
     call_target,
     call_bytes: |memory, end| if memory.copy(end - 5, 1) == Some(vec![0xe8]) { 5 } else { 6 },
     interrupted: |_, _| None,
+    signal_frame: [296, 304],
     caller_without_table: |_, _, _| None,
     system_call: |_, _| None,
 };

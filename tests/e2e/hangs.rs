@@ -1,7 +1,7 @@
 //! `pdbg why` on the programs of tests/hangs, each of which states its verdict and suspects.
 //!
 //! Each program runs in one of eight ways, in turn. `ALL_HANGS=1` runs it in all of them, and
-//! `HANG=name` only the programs with that in their name.
+//! `HANG=name,...` only the programs with one of those in their name.
 
 use crate::support::*;
 
@@ -24,8 +24,10 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
     let ran = site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
     let reply = ran.json().pop().unwrap_or_default();
     let answer = [&reply["verdict"], &reply["suspects"]].map(|word| word.as_str().unwrap_or_default()).join(" ");
-    let sentence = text.lines().find_map(|line| line.split_once(" when recorded, says: ")).filter(|_| is_recorded);
-    let is_right = sentence.is_none_or(|(_, words)| reply["explanation"].to_string().contains(words))
+    let is_due =
+        |line: &&str| line.contains(" always says: ") || (is_recorded && line.contains(" when recorded, says: "));
+    let mut sentences = text.lines().filter(is_due).filter_map(|line| line.split_once(" says: "));
+    let is_right = sentences.all(|(_, words)| reply["explanation"].to_string().contains(words))
         && expected.split(" | ").any(|one| one == answer.trim())
         && (ran.status == 0) == answer.starts_with("progressing");
     println!("{program} {exec}: {}", reply["explanation"].as_str().unwrap_or_default());
@@ -44,8 +46,15 @@ fn check_share(share: usize) {
     sources.sort();
     assert!(sources.len() >= 40);
     let (only, in_all_ways) = (std::env::var("HANG").unwrap_or_default(), std::env::var_os("ALL_HANGS").is_some());
-    assert!(sources.iter().any(|source| source.contains(&only)), "HANG={only} names no program of tests/hangs");
-    let mine = sources.iter().enumerate().skip(share).step_by(SHARES).filter(|(_, source)| source.contains(&only));
+    for part in only.split(',') {
+        assert!(sources.iter().any(|source| source.contains(part)), "HANG={part} names no program of tests/hangs");
+    }
+    let mine = sources
+        .iter()
+        .enumerate()
+        .skip(share)
+        .step_by(SHARES)
+        .filter(|(_, source)| only.split(',').any(|part| source.contains(part)));
     let cases = mine.flat_map(|(index, source)| {
         (0..8).filter(move |way| in_all_ways || index % 8 == *way).map(move |way| (source, way))
     });

@@ -21,3 +21,8 @@ static inline void start(int *argc, char ***argv, int *rank, int *size) {
     MPI_Init(argc, argv);
     announce(rank, size);
 }
+
+static inline void start_threads(int *argc, char ***argv, int *rank, int *size, int level) {
+    MPI_Init_thread(argc, argv, level, &level);
+    announce(rank, size);
+}

@@ -105,7 +105,8 @@ impl GdbRank {
             _ => self.stack.place(state, self.ending.clone().or(self.crash.clone())),
         };
         let activity = self.goal.as_ref().map_or(Activity::Idle, Goal::activity);
-        RankStatus { polling, has_gdb: true, ..RankStatus::new(place, activity) }
+        let is_blocked = state == State::Running && self.watch.is_blocked;
+        RankStatus { polling, is_blocked, has_gdb: true, ..RankStatus::new(place, activity) }
     }
 
     /// Leaves the process running with its own code, and ends gdb.
@@ -133,6 +134,7 @@ impl GdbRank {
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
         self.watch.note_deadline();
+        self.watch.is_blocked = processes::waits_for_others(self.inferior.pid);
         self.breakpoints.tell_tests(&mut self.inferior, self.number, false).await?;
         if self.watch.is_in_call() || processes::pause_would_show(self.inferior.pid) {
             return Ok(());
@@ -429,7 +431,7 @@ impl GdbRank {
         let has_stayed = instance.flatten().is_some_and(|instance| Some(instance) == self.watch.instance());
         let stayed = has_stayed.then(|| (capture.stacks.chosen_thread().id, ReturnEvidence::Exact));
         let interval =
-            Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), is_suspended: false };
+            Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), ..Interval::default() };
         let observation = Watch::end(watch.as_ref(), &self.inferior.context, self.number, &capture, interval).await;
         Ok(match self.crash {
             Some(_) => Observation { place: self.status().place, crash: self.traps.particulars.clone(), ..observation },

@@ -31,12 +31,22 @@ pub struct StallWatch {
     in_call: Option<Call>,
     /// When it was first and last seen in a polling call, with no other call seen between.
     polls: Option<(Duration, Duration)>,
+    /// Before the last look, the kernel had it wait for a lock, a pipe or a child.
+    pub is_blocked: bool,
 }
 
 impl StallWatch {
     pub fn new(hang_after: Duration) -> Self {
         let next_look = FIRST_LOOK.min(hang_after);
-        Self { hang_after, ran: Duration::ZERO, resumed: None, next_look, in_call: None, polls: None }
+        Self {
+            hang_after,
+            ran: Duration::ZERO,
+            resumed: None,
+            next_look,
+            in_call: None,
+            polls: None,
+            is_blocked: false,
+        }
     }
 
     fn now(&self) -> Duration {

@@ -50,7 +50,12 @@ pub async fn capture(inferior: &mut Inferior, chosen: u32) -> Result<Capture, Fa
         let id = listed.text("target-id").and_then(|name| name.split_once("LWP ")?.1.split(')').next()?.parse().ok());
         let id = id.unwrap_or(inferior.pid.as_raw());
         index = index.or((number == chosen).then_some(threads.len()));
-        threads.push(Thread { id, is_main: id == process.as_raw(), registers: inferior.registers(number, 0).await? });
+        threads.push(Thread {
+            id,
+            number,
+            is_main: id == process.as_raw(),
+            registers: inferior.registers(number, 0).await?,
+        });
         // gdb hides an inlined frame that a step has not entered yet, and the rank's place must not change.
         by_gdb.push(Some(inferior.backtrace(number, LOOK_DEPTH).await?));
     }

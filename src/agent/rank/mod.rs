@@ -2,6 +2,7 @@
 
 mod exit_monitor;
 mod observed;
+mod other_processes;
 mod ptrace;
 mod running_stacks;
 mod task;

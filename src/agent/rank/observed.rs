@@ -8,7 +8,7 @@ use super::unwinding::{Unwinding, capture, hold_briefly};
 use crate::agent::context::Context;
 use crate::agent::tracee::{HoldError, Tracee};
 use crate::agent::watch::Watch;
-use crate::model::{Observation, Progress, Rank, RankPlace, State, Wait};
+use crate::model::{Needs, Observation, Progress, Rank, RankPlace, State, Task, TaskName, Wait};
 use crate::observe::Interval;
 use crate::target::LiveTarget;
 use crate::wire::{RankAnswer, RankQuery, answers};
@@ -63,7 +63,7 @@ impl ObservedRank {
         let look = async |tracee: &Tracee, target| {
             let capture = capture(context, self.rank, tracee, target).await?;
             let stayed = watch.as_ref().map(Watch::stayed).unwrap_or_default();
-            let interval = Interval { stayed, is_held: false, is_suspended: tracee.is_suspended };
+            let interval = Interval { stayed, is_held: false, is_suspended: tracee.is_suspended, is_undisturbed: true };
             Ok(Watch::end(watch.as_ref(), context, self.rank, &capture, interval).await)
         };
         hold_briefly(context, LiveTarget::of(self.pid), look).await?.1.map_err(HoldError::Failed)
@@ -75,10 +75,13 @@ pub fn out_of_reach(query: &RankQuery, error: HoldError) -> Result<Vec<RankAnswe
     let RankQuery::EndObservation(request) = query else { return Err(error.to_string()) };
     let bare = |progress: Progress| Observation::new(Arc::new(RankPlace::bare(State::Running)), progress);
     let observation = match error {
-        HoldError::InKernel(wait) => Observation {
-            waits: vec![wait.map_or(Wait::Kernel, |wait| Wait::FileSystem(wait.0))],
-            ..bare(Progress::Outside)
-        },
+        HoldError::InKernel(wait) => {
+            let wait = Some(wait.map_or(Wait::Kernel, |wait| Wait::FileSystem(wait.0)));
+            let task =
+                Task { name: TaskName::Thread(1), place: None, call: None, wait, needs: Needs::NoTask, is_sure: false };
+            // No look could stop it for seconds.
+            Observation { tasks: vec![task], has_free_task: true, is_still: true, ..bare(Progress::Outside) }
+        }
         HoldError::Failed(why) => Observation { failure: Some(why), ..bare(Progress::Unseen) },
     };
     Ok(answers(request, [observation.into()]))

@@ -94,7 +94,8 @@ impl PtraceRank {
             }
             RankQuery::EndObservation(request) => {
                 let stayed = std::mem::take(&mut self.stayed);
-                let interval = Interval { stayed, is_held: true, is_suspended: self.tracee.is_suspended };
+                let interval =
+                    Interval { stayed, is_held: true, is_suspended: self.tracee.is_suspended, is_undisturbed: true };
                 answers(
                     request,
                     [Watch::end(self.watch.take().as_ref(), context, self.rank, capture, interval).await.into()],

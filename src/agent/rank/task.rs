@@ -12,6 +12,7 @@ use tokio::time::sleep_until;
 
 use super::exit_monitor::{ExitEvent, ExitMonitor};
 use super::observed::ObservedRank;
+use super::other_processes;
 use super::ptrace::PtraceRank;
 use crate::agent::context::Context;
 use crate::agent::gdb::{self, Failure, GdbRank, Inferior, Stop};
@@ -112,10 +113,12 @@ impl RankTask {
     /// Returns when the rank has exited.
     async fn serve(&mut self, arrival: Arrival, orders: &mut Orders) -> Result<(), Failure> {
         let pid = self.pid.get();
+        self.context.ranks.borrow_mut().insert(pid.as_raw(), self.rank);
         if arrival == Arrival::Shim {
             match follow(pid).await.map_err(Failure::Broken)? {
                 Followed::Program(mut tracee) => {
                     self.pid.set(tracee.pid);
+                    self.context.ranks.borrow_mut().insert(tracee.pid.as_raw(), self.rank);
                     self.exit_monitor = ExitMonitor::of(tracee.pid);
                     let space = if valgrind::runs(tracee.pid) { None } else { PatchSpace::map(&mut tracee).await.ok() };
                     let gdb_rank = self.start_gdb(tracee).await?;
@@ -156,7 +159,7 @@ impl RankTask {
         while self.exit_monitor.is_alive() {
             tokio::select! {
                 Some((query, _, answer)) = orders.recv() => {
-                    let outcome = observed.perform(&query, context).await;
+                    let outcome = other_processes::fill_in(context, self.rank, observed.perform(&query, context).await).await;
                     if self.exit_monitor.is_alive() {
                         let _ = answer.send(outcome);
                     }
@@ -207,7 +210,9 @@ impl RankTask {
                 (Err(why), _) if !self.exit_monitor.is_alive() => break Cause::Other(why),
                 (Err(why), _) => return Err(Failure::Broken(why)),
                 (Ok(()), Some(order)) => match held.perform(&order.0, context).await {
-                    Some(outcome) => owed = Some((order.2, outcome)),
+                    Some(outcome) => {
+                        owed = Some((order.2, other_processes::fill_in(context, self.rank, outcome).await))
+                    }
                     None => return Ok(ControlFlow::Continue(order)),
                 },
                 (Ok(()), None) => {}
@@ -222,7 +227,8 @@ impl RankTask {
         loop {
             let mut owed = None;
             if let Some((query, position, answer)) = order.take() {
-                owed = Some((answer, Failure::tolerate(gdb::perform(gdb_rank, position, query).await)?));
+                let outcome = Failure::tolerate(gdb::perform(gdb_rank, position, query).await)?;
+                owed = Some((answer, other_processes::fill_in(&self.context, self.rank, outcome).await));
             }
             let is_held_back = outbox.is_backlogged() && gdb_rank.has_traces();
             if !is_held_back {

@@ -87,14 +87,14 @@ pub async fn capture(context: &Context, rank: Rank, tracee: &Tracee, target: Liv
 }
 
 fn with_registers(target: &LiveTarget, tracee: &Tracee) -> LiveTarget {
-    let thread = |id: Pid| {
+    let thread = |(id, number): (Pid, u32)| {
         let registers = match target.mappings().is_under_valgrind {
             true => valgrind::registers(target, id.as_raw()),
             false => general_registers(id).and_then(|general| target.arch().registers_from_kernel(&general)),
         };
-        Thread { id: id.as_raw(), is_main: id == target.process, registers }
+        Thread { id: id.as_raw(), number, is_main: id == target.process, registers }
     };
     target.with_threads(
-        tracee.threads().into_iter().sorted_by_key(|&id| (id != tracee.pid, id)).map(thread).collect_vec(),
+        tracee.threads().into_iter().sorted_by_key(|&id| (id != tracee.pid, id)).zip(1..).map(thread).collect_vec(),
     )
 }

@@ -1,5 +1,7 @@
 //! What the operating system and the runtimes show of a rank.
 
-pub mod openmp;
+pub mod blockage;
+pub mod locks;
+pub mod signal_handlers;
 pub mod system_calls;
 pub mod traffic;

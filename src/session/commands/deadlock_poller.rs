@@ -26,7 +26,7 @@ impl DeadlockPoller {
 
     /// When to check next, if at all.
     pub fn due(&self, session: &Session) -> Option<Instant> {
-        let stalled = session.ranks.stalled();
+        let stalled = session.ranks.stalled_or_blocked();
         let at_rest =
             session.ranks.matching(|status| status.activity == Activity::Idle && status.state() != State::Exited);
         let pause = if stalled == self.checked { self.pause } else { Self::SHORTEST };
@@ -35,7 +35,7 @@ impl DeadlockPoller {
 
     /// Gives the diagnosis of a deadlock. Of an unattended job it tells the first other trouble.
     pub async fn check(&mut self, session: &mut Session) -> Option<Diagnosis> {
-        let stalled = session.ranks.stalled();
+        let stalled = session.ranks.stalled_or_blocked();
         self.pause = if stalled == self.checked { (self.pause * 2).min(Self::LONGEST) } else { Self::SHORTEST };
         // Ranks begin to count as waiting one by one, so other trouble is told only at a second check.
         let reports = session.options.unattended && !self.has_reported && stalled == self.checked;

@@ -165,9 +165,14 @@ impl MoveWait {
         }
         let held = ranks.held();
         if held.is_empty() && self.lost_before.is_empty() {
-            let someone_runs = !ranks.matching(|status| status.state().is_moving() && !status.is_stalled()).is_empty();
-            if !someone_runs && !session.options.unattended && !std::mem::replace(&mut self.said_all_wait, true) {
-                session.notices.progress("every rank is inside an MPI call; Ctrl-C stops them".to_owned());
+            let (waiting, polling) = (ranks.in_state(State::Waiting), ranks.matching(|status| status.polling));
+            if &waiting | &polling == ranks.moving()
+                && !session.options.unattended
+                && !std::mem::replace(&mut self.said_all_wait, true)
+            {
+                let whom = if ranks.moving() == *ranks.all() { "every rank" } else { "every rank that still runs" };
+                let doing = if polling.is_empty() { "is inside an MPI call" } else { "waits in MPI or polls" };
+                session.notices.progress(format!("{whom} {doing}; Ctrl-C stops them"));
             }
             return None;
         }

@@ -147,7 +147,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
 /// While a command waits. With `stalled_only`, ranks that are at work are not disturbed.
 pub async fn check(session: &mut Session, stalled_only: bool) -> Option<Diagnosis> {
     let stalled = session.ranks.stalled();
-    let ranks = if stalled_only { stalled.clone() } else { session.ranks.alive() };
+    let ranks = if stalled_only { session.ranks.stalled_or_blocked() } else { session.ranks.alive() };
     let observations = observe(session, &ranks, Some(CONFIRMATION)).await;
     // So short a watch says nothing of a rank that has not waited for long.
     let has_waited = |(observation, ranks): &(Observation, RankSet)| {
