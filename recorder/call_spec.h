@@ -1,7 +1,6 @@
 /* How call_list.h describes an MPI call. */
 
 enum shape {
-  UNMODELLED,
   SPOILS_COUNTS,
   BLOCKS,
   EXCHANGES, /* a send and a receive */
@@ -14,6 +13,11 @@ enum shape {
   AWAITS_SOME,
   FREES_REQUEST,
   FREES_COMM,
+  JOINS_GROUPS,  /* a collective, whose leader meets that of another group */
+  GATHERS_GROUP, /* the members of a group meet */
+  LOCKS,
+  FLUSHES,
+  UNLOCKS,
   INITIALIZES,
   FINALIZES,
 };
@@ -27,6 +31,9 @@ struct spec {
   unsigned char source;  /* of an exchange, before its tag */
   unsigned char flag;    /* which a poll sets if it succeeds */
   unsigned char made;    /* the new communicator */
+  unsigned char count, root_count, op; /* of a collective; a count has its datatype after it */
+  unsigned char has_large_counts;
+  unsigned char has_all_targets; /* it locks, flushes or unlocks a whole window */
   unsigned char has_request_array; /* its first arguments are a count and an array, not one request */
   unsigned char copies_comm;       /* the new communicator has its parent's members */
 };

@@ -1,5 +1,7 @@
 /* What is noted before and after one MPI call. The caller holds the lock. */
 
+enum { PROC_NULL = -2 };
+
 static struct call *free_calls;
 /* The probe of the last poll in vain stays, so that pdbg sees what a loop polls for. */
 static struct operation *last_peek;
@@ -37,13 +39,16 @@ static void add_operation(struct call *call, enum shape shape, enum kind kind, w
   if (kind == COLLECTIVE) {
     tag = 0;
     if (!comm || comm->peers != comm->size) peer = ANY;
-    if (comm) number = ++comm->collectives;
-    if (comm) comm->history[number % HISTORY] = (struct collective){call->name, call->site, peer};
+    if (comm && !comm->is_meeting) number = ++comm->collectives;
+    if (number) comm->history[number % HISTORY] = (struct collective){call->name, call->site, peer};
+  } else if (kind > COLLECTIVE) {
+    if (!comm || peer == PROC_NULL) kind = NOTHING;
   } else if (peer == mpi.proc_null) {
     kind = NOTHING;
   } else if (peer == mpi.any_source) {
     peer = ANY;
   }
+  if (tag == mpi.any_tag) tag = ANY;
   struct operation *operation = new_operation();
   if (!operation) {
     call->unknown_requests++;
@@ -61,6 +66,23 @@ static void add_operation(struct call *call, enum shape shape, enum kind kind, w
   if (shape != PREPARES) activate(operation);
   if (shape != PREPARES && shape != STARTS) note_awaited(operation, call);
   add_to_call(call, operation);
+}
+
+/* Of the collective that has just begun. Only arguments that count in this rank are read. */
+static void note_payload(const struct spec *spec, const word *arguments) {
+  struct comm *comm = find_comm(handle_of(arguments[spec->comm]));
+  if (!comm || comm->peers != comm->size) return;
+  int at = spec->root_count && world_rank(comm, arguments[spec->peer]) == ledger.rank ? spec->root_count : spec->count;
+  struct collective *collective = &comm->history[comm->collectives % HISTORY];
+  collective->count = spec->has_large_counts ? arguments[at] : (int)arguments[at];
+  collective->op = spec->op ? handle_of(arguments[spec->op]) : 0;
+  collective->datatype = handle_of(arguments[at + 1]);
+}
+
+/* The rank whose part of a window the call is about. */
+static int target_of(const struct spec *spec, const word *arguments) {
+  if (spec->has_all_targets) return ANY;
+  return (int)arguments[spec->peer] == mpi.proc_null ? PROC_NULL : arguments[spec->peer];
 }
 
 static void note_requests(struct call *call, const struct spec *spec, const word *arguments) {
@@ -106,6 +128,25 @@ static void before_call(struct call *call, const struct spec *spec, const word *
     enum kind kind = spec->shape == PEEKS ? PROBE : spec->kind;
     int peer = kind == COLLECTIVE && !spec->peer ? ANY : arguments[spec->peer];
     add_operation(call, spec->shape, kind, arguments[spec->comm], peer, arguments[spec->tag]);
+    if (spec->count) note_payload(spec, arguments);
+    break;
+  }
+  case JOINS_GROUPS:
+    add_operation(call, BLOCKS, COLLECTIVE, arguments[spec->comm], arguments[spec->peer], 0);
+    /* fall through */
+  case GATHERS_GROUP:
+    if (search_comms(meeting_handle(call->thread))) add_operation(call, BLOCKS, COLLECTIVE, meeting_handle(call->thread), ANY, 0);
+    break;
+  case LOCKS: {
+    enum kind kind = !spec->has_all_targets && (int)arguments[0] == mpi.exclusive_lock ? EXCLUSIVE_LOCK : SHARED_LOCK;
+    add_operation(call, BLOCKS, kind, arguments[spec->comm], target_of(spec, arguments), 0);
+    break;
+  }
+  case FLUSHES:
+  case UNLOCKS: {
+    struct comm *window = find_comm(handle_of(arguments[spec->comm]));
+    for (struct operation *claim = window_locks; claim; claim = claim->next)
+      if (is_claim_on(claim, window, target_of(spec, arguments))) note_awaited(claim, call);
     break;
   }
   case ACTIVATES:
@@ -142,6 +183,8 @@ static void after_call(struct call *call, const struct spec *spec, const word *a
         drop_operation(operation);
     } else if (gives_request && !is_spent(handle_at(arguments[spec->request], 0))) {
       add_request(operation, handle_at(arguments[spec->request], 0));
+    } else if (spec->shape == LOCKS && operation->kind != NOTHING && !has_failed) {
+      keep_window_lock(operation);
     } else if (spec->shape == PEEKS && is_in_vain) {
       if (last_peek) drop_operation(last_peek);
       last_peek = operation;
@@ -154,6 +197,8 @@ static void after_call(struct call *call, const struct spec *spec, const word *a
       drop_operation(operation);
     }
   }
+  if (spec->shape == UNLOCKS) drop_window_locks(find_comm(handle_of(arguments[spec->comm])), target_of(spec, arguments));
+  if (spec->shape == JOINS_GROUPS || spec->shape == GATHERS_GROUP) close_meeting(call->thread);
   end_call(call);
 }
 
@@ -164,5 +209,6 @@ static void after_abandoned_call(struct call *call) {
   ledger.is_miscounted = 1;
   for (struct operation *operation = call->operations; operation; operation = operation->next_of_call)
     if (!operation->request) drop_operation(operation);
+  close_meeting(call->thread);
   end_call(call);
 }

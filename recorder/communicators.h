@@ -28,19 +28,30 @@ static struct comm new_comm(word size, word peers) {
   return (struct comm){.size = size, .peers = peers, .history = history, .members = members};
 }
 
-/* Writes the world ranks of the group that the MPI function `get_group` gives. */
-static void list_members(const char *get_group, word handle, int size, int *members) {
-  word group = 0, world = 0;
+static void list_group(word group, int size, int *members) {
+  word world = 0;
   int *ranks = allocate(size * sizeof(int));
   for (int i = 0; i < size; i++) members[i] = -1;
   if (!ranks) return;
   for (int i = 0; i < size; i++) ranks[i] = i;
-  ask_mpi(get_group, (word[MOST_ARGUMENTS]){handle, (word)&group});
   ASK(Comm_group, mpi.world, (word)&world);
-  ASK(Group_translate_ranks, handle_at((word)&group, 0), size, (word)ranks, handle_at((word)&world, 0), (word)members);
-  ASK(Group_free, (word)&group);
+  ASK(Group_translate_ranks, group, size, (word)ranks, handle_at((word)&world, 0), (word)members);
   ASK(Group_free, (word)&world);
   munmap(ranks, size * sizeof(int));
+}
+
+/* Writes the world ranks of the group that the MPI function `get_group` gives. */
+static void list_members(const char *get_group, word handle, int size, int *members) {
+  word group = 0;
+  ask_mpi(get_group, (word[MOST_ARGUMENTS]){handle, (word)&group});
+  list_group(handle_at((word)&group, 0), size, members);
+  ASK(Group_free, (word)&group);
+}
+
+/* -1 for no member. */
+static word world_rank(const struct comm *comm, int rank) {
+  if (!comm || rank < 0 || rank >= comm->peers) return -1;
+  return comm->members ? comm->members[rank] : rank;
 }
 
 /* Asks MPI, so it runs without the lock. */

@@ -16,7 +16,7 @@ typedef int64_t word;
 
 enum { ANY = -1, UNKNOWN_COMM = -1, HISTORY = 8, TAG_CLASSES = 61 };
 enum status { NOT_STARTED, RECORDING, UNKNOWN_MPI, FINALIZED };
-enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE };
+enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE, SHARED_LOCK, EXCLUSIVE_LOCK };
 
 /* The first three fields stay where they are in every version. */
 #define LEDGER_FIELDS(field) \
@@ -52,7 +52,7 @@ enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE };
   field(struct operation *, operations) \
   field(struct call *, next_free)
 
-/* A send, a receive, a probe, or a rank's part in a collective. */
+/* A send, a receive, a probe, a rank's part in a collective, or a lock on a window. */
 #define OPERATION_FIELDS(field) \
   field(word, kind) \
   field(word, is_active) \
@@ -74,9 +74,12 @@ enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE };
 #define COLLECTIVE_FIELDS(field) \
   field(const char *, name) \
   field(void *, site) \
-  field(word, root)
+  field(word, root) \
+  field(word, count)    /* of what it exchanges with each member */ \
+  field(word, datatype) /* a handle; 0 if the call has no one count */ \
+  field(word, op)
 
-/* A communicator, a window or a file. */
+/* A communicator, a window, a file, or a meeting: the ranks that one call brings together by a tag. */
 #define COMM_FIELDS(field) \
   field(word, id)       /* the same in every member; 0 for MPI_COMM_WORLD */ \
   field(word, size) \
@@ -87,7 +90,9 @@ enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE };
   field(word, collectives) \
   field(struct collective *, history) /* by number, modulo HISTORY */ \
   field(word, handle)                 /* 0 once it is freed */ \
-  field(word, family)
+  field(word, family) \
+  field(word, is_meeting) \
+  field(word, tag)
 
 /* The messages to and from one peer whose tags are equal modulo TAG_CLASSES. Receives with a wildcard
    are counted under the peer ANY. */

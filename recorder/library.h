@@ -1,4 +1,4 @@
-/* Finds the real MPI, and what differs between Open MPI and the MPICH family. */
+/* Finds the real MPI, and what differs between Open MPI, the MPICH family and the standard ABI. */
 
 enum { MOST_ARGUMENTS = 13 };
 
@@ -13,8 +13,8 @@ enum { MOST_ARGUMENTS = 13 };
 typedef int function(EACH_ARGUMENT(AS_PARAMETER));
 
 static struct {
-  int has_pointers, any_source, proc_null;
-  word world, self, comm_null, request_null, request_empty;
+  int has_pointers, any_source, any_tag, proc_null, exclusive_lock;
+  word world, self, comm_null, group_null, request_null, request_empty;
   void *caller; /* some code that is linked with MPI */
 } mpi;
 
@@ -46,11 +46,28 @@ static int recognise_mpi(void *caller) {
   Dl_info info;
   mpi.caller = caller;
   void *get_version = find_symbol("PMPI_Get_library_version", caller);
-  if (!get_version || !dladdr(get_version, &info) || strstr(info.dli_fname, "libmpi_abi")) return 0;
+  if (!get_version || !dladdr(get_version, &info)) return 0;
+  if (strstr(info.dli_fname, "libmpi_abi")) {
+    mpi.has_pointers = 1;
+    mpi.any_source = -1;
+    mpi.any_tag = -2;
+    mpi.proc_null = -3;
+    mpi.exclusive_lock = 301;
+    mpi.comm_null = 0x100;
+    mpi.world = 0x101;
+    mpi.self = 0x102;
+    mpi.group_null = 0x108;
+    mpi.request_null = 0x180;
+    mpi.request_empty = find_object("ompi_request_empty");
+    return 1;
+  }
+  mpi.any_tag = -1;
   if ((mpi.world = find_object("ompi_mpi_comm_world"))) {
     mpi.has_pointers = 1;
     mpi.any_source = -1;
     mpi.proc_null = -2;
+    mpi.exclusive_lock = 1;
+    mpi.group_null = find_object("ompi_mpi_group_null");
     mpi.self = find_object("ompi_mpi_comm_self");
     mpi.comm_null = find_object("ompi_mpi_comm_null");
     mpi.request_null = find_object("ompi_request_null");
@@ -59,6 +76,8 @@ static int recognise_mpi(void *caller) {
   }
   mpi.any_source = -2;
   mpi.proc_null = -1;
+  mpi.exclusive_lock = 234;
+  mpi.group_null = 0x08000000;
   mpi.world = 0x44000000;
   mpi.self = 0x44000001;
   mpi.comm_null = 0x04000000;
@@ -72,7 +91,9 @@ static word handle_at(word array, word index) {
   return mpi.has_pointers ? ((word *)array)[index] : ((uint32_t *)array)[index];
 }
 
-/* Both families give one shared handle to all requests that are complete from the start. */
+/* Both families give one shared handle to all requests that are complete from the start. Under the
+   standard ABI, MPICH keeps its own numbers for requests. */
 static int is_spent(word request) {
-  return mpi.has_pointers ? request == mpi.request_null || request == mpi.request_empty : request >> 30 < 2;
+  int is_number = !mpi.has_pointers || (mpi.world == 0x101 && !mpi.request_empty && request >> 32 <= 0);
+  return is_number ? (uint32_t)request >> 30 < 2 : request == mpi.request_null || request == mpi.request_empty;
 }

@@ -14,7 +14,7 @@ static struct operation *new_operation(void) {
 
 static void activate(struct operation *operation) {
   operation->is_active = 1;
-  int is_message = operation->kind != NOTHING && operation->kind != COLLECTIVE;
+  int is_message = operation->kind > NOTHING && operation->kind < COLLECTIVE;
   if (is_message && operation->comm != UNKNOWN_COMM) operation->number = count_message(operation);
 }
 

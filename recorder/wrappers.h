@@ -52,7 +52,7 @@ static int has_left(const char *outer, const char *frame) {
 EXPORTED NOT_INLINED void pdbg_started(void) { __asm__ volatile("" ::: "memory"); }
 
 static NOT_INLINED void start_recording(void *site) {
-  enum { THREAD_MULTIPLE = 3 };
+  enum { THREAD_MULTIPLE = 3, ABI_THREAD_MULTIPLE = 4096 };
   int rank = 0, size = 0, level = 0;
   ledger.status = UNKNOWN_MPI;
   if (!recognise_mpi(site)) return;
@@ -61,7 +61,7 @@ static NOT_INLINED void start_recording(void *site) {
   ASK(Query_thread, (word)&level);
   ledger.rank = rank;
   ledger.size = size;
-  ledger.is_multiple = level == THREAD_MULTIPLE;
+  ledger.is_multiple = level == THREAD_MULTIPLE || level == ABI_THREAD_MULTIPLE;
   add_predefined_comms();
   ledger.status = RECORDING;
 }
@@ -86,6 +86,7 @@ static NOT_INLINED void note_new_comm(const struct spec *spec, const word *argum
 static int record(const struct wrapper *wrapper, const struct spec *spec, const word *arguments, struct origin origin) {
   void *site = fortran_origin.frame ? fortran_origin.site : origin.site;
   if (!thread_id) thread_id = syscall(SYS_gettid);
+  if (spec->shape == JOINS_GROUPS || spec->shape == GATHERS_GROUP) open_meeting(spec, arguments, thread_id);
   lock();
   current_call = begin_call(spec->name, thread_id, site, origin.frame);
   if (current_call) before_call(current_call, spec, arguments);
@@ -155,6 +156,7 @@ static int is_frequent(const struct spec *spec) {
 
 #define COUNTED(Name, lower, ...) \
   PLAIN(Name, lower, __VA_ARGS__) \
-  WRAPPER(MPI_##Name##_c, &spec_##lower) \
-  WRAPPER(PMPI_##Name##_c, &spec_##lower) \
+  static const struct spec large_spec_##lower = {.name = "MPI_" #Name, .has_large_counts = 1, __VA_ARGS__}; \
+  WRAPPER(MPI_##Name##_c, &large_spec_##lower) \
+  WRAPPER(PMPI_##Name##_c, &large_spec_##lower) \
   WRAPPER(mpi_##lower##_f08ts_, 0)

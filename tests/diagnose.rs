@@ -176,9 +176,12 @@ impl World {
                 call: step.call().into(),
                 root: root(step),
                 site: None,
+                payload: None,
             });
             let histories = vec![CollectiveHistory { comm, begun: collectives.len() as u64, recent: recent.collect() }];
             observation.ledger = Ok(Ledger {
+                evidence: Evidence::Recorded,
+                arrived: Vec::new(),
                 pending: transfers.clone(),
                 channels: channels.into_values().collect(),
                 is_miscounted: false,

@@ -8,7 +8,7 @@ use procfs::process::Process;
 use super::context::Context;
 use super::discover::Identity;
 use crate::model::{NotRecorded, Rank};
-use crate::observe::mpi::{Family, Recorder};
+use crate::observe::mpi::{Abi, Family, Recorder};
 use crate::symbols::Symbols;
 use crate::target::LiveTarget;
 use crate::wire::Warning;
@@ -45,7 +45,7 @@ fn alone(pid: Pid, symbols: &Symbols<'_>) -> Option<String> {
     let size = Identity::of_shim(&environment).size.filter(|&size| size > 1 && mappings.has_mpi_library())?;
     let has = |name: &str| environment.contains_key(OsStr::new(name));
     let (by_open_mpi, by_hydra) = (has("OMPI_COMM_WORLD_RANK"), has("MPI_LOCALRANKID"));
-    let is_open_mpi = || Family::of(symbols).is_open_mpi;
+    let is_open_mpi = || Family::of(symbols).abi == Abi::OpenMpi;
     let is_alone = match Recorder::find(symbols.target) {
         Ok(recorder) => recorder.identity().1 == 1,
         Err(_) if mappings.recorder().is_some() || has("I_MPI_PMI_LIBRARY") => false,

@@ -5,16 +5,24 @@ use itertools::Itertools;
 use super::job::{Job, is_finished};
 use super::waits::Waits;
 use super::{findings, fold, next_step, verdict};
-use crate::model::{Analysis, End, Evidence, Observation, Progress, RankSet, Task, Verdict};
+use crate::model::{Analysis, End, Evidence, Finding, Ledger, Observation, Progress, RankSet, Task, Verdict};
 
 /// `first_crash` holds the ranks that are known to have crashed before any other.
 pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
     let waits = Waits::of(job);
     let (verdict, suspects) = verdict::judge(job, &waits, first_crash);
-    let rows = fold::rows(job, &waits);
+    let (rows, findings) = (fold::rows(job, &waits), findings::all(job, &waits, verdict));
+    // A finding that takes sides knows better than the shape of the graph, if it is the only one.
+    let culprits = findings
+        .iter()
+        .exactly_one()
+        .ok()
+        .filter(|_| matches!(verdict, Verdict::Deadlock | Verdict::Stalled))
+        .and_then(Finding::culprits);
+    let (suspects, faulty_line) = culprits.map_or((suspects, None), |(ranks, line)| (ranks, line.cloned()));
     let evidence_of = |observation: &Observation| match observation.ledger {
-        Ok(_) => Some(Evidence::Recorded),
-        Err(_) => observation.calls.iter().map(|call| call.evidence).max(),
+        Ok(Ledger { evidence: Evidence::Recorded, .. }) => Some(Evidence::Recorded),
+        _ => observation.calls.iter().map(|call| call.evidence).max(),
     };
     let not_waiting = &job.all - &rows.iter().map(|row| &row.ranks).sum();
     let ends = match verdict {
@@ -56,22 +64,25 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
             .filter_map(|(observation, _)| evidence_of(observation))
             .max()
             .unwrap_or(Evidence::Stacks),
-        place: suspects.first().and_then(|rank| job.place_of(rank)),
-        suspect_places: places.unique_by(|place| place.location()).take(3).collect(),
+        place: faulty_line.clone().or_else(|| job.place_of(suspects.first()?).cloned()),
+        suspect_places: faulty_line
+            .map_or_else(|| places.unique_by(|place| place.location()).take(3).cloned().collect(), |line| vec![line]),
         ends: described(&ends),
         bystanders: if matches!(verdict, Verdict::Lost | Verdict::Crash) {
             described(&(&job.all - &suspects))
         } else {
             Vec::new()
         },
-        findings: findings::all(job, &waits, verdict),
+
         has_unrecorded_polls: pollers.overlaps(if matches!(verdict, Verdict::Progressing | Verdict::Stalled) {
             &job.all
         } else {
             &suspects
         }),
-        next_step: (verdict == Verdict::Stalled).then(|| next_step::of_stalled(job, !doubtful_calls.is_empty())),
+        next_step: (verdict == Verdict::Stalled && findings.is_empty())
+            .then(|| next_step::of_stalled(job, !doubtful_calls.is_empty())),
         doubtful_calls,
+        findings,
         suspects,
         waits: rows,
         deadlocked: waits.deadlocked,

@@ -3,9 +3,13 @@
 //! Ranks may leave `MPI_Bcast` or `MPI_Reduce` before others have come. So a rank that is elsewhere
 //! may be ahead and not behind, and only the recorder's counts tell which.
 
+use std::sync::Arc;
+
 use super::graph::{Node, NodeId};
 use super::job::{Job, needs_another_rank, transfers};
-use crate::model::{Given, Members, Observation, PastCollective, Rank, RankSet, Transfer, TransferKind};
+use crate::model::{
+    Frame, Given, Members, Observation, PastCollective, Payload, Rank, RankSet, Transfer, TransferKind,
+};
 
 /// Whom a rank's part in a collective cannot do without.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -15,6 +19,8 @@ pub enum Reliance {
     /// The root needs everyone, but the others may have left.
     Contributors,
     Root(Rank),
+    /// Everyone, and then this one, which meets the leader of another group.
+    Leader(Rank),
     /// That is up to the library's algorithm.
     Some,
 }
@@ -27,6 +33,7 @@ impl Reliance {
         let name = name.strip_prefix('i').filter(|_| !name.starts_with("intercomm")).unwrap_or(&name);
         let spreads = name.starts_with("bcast") || name.starts_with("scatter");
         match transfer.peer {
+            Given::Is(root) if name.starts_with("intercomm") && root != rank => Self::Leader(root),
             Given::Is(root) if spreads && root != rank => Self::Root(root),
             Given::Is(root) if !spreads && root == rank => Self::Contributors,
             // With MPI_Alltoallv, ranks that exchange nothing need not wait for each other.
@@ -43,11 +50,42 @@ pub enum Attendance<'a> {
     Behind,
     /// It has made another call in this one's turn.
     Differs(&'a PastCollective),
+    /// It has made this call with more or less data.
+    OtherSize,
     /// Behind, or passed.
     Elsewhere,
 }
 
+/// The member's own payload and line in the turn of `transfer`, if that is known.
+pub fn same_turn<'a>(member: &'a Observation, transfer: &Transfer) -> Option<(&'a Payload, &'a Option<Arc<Frame>>)> {
+    if transfer.number.is_some() {
+        let past = turn_in_history(member, transfer)?.1.filter(|past| past.call == transfer.call)?;
+        return Some((past.payload.as_deref()?, &past.site));
+    }
+    // Without numbers, only a call that nobody can leave early is surely the same one.
+    let is_same =
+        |other: &&Transfer| (&other.call, &other.comm) == (&transfer.call, &transfer.comm) && other.comm.id.is_some();
+    let own = member.calls.iter().flat_map(|call| &call.transfers).find(is_same);
+    let own = own.filter(|own| own.peer == Given::Any && Reliance::of(0, own) == Reliance::Everyone)?;
+    Some((own.payload.as_deref()?, &own.site))
+}
+
+/// Whether the member has begun the turn of `transfer`, and with which call if that is still kept.
+fn turn_in_history<'a>(member: &'a Observation, transfer: &Transfer) -> Option<(bool, Option<&'a PastCollective>)> {
+    let history = member
+        .ledger
+        .iter()
+        .flat_map(|ledger| &ledger.histories)
+        .find(|history| history.comm.id == transfer.comm.id)?;
+    let since = history.begun.checked_sub(transfer.number?);
+    Some((since.is_some(), since.and_then(|since| history.recent.get(since as usize))))
+}
+
 pub fn attendance<'a>(member: &'a Observation, transfer: &Transfer) -> Attendance<'a> {
+    let payloads = transfer.payload.as_ref().and_then(|ours| Some((ours, same_turn(member, transfer)?.0)));
+    if transfer.number.is_some() && payloads.is_some_and(|(ours, theirs)| ours.differs_in_size(theirs)) {
+        return Attendance::OtherSize;
+    }
     let is_same = |other: &Transfer| {
         other.kind == TransferKind::Collective
             && other.call == transfer.call
@@ -59,12 +97,10 @@ pub fn attendance<'a>(member: &'a Observation, transfer: &Transfer) -> Attendanc
     if transfers(member).any(is_same) {
         return Attendance::Present;
     }
-    let history =
-        member.ledger.iter().flat_map(|ledger| &ledger.histories).find(|history| history.comm.id == transfer.comm.id);
-    let Some((history, number)) = history.zip(transfer.number) else { return Attendance::Elsewhere };
-    match history.begun.checked_sub(number).map(|since| history.recent.get(since as usize)) {
-        None => Attendance::Behind,
-        Some(Some(past)) if past.call != transfer.call || !past.root.may_equal(transfer.peer) => {
+    match turn_in_history(member, transfer) {
+        None => Attendance::Elsewhere,
+        Some((false, _)) => Attendance::Behind,
+        Some((_, Some(past))) if past.call != transfer.call || !past.root.may_equal(transfer.peer) => {
             Attendance::Differs(past)
         }
         Some(_) => Attendance::Passed,
@@ -88,15 +124,20 @@ pub fn gathering(job: &Job<'_>, transfer: &Transfer, reliance: Reliance) -> Gath
             Attendance::Present if needs_another_rank(observation) => {}
             Attendance::Present => lively.push(member as NodeId),
             Attendance::Passed => passed.push(member as NodeId),
-            Attendance::Behind | Attendance::Differs(_) => absent.push(member as NodeId),
+            Attendance::Behind | Attendance::Differs(_) | Attendance::OtherSize => absent.push(member as NodeId),
             Attendance::Elsewhere => elsewhere.push(member as NodeId),
         }
     }
     let (node, is_sure) = match reliance {
         _ if transfer.comm.members == Members::Unknown => (Node::free([elsewhere, lively].concat()), false),
-        Reliance::Everyone | Reliance::Contributors if !absent.is_empty() => (Node::all_of(absent), true),
+        Reliance::Everyone | Reliance::Contributors | Reliance::Leader(_) if !absent.is_empty() => {
+            (Node::all_of(absent), true)
+        }
         Reliance::Root(root) if absent.contains(&(root as NodeId)) => (Node::all_of(vec![root as NodeId]), true),
         _ if absent.is_empty() && !lively.is_empty() => (Node::free([lively, elsewhere].concat()), false),
+        Reliance::Leader(leader) if passed.is_empty() && elsewhere.is_empty() => {
+            (Node::all_of(vec![leader as NodeId]), false)
+        }
         _ if absent.is_empty() && elsewhere.is_empty() => (Node::free(passed), false),
         Reliance::Everyone => (Node::all_of(elsewhere), false),
         _ => {

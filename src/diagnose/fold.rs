@@ -14,7 +14,8 @@ pub fn rows(job: &Job<'_>, waits: &Waits<'_>) -> Vec<WaitFor> {
     let mut alike: IndexMap<_, Vec<&BlockingTransfer<'_>>> = IndexMap::new();
     for blocked in &waits.blocking {
         let BlockingTransfer { call, transfer, .. } = blocked;
-        let nature = transfer.map(|transfer| (transfer.kind, &transfer.comm.name));
+        let has_holder = matches!(blocked.target, Target::All(_));
+        let nature = transfer.map(|transfer| (transfer.kind, &transfer.comm.name, has_holder));
         alike.entry((&call.name, &call.place, nature)).or_default().push(blocked);
     }
     let mut rows = Vec::new();
@@ -36,14 +37,19 @@ fn by_target(job: &Job<'_>, blocking: &[&BlockingTransfer<'_>], tag: Option<i32>
         ranks,
         call: blocking
             .iter()
-            .map(|blocked| job.rank(blocked.rank).place.call.as_ref())
+            .map(|blocked| &job.rank(blocked.rank).place)
+            .map(|place| place.mpi_call.as_ref().and(place.call.as_ref()))
             .all_equal_value()
             .ok()
             .flatten()
             .cloned(),
         mpi_call: call.name.clone(),
         place: call.place.clone(),
-        kind: transfer.map_or(TransferKind::Collective, |transfer| transfer.kind),
+        kind: match transfer.map_or(TransferKind::Collective, |transfer| transfer.kind) {
+            // Nobody else has asked for that lock, so the call waits for something else.
+            kind if kind.locks() && !matches!(blocking[0].target, Target::All(_)) => TransferKind::Unknown,
+            kind => kind,
+        },
         waits_for,
         any: call.needs_one(),
         offset: None,

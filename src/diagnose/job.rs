@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::model::{
-    Frame, MayProceed, Members, MpiCall, Observation, Progress, Rank, RankPlace, RankSet, State, Transfer,
+    Frame, MayProceed, Members, MpiCall, Observation, Progress, Rank, RankPlace, RankSet, State, TaskName, Transfer,
 };
 
 static UNSEEN: LazyLock<Observation> =
@@ -62,10 +62,19 @@ impl<'a> Job<'a> {
         if let Some(MayProceed::Thread(Some(place))) = &observation.may_proceed {
             return Some(place);
         }
+        let tasks =
+            observation.tasks.iter().filter(|_| observation.outside_task().is_some() && observation.crash.is_none());
+        let outside = tasks
+            .clone()
+            .rfind(|task| !task.is_sure && matches!(task.name, TaskName::Thread(_)))
+            .into_iter()
+            .chain(tasks);
         observation
             .calls
             .iter()
-            .find_map(|call| call.place.as_ref())
+            .map(|call| &call.place)
+            .chain(outside.map(|task| &task.place))
+            .find_map(Option::as_ref)
             .or(observation.place.frame().filter(|_| !observation.place.is_killed()))
     }
 }

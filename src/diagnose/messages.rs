@@ -75,7 +75,7 @@ impl<'a> Messages<'a> {
 
     /// Whether the other side has begun, if the counts show it.
     pub fn is_matched(&self, rank: Rank, transfer: &Transfer) -> Option<bool> {
-        let comm = transfer.comm.id?;
+        let comm = transfer.comm.id.filter(|_| !transfer.kind.locks())?;
         if transfer.kind == TransferKind::Receive && self.surely_unmatched(rank, comm, 1) {
             return Some(false);
         }

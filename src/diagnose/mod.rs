@@ -16,6 +16,7 @@ mod suspects;
 mod tasks;
 mod verdict;
 mod waits;
+mod window_locks;
 
 pub use analysis::analyse;
 pub use job::Job;

@@ -11,7 +11,13 @@ pub fn of_deadlock(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
     let stuck = waits.released.iter().enumerate().map(|(id, &released)| !released && is_live(id)).collect();
     let cycles = waits.graph.cycles(stuck);
     let on_cycle: RankSet = waits.deadlocked.iter().filter(|&rank| cycles[rank as usize]).collect();
-    let holders: Vec<RankSet> = waits.deadlocked.iter().map(|rank| waits.tasks.all_holders(rank)).collect();
+    let mut holders: Vec<RankSet> = waits.deadlocked.iter().map(|rank| waits.tasks.all_holders(rank)).collect();
+    holders.extend(waits.blocking.iter().filter_map(|blocked| match &blocked.target {
+        Target::All(ranks) if blocked.transfer?.kind.locks() && waits.deadlocked.contains(blocked.rank) => {
+            Some(RankSet::clone(ranks))
+        }
+        _ => None,
+    }));
     // A lock that is kept across a wait is the fault, however many ranks share that wait.
     let holders = &holders.iter().sum::<RankSet>() & &(&on_cycle | &job.ranks_where(is_finished));
     let roots = if holders.is_empty() { odd_ones(job, &waits.deadlocked, &on_cycle) } else { holders };

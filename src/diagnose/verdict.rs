@@ -51,6 +51,10 @@ pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdic
     if waits.awaited.overlaps(&moving) || (is_outside_mpi && !(&moving | &working).is_empty()) {
         return (Verdict::Progressing, RankSet::default());
     }
+    // Its wait for a lock may end by itself.
+    if waits.awaited.overlaps(&behind_holders) {
+        return (Verdict::Straggler, &waits.awaited & &behind_holders);
+    }
     if is_outside_mpi && !doing(Progress::Held).is_empty() {
         return (Verdict::Held, doing(Progress::Held));
     }

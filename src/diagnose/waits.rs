@@ -10,8 +10,10 @@ use super::graph::{Graph, Node, NodeId};
 use super::job::{Job, is_finished, needs_another_rank};
 use super::messages::Messages;
 use super::tasks::TaskWaits;
+use super::window_locks::WindowLocks;
 use crate::model::{
-    Communicator, Given, Members, MpiCall, Observation, Progress, Rank, RankSet, Task, Transfer, TransferKind, Wait,
+    Communicator, Given, Members, MpiCall, Observation, Payload, Progress, Rank, RankSet, Task, Transfer, TransferKind,
+    Wait,
 };
 
 /// Whom one transfer waits for.
@@ -62,7 +64,7 @@ struct Dependency {
     target: Target,
 }
 
-type CollectiveKey<'a> = (&'a Communicator, &'a str, Given<Rank>, Option<u64>, Reliance);
+type CollectiveKey<'a> = (&'a Communicator, &'a str, Given<Rank>, Option<u64>, Option<&'a Payload>, Reliance);
 
 struct Builder<'a> {
     job: &'a Job<'a>,
@@ -70,6 +72,7 @@ struct Builder<'a> {
     messages: Messages<'a>,
     tasks: TaskWaits<'a>,
     blocking: Vec<BlockingTransfer<'a>>,
+    window_locks: WindowLocks<'a>,
     anyone: HashMap<&'a Members, (NodeId, Rc<RankSet>)>,
     collectives: HashMap<CollectiveKey<'a>, Dependency>,
     unfinished: (NodeId, Rc<RankSet>),
@@ -86,6 +89,7 @@ impl<'a> Waits<'a> {
             graph,
             messages: Messages::of(job),
             tasks: TaskWaits::of(job),
+            window_locks: WindowLocks::of(job),
             blocking,
             anyone,
             collectives,
@@ -154,6 +158,13 @@ impl<'a> Builder<'a> {
         }
         let mut dependencies: Vec<(&'a Transfer, Dependency)> =
             call.transfers.iter().map(|transfer| (transfer, self.dependency(rank, transfer))).collect();
+        // The leader of MPI_Intercomm_create is done with its own group once that has come.
+        if call.name == "MPI_Intercomm_create" && dependencies.len() > 1 {
+            let is_done = |dependency: &Dependency| {
+                dependency.state == MatchState::Met && self.graph.0[dependency.node].blames.is_empty()
+            };
+            dependencies.retain(|(transfer, dependency)| transfer.number.is_none() || !is_done(dependency));
+        }
         let receives = call.transfers.iter().filter(|transfer| transfer.kind == TransferKind::Receive);
         let by_comm = receives.filter_map(|transfer| transfer.comm.id).counts();
         let lacks_message =
@@ -204,6 +215,15 @@ impl<'a> Builder<'a> {
         if transfer.kind == TransferKind::Collective {
             return self.collective(rank, transfer);
         }
+        if transfer.kind.locks()
+            && let Some((holders, node)) = self.window_locks.holders(self.job, rank, transfer)
+        {
+            return Dependency {
+                state: MatchState::Doubtful,
+                node: self.graph.add(node),
+                target: Target::All(Rc::new(holders)),
+            };
+        }
         let (node, target) = match transfer.peer {
             Given::Is(peer) if peer < self.job.size() => (peer as NodeId, Target::One(peer)),
             peer => {
@@ -217,7 +237,7 @@ impl<'a> Builder<'a> {
             }
         };
         let state = match self.messages.is_matched(rank, transfer) {
-            _ if transfer.kind == TransferKind::Unknown => MatchState::Unknown,
+            _ if transfer.kind == TransferKind::Unknown || transfer.kind.locks() => MatchState::Unknown,
             Some(true) => MatchState::Met,
             Some(false) if transfer.kind != TransferKind::Send => MatchState::Lacking,
             None if self.messages.is_offered(rank, transfer) => MatchState::Met,
@@ -228,7 +248,8 @@ impl<'a> Builder<'a> {
 
     fn collective(&mut self, rank: Rank, transfer: &'a Transfer) -> Dependency {
         let reliance = Reliance::of(rank, transfer);
-        let key = (&*transfer.comm, &*transfer.call, transfer.peer, transfer.number, reliance);
+        let key =
+            (&*transfer.comm, &*transfer.call, transfer.peer, transfer.number, transfer.payload.as_deref(), reliance);
         let (job, graph) = (self.job, &mut self.graph);
         let dependency = self.collectives.entry(key).or_insert_with(|| {
             let gathering = collective::gathering(job, transfer, reliance);

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Evidence, Frame, MpiCall, Observation, PastCollective, Rank, RankSet, Verdict, WaitFor};
+use super::{
+    Disagreement, Evidence, Frame, MpiCall, Observation, PastCollective, Payload, Rank, RankSet, Verdict, WaitFor,
+};
 
 pub struct Analysis<'a> {
     pub verdict: Verdict,
     pub evidence: Evidence,
     pub suspects: RankSet,
     /// The lowest suspect's.
-    pub place: Option<&'a Frame>,
+    pub place: Option<Frame>,
     /// The first few that differ.
-    pub suspect_places: Vec<&'a Frame>,
+    pub suspect_places: Vec<Frame>,
     pub waits: Vec<WaitFor>,
     pub deadlocked: RankSet,
     /// The ranks where chains of waits end, or go on outside MPI.
@@ -41,9 +43,22 @@ pub enum Finding {
     StrayMessage {
         sender: Rank,
         receiver: Rank,
-        site: Option<Arc<Frame>>,
+        send_site: Option<Arc<Frame>>,
+        receive_site: Option<Arc<Frame>>,
         /// The one that was sent and the one that was asked for. `None` if the communicators differ.
         tags: Option<(i32, i32)>,
+        /// The one whose tag no other rank uses, while some use the other's.
+        odd_end: Option<Rank>,
+    },
+    /// In one turn of one collective, `ranks` have given something else than the largest group of `others`.
+    CollectiveArguments {
+        what: Disagreement,
+        call: Arc<str>,
+        ranks: RankSet,
+        site: Option<Arc<Frame>>,
+        odd: Payload,
+        others: RankSet,
+        usual: Payload,
     },
     /// Ranks have made different calls as the collective of this number.
     CollectiveOrder {
@@ -54,6 +69,21 @@ pub enum Finding {
         others: RankSet,
         theirs: PastCollective,
     },
+}
+
+impl Finding {
+    /// The ranks that it shows to be at fault, with their line. `None` if it does not take sides.
+    pub fn culprits(&self) -> Option<(RankSet, Option<&Frame>)> {
+        match self {
+            Self::StrayMessage { sender, send_site, receive_site, odd_end, .. } => {
+                odd_end.map(|odd| (RankSet::one(odd), if odd == *sender { send_site } else { receive_site }.as_deref()))
+            }
+            Self::CollectiveArguments { what, ranks, site, others, .. } => (*what != Disagreement::Operation
+                && ranks.len() < others.len())
+            .then(|| (ranks.clone(), site.as_deref())),
+            Self::CollectiveOrder { .. } => None,
+        }
+    }
 }
 
 /// What would tell more about a job that is stalled.

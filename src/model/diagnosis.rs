@@ -44,6 +44,8 @@ pub struct Diagnosis {
     pub waits: Vec<WaitFor>,
     #[serde(default)]
     pub outside_waits: Vec<OutsideWait>,
+    #[serde(default)]
+    pub findings: Vec<ToldFinding>,
     /// A hint where nothing is proved: the ranks that have come least far.
     #[serde(default)]
     pub behind: RankSet,
@@ -51,6 +53,16 @@ pub struct Diagnosis {
     pub ends: Vec<(String, RankSet)>,
     /// Of the rank that crashed first.
     pub variables: Vec<Variable>,
+}
+
+/// A finding in words.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ToldFinding {
+    /// As JSON names it.
+    pub kind: String,
+    pub ranks: RankSet,
+    pub text: String,
+    pub place: Option<Frame>,
 }
 
 /// Ranks that wait in the same way.
@@ -109,6 +121,7 @@ impl TransferKind {
             Self::Receive => "recv",
             Self::Probe => "probe",
             Self::Collective => "collective",
+            Self::SharedLock | Self::ExclusiveLock => "lock",
             Self::Unknown => "unknown",
         }
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::shared_parts::{self, SharedParts};
-use super::{Frame, Rank, RankSet};
+use super::{Evidence, Frame, Payload, Rank, RankSet};
 
-/// A send, a receive, or a rank's part in a collective.
+/// A send, a receive, a rank's part in a collective, or its lock on a window.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Transfer {
     pub kind: TransferKind,
@@ -20,6 +20,8 @@ pub struct Transfer {
     pub tag: Given<i32>,
     /// Its place in its channel, or among its communicator's collectives, from 1.
     pub number: Option<u64>,
+    /// Of a collective that has one count.
+    pub payload: Option<Arc<Payload>>,
 }
 
 impl Transfer {
@@ -27,7 +29,7 @@ impl Transfer {
     pub fn unknown(call: &str) -> Self {
         let (call, comm) = (call.into(), Arc::default());
         let (peer, tag) = (Given::Unknown, Given::Unknown);
-        Self { kind: TransferKind::Unknown, call, site: None, comm, peer, tag, number: None }
+        Self { kind: TransferKind::Unknown, call, site: None, comm, peer, tag, number: None, payload: None }
     }
 }
 
@@ -39,12 +41,18 @@ pub enum TransferKind {
     Receive,
     Probe,
     Collective,
+    SharedLock,
+    ExclusiveLock,
     Unknown,
 }
 
 impl TransferKind {
     pub fn sends(self) -> bool {
         matches!(self, Self::Send | Self::SyncSend)
+    }
+
+    pub fn locks(self) -> bool {
+        matches!(self, Self::SharedLock | Self::ExclusiveLock)
     }
 
     pub fn receives(self) -> bool {
@@ -98,13 +106,17 @@ impl Communicator {
     }
 }
 
-/// What the recorder has kept in a rank.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// What the recorder has kept in a rank, or as much of that as MPI keeps itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ledger {
+    pub evidence: Evidence,
     /// Started and not yet seen to complete.
     #[serde(with = "shared_parts")]
     pub pending: Vec<Transfer>,
-    /// The counts of messages are off, as after `MPI_Cancel`, and so there are no `channels`.
+    /// Messages that have come, and that no receive has asked for. Only the library knows them.
+    #[serde(with = "shared_parts")]
+    pub arrived: Vec<Transfer>,
+    /// Messages are not counted, or wrongly, as after `MPI_Cancel`. So there are no `channels`.
     pub is_miscounted: bool,
     #[serde(with = "shared_parts")]
     pub channels: Vec<Channel>,
@@ -145,18 +157,22 @@ pub struct PastCollective {
     pub call: Arc<str>,
     pub root: Given<Rank>,
     pub site: Option<Arc<Frame>>,
+    pub payload: Option<Arc<Payload>>,
 }
 
 impl SharedParts for Transfer {
-    type Shared = (TransferKind, Arc<str>, Option<Arc<Frame>>, Arc<Communicator>);
+    type Shared = (TransferKind, Arc<str>, Option<Arc<Frame>>, Arc<Communicator>, Option<Arc<Payload>>);
     type Own = (Given<Rank>, Given<i32>, Option<u64>);
 
     fn split(&self) -> (Self::Shared, Self::Own) {
-        ((self.kind, self.call.clone(), self.site.clone(), self.comm.clone()), (self.peer, self.tag, self.number))
+        (
+            (self.kind, self.call.clone(), self.site.clone(), self.comm.clone(), self.payload.clone()),
+            (self.peer, self.tag, self.number),
+        )
     }
 
-    fn join((kind, call, site, comm): Self::Shared, (peer, tag, number): Self::Own) -> Self {
-        Self { kind, call, site, comm, peer, tag, number }
+    fn join((kind, call, site, comm, payload): Self::Shared, (peer, tag, number): Self::Own) -> Self {
+        Self { kind, call, site, comm, peer, tag, number, payload }
     }
 }
 

@@ -125,6 +125,8 @@ impl FileLock {
 pub enum Evidence {
     Stacks,
     Source,
+    /// The requests and communicators in the MPI library's own memory.
+    Library,
     Recorded,
 }
 
@@ -133,6 +135,7 @@ impl Evidence {
         match self {
             Self::Stacks => "stacks",
             Self::Source => "source",
+            Self::Library => "library",
             Self::Recorded => "recorded",
         }
     }

@@ -34,10 +34,9 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         Verdict::Deadlock | Verdict::Stalled => [rows, told(&ends)].concat(),
         Verdict::Held | Verdict::Straggler | Verdict::Progressing => [told(&ends), rows].concat(),
     };
-    lines.extend(
-        analysis.ends.iter().flat_map(|end| tasks::children_stacks(&end.observation.tasks)).unique().take(TOLD),
-    );
-    lines.extend(analysis.findings.iter().map(finding).unique());
+    lines.extend(tasks::children_stacks(analysis.ends.iter().flat_map(|end| &end.observation.tasks)).take(TOLD));
+    let findings = analysis.findings.iter().map(finding).unique().collect_vec();
+    lines.extend(findings.iter().map(|finding| finding.text.clone()));
     lines.extend(capped(analysis.doubtful_calls.iter().copied().filter_map(unknown_of_call).unique().collect()));
     lines.extend(analysis.next_step.as_ref().map(next_step));
     if analysis.has_unrecorded_polls {
@@ -46,7 +45,7 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
     if *verdict == Verdict::Held {
         lines.push(format!("Nothing is shown to be wrong: continue {}, and ask again.", suspects.named()));
     } else if !suspects.is_empty() && *verdict != Verdict::Lost {
-        let places = analysis.suspect_places.iter().copied().filter_map(Frame::location).join(" and ");
+        let places = analysis.suspect_places.iter().filter_map(Frame::location).join(" and ");
         lines.push(format!("Look first at {}{}{places}.", suspects.named(), if places.is_empty() { "" } else { ", " }));
     }
     Diagnosis {
@@ -54,7 +53,8 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         evidence: analysis.evidence,
         explanation: format!("{}. {}", capitalised(verdict.name()), lines.join("\n")),
         suspects: analysis.suspects,
-        place: analysis.place.cloned(),
+        place: analysis.place,
+        findings,
         waits: analysis.waits,
         outside_waits: outside_waits(&analysis.ends),
         behind: RankSet::default(),
@@ -91,12 +91,13 @@ fn sentence(ranks: &RankSet, predicate: &str) -> String {
 fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, row) in rows.iter().enumerate() {
-        let predicate = format!(
-            "waits in {}{}{}",
-            through(row.call.as_deref(), &row.mpi_call),
-            at(row.place.as_ref()),
-            object(row)
-        );
+        let (place, object) = (at(row.place.as_ref()), object(row));
+        let predicate = match &row.call {
+            Some(library) if row.kind == TransferKind::Collective => {
+                format!("waits in {library}{place}, which is collective: in its {}{object}", row.mpi_call)
+            }
+            library => format!("waits in {}{place}{object}", through(library.as_deref(), &row.mpi_call)),
+        };
         let asked = index.checked_sub(1).map(|before| rows[before]).filter(|before| {
             is_for_ever
                 && before.waits_for.len() == 1
@@ -104,14 +105,16 @@ fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
                 && row.ranks.overlaps(&before.waits_for)
                 && row.waits_for.overlaps(&before.ranks)
         });
-        lines.push(match asked.filter(|asked| asked.kind != TransferKind::Collective && asked.ranks != row.ranks) {
-            Some(WaitFor { waits_for: partner, kind, .. }) => {
-                let (verb, others) = (if kind.sends() { "receive" } else { "send" }, &row.ranks - partner);
-                let company = if others.is_empty() { String::new() } else { format!("with {} ", others.named()) };
-                format!("{} will not {verb} it: {company}it {predicate}.", capitalised(&partner.named()))
-            }
-            None => sentence(&row.ranks, &predicate),
-        });
+        lines.push(
+            match asked.filter(|asked| (asked.kind.sends() || asked.kind.receives()) && asked.ranks != row.ranks) {
+                Some(WaitFor { waits_for: partner, kind, .. }) => {
+                    let (verb, others) = (if kind.sends() { "receive" } else { "send" }, &row.ranks - partner);
+                    let company = if others.is_empty() { String::new() } else { format!("with {} ", others.named()) };
+                    format!("{} will not {verb} it: {company}it {predicate}.", capitalised(&partner.named()))
+                }
+                None => sentence(&row.ranks, &predicate),
+            },
+        );
     }
     capped(lines)
 }
@@ -139,6 +142,9 @@ fn object(row: &WaitFor) -> String {
         .unwrap_or_default();
     match row.kind {
         TransferKind::Unknown => String::new(),
+        TransferKind::SharedLock | TransferKind::ExclusiveLock => {
+            format!(" for a lock{comm}, which {} {}", row.waits_for.named(), row.waits_for.conjugate("holds"))
+        }
         TransferKind::Collective if row.waits_for.is_empty() => comm,
         TransferKind::Collective => format!("{comm} for {whom}"),
         TransferKind::Send | TransferKind::SyncSend => format!("{each} for {whom} to receive a message{tag}{comm}"),

@@ -1,29 +1,77 @@
-//! Each kind of finding as a sentence.
+//! Each kind of finding as a sentence, with the name and the place that JSON gives it.
 
 use super::doing::at;
-use crate::model::{Finding, PastCollective};
+use crate::model::{Disagreement, Finding, PastCollective, Payload, RankSet, ToldFinding, count};
 
-pub fn finding(finding: &Finding) -> String {
-    match finding {
-        Finding::StrayMessage { sender, receiver, site, tags } => {
+pub fn finding(finding: &Finding) -> ToldFinding {
+    let (kind, ranks, site, text) = match finding {
+        Finding::StrayMessage { sender, receiver, send_site, receive_site, tags, odd_end } => {
             let difference = tags
                 .map_or("on another communicator".to_owned(), |(sent, asked)| format!("with tag {sent}, not {asked}"));
-            format!("Rank {sender} sends rank {receiver} a message{}, but {difference}.", at(site.as_deref()))
+            let usual = tags.zip(*odd_end).map(|((sent, asked), odd)| {
+                format!(
+                    " Other ranks use tag {}, so rank {odd} is likely the one that is wrong.",
+                    if odd == *sender { asked } else { sent }
+                )
+            });
+            let text = format!(
+                "Rank {sender} sends rank {receiver} a message{}, but {difference} as its receive{} wants.{}",
+                at(send_site.as_deref()),
+                at(receive_site.as_deref()),
+                usual.unwrap_or_default()
+            );
+            let text = if tags.is_some() { text } else { text.replace(" as its receive", " than its receive") };
+            let site = if *odd_end == Some(*sender) { send_site } else { receive_site };
+            let ranks = odd_end.map_or_else(|| [*sender, *receiver].into_iter().collect(), RankSet::one);
+            (if tags.is_some() { "tag-mismatch" } else { "message-unreceived" }, ranks, site, text)
         }
-        Finding::CollectiveOrder { number, comm, rank, ours, others, theirs } => format!(
-            "The collectives do not match: as number {number} on {comm}, rank {rank} calls {}, and {} {} {}.",
-            collective(ours),
-            others.named(),
-            others.conjugate("calls"),
-            collective(theirs),
-        ),
-    }
+        Finding::CollectiveOrder { number, comm, rank, ours, others, theirs } => {
+            let text = format!(
+                "The collectives do not match: as number {number} on {comm}, rank {rank} calls {}, and {} {} {}.",
+                collective(ours),
+                others.named(),
+                others.conjugate("calls"),
+                collective(theirs),
+            );
+            let kind = if ours.call == theirs.call { "root-mismatch" } else { "collective-order" };
+            (kind, others | &RankSet::one(*rank), &theirs.site, text)
+        }
+        Finding::CollectiveArguments { what, call, ranks, site, odd, others, usual } => {
+            let (kind, subject) = match what {
+                Disagreement::Count => ("count-mismatch", "counts"),
+                Disagreement::Datatype => ("type-mismatch", "datatypes"),
+                Disagreement::Operation => ("op-mismatch", "operations"),
+            };
+            let gives = |ranks: &RankSet, given: &Payload| {
+                format!("{} {} {}", ranks.named(), ranks.conjugate("gives"), payload(given, *what))
+            };
+            let text = format!(
+                "The {subject} of {call}{} differ: {}, and {}.",
+                at(site.as_deref()),
+                gives(ranks, odd),
+                gives(others, usual)
+            );
+            (kind, ranks.clone(), site, text)
+        }
+    };
+    ToldFinding { kind: kind.to_owned(), ranks, text, place: site.as_deref().cloned() }
 }
 
-fn collective(PastCollective { call, root, site }: &PastCollective) -> String {
+fn collective(PastCollective { call, root, site, .. }: &PastCollective) -> String {
     format!(
         "{call}{}{}",
         root.value().map(|root| format!(" with root {root}")).unwrap_or_default(),
         at(site.as_deref())
     )
+}
+
+fn payload(payload: &Payload, what: Disagreement) -> String {
+    let elements = count(payload.count.max(0).cast_unsigned(), "element");
+    match (&payload.operation, &payload.datatype) {
+        (Some(operation), _) if what == Disagreement::Operation => operation.clone(),
+        (_, Some(datatype)) => {
+            format!("{elements} of {}", datatype.name.clone().unwrap_or_else(|| count(datatype.bytes, "byte")))
+        }
+        _ => elements,
+    }
 }

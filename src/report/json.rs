@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::model::{
     Body, BreakKind, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, OutsideWait, Pending,
-    RankSet, Regrouping, Reply, Statistics, Stream, TaskName, TransferKind, Value, Variable, WaitFor,
+    RankSet, Regrouping, Reply, Statistics, Stream, TaskName, ToldFinding, TransferKind, Value, Variable, WaitFor,
 };
 
 pub fn reply(reply: &Reply) -> String {
@@ -102,7 +102,8 @@ fn variable(variable: &Variable) -> Json {
 fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let wait = |row: &WaitFor| {
         let head = json!({
-            "ranks": ranks(&row.ranks), "kind": "mpi", "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
+            "ranks": ranks(&row.ranks), "kind": if row.kind.locks() { "lock" } else { "mpi" },
+            "holder": row.kind.locks().then(|| row.waits_for.named()), "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
             "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
         });
         merged([head, row.place.as_ref().map(frame).unwrap_or_default(), json!({"call": row.call})])
@@ -120,11 +121,15 @@ fn diagnosis(diagnosis: &Diagnosis) -> Json {
             json!({"call": row.call, "path": row.path}),
         ])
     };
+    let finding = |finding: &ToldFinding| {
+        let head = json!({"kind": finding.kind, "ranks": ranks(&finding.ranks), "text": finding.text});
+        merged([head, finding.place.as_ref().map(frame).unwrap_or_default()])
+    };
     let waits: Json = diagnosis.waits.iter().map(wait).chain(diagnosis.outside_waits.iter().map(outside)).collect();
     let head = json!({
         "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),
         "explanation": diagnosis.explanation, "waits": waits, "behind": ranks(&diagnosis.behind),
-        "variables": any(&diagnosis.variables, variable),
+        "findings": all(&diagnosis.findings, finding), "variables": any(&diagnosis.variables, variable),
     });
     merged([head, diagnosis.place.as_ref().map(frame).unwrap_or_default()])
 }

@@ -21,6 +21,11 @@ fn name(task: &Task) -> String {
     }
 }
 
+/// The idle threads of a pool have no place.
+fn is_the_users(task: &Task) -> bool {
+    task.place.is_some() || !matches!(task.name, TaskName::Thread(_))
+}
+
 fn lock(lock: Lock) -> &'static str {
     match lock {
         Lock::Mutex => "a mutex",
@@ -122,10 +127,14 @@ impl<'a> Telling<'a> {
                 format!(" for the end of {}{}", name(other), self.which(*only))
             }
             _ => {
-                // The idle threads of a pool have no place.
-                let is_telling = |other: &Task| other.place.is_some() || !matches!(other.name, TaskName::Thread(_));
+                let mut telling = others.iter().filter(|(_, other)| is_the_users(other)).collect_vec();
+                if telling.is_empty() && matches!(task.wait, Some(Wait::Lock(Lock::OpenMpLock | Lock::OpenMpCritical)))
+                {
+                    telling
+                        .extend(others.iter().find(|(_, other)| other.wait == Some(Wait::Lock(Lock::OpenMpBarrier))));
+                }
                 let mut text = object;
-                for &(other, task) in others.iter().filter(|(_, other)| is_telling(other)).take(TOLD) {
+                for &(other, task) in telling.into_iter().take(TOLD) {
                     if !self.told.contains(&other) {
                         text += &format!("; {} {}", name(task), self.predicate(other));
                     }
@@ -141,9 +150,9 @@ impl<'a> Telling<'a> {
 }
 
 /// A line for each child that waits for no other.
-pub fn children_stacks(tasks: &[Task]) -> impl Iterator<Item = String> {
+pub fn children_stacks<'a>(tasks: impl Iterator<Item = &'a Task>) -> impl Iterator<Item = String> {
     let frame = |frame: &Frame| in_function(Some(frame)).split_off(" in ".len());
-    tasks.iter().filter_map(move |task| match &task.name {
+    tasks.unique_by(|task| name(task)).filter_map(move |task| match &task.name {
         TaskName::Child { command, stack, .. } if !stack.is_empty() && task.wait != Some(Wait::Child) => {
             Some(format!("The stack of `{command}`: {}.", stack.iter().map(frame).join(" ← ")))
         }
@@ -182,7 +191,7 @@ pub fn rows(end: &End<'_>) -> Vec<OutsideWait> {
     tasks
         .iter()
         .enumerate()
-        .filter(|(index, task)| *index == 0 || task.place.is_some() || !matches!(task.name, TaskName::Thread(_)))
+        .filter(|(index, task)| *index == 0 || is_the_users(task))
         .filter_map(|(_, task)| row(task))
         .collect()
 }

@@ -52,8 +52,11 @@ pub(super) fn next_step(step: &NextStep) -> String {
             "It may just be slow; if not, check the launcher and the network between the nodes.".to_owned()
         }
         NextStep::Nothing => "The job has ended.".to_owned(),
-NextStep::CheckOutside => "While pdbg watched, no rank computed or moved data, and no MPI call succeeded. Unless these waits end by themselves, the job hangs.".to_owned(),
-NextStep::Record => RECORD.to_owned(),
+        NextStep::CheckOutside => {
+            "While pdbg watched, no rank computed or moved data. Unless these waits end by themselves, the job hangs."
+                .to_owned()
+        }
+        NextStep::Record => RECORD.to_owned(),
         NextStep::CompareArguments => "Compare its arguments across the ranks with `print`.".to_owned(),
         NextStep::WaitLonger => "Ask again later, or with a longer --hang-after.".to_owned(),
         NextStep::PrintWildcardSource(ranks) => format!(
@@ -62,7 +65,7 @@ NextStep::Record => RECORD.to_owned(),
         ),
         NextStep::CheckNetwork { is_recorded } => {
             let unless = match is_recorded {
-                true => "their counts or datatypes differ",
+                true => "their derived datatypes or their arrays of counts differ",
                 false => "they are different turns of one call, or their counts differ",
             };
             format!(
@@ -84,7 +87,7 @@ pub fn not_recorded(why: &NotRecorded) -> String {
         }
         NotRecorded::Unreadable => "its memory cannot be read".to_owned(),
         NotRecorded::NotStarted => "the recorder has not seen MPI_Init return".to_owned(),
-        NotRecorded::UnknownMpi => "the recorder knows only Open MPI and the MPICH family".to_owned(),
+        NotRecorded::UnknownMpi => "the recorder knows only Open MPI, the MPICH family and the standard ABI".to_owned(),
         NotRecorded::OtherRank { rank, size } => format!("MPI takes it for rank {rank} of {size}"),
         NotRecorded::Callback(outer) => format!("the calls in a callback of {outer} are not recorded"),
         NotRecorded::AbandonedCall => {

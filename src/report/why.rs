@@ -74,6 +74,7 @@ pub fn diagram(diagnosis: &Diagnosis) -> Vec<Line> {
             _ if row.waits_for.is_empty() => "unknown",
             TransferKind::Send | TransferKind::SyncSend => "a receive by",
             TransferKind::Receive | TransferKind::Probe => "a message from",
+            TransferKind::SharedLock | TransferKind::ExclusiveLock => "a lock held by",
             TransferKind::Collective | TransferKind::Unknown => "the arrival of",
         };
         let whom = match row.offset {
@@ -102,6 +103,7 @@ pub fn queues(operations: &[Pending]) -> Vec<Line> {
         let peer = match (operation.peer, operation.kind) {
             (Given::Is(root), TransferKind::Collective) => format!("root {root}"),
             (_, TransferKind::Collective) => String::new(),
+            (peer, kind) if kind.locks() => peer.value().map_or("on all".to_owned(), |target| format!("on {target}")),
             (peer, kind) => {
                 let whom = peer
                     .value()

@@ -1,7 +1,7 @@
 // Correct: a thread of rank 0 lets go of the lock while that rank is in the barrier.
 // ranks: 2
-// recorded: stalled | straggler 0
-// unrecorded: stalled | straggler 0
+// recorded: straggler 1
+// unrecorded: straggler 0
 #include "common.h"
 #include <fcntl.h>
 #include <sys/file.h>

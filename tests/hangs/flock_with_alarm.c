@@ -1,7 +1,7 @@
 // Correct: rank 1 gives up on the lock when its timer rings.
 // ranks: 2
-// recorded: stalled
-// unrecorded: stalled
+// recorded: straggler 1
+// unrecorded: straggler 1
 #include "common.h"
 #include <fcntl.h>
 #include <sys/file.h>

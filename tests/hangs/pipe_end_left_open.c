@@ -1,7 +1,8 @@
 // Rank 0 reads to the end of a pipe whose writing end it has not closed.
+// MPICH has a signal handler, which for all that pdbg knows may write to it.
 // ranks: 2
-// recorded: deadlock 0
-// unrecorded: deadlock 0
+// recorded: deadlock 0 | straggler 0
+// unrecorded: deadlock 0 | straggler 0
 // always says: for data from a pipe
 #include "common.h"
 

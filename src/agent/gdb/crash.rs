@@ -3,9 +3,9 @@
 use super::failure::Failure;
 use super::inferior::Inferior;
 use crate::model::CrashDetail;
-use crate::observe::mpi::Family;
+use crate::observe::mpi::{Abi, Family};
 use crate::symbols::Backtrace;
-use crate::target::NATIVE;
+use crate::target::{Memory, NATIVE};
 
 /// At a function's first instruction.
 fn argument(position: usize) -> &'static str {
@@ -15,9 +15,11 @@ fn argument(position: usize) -> &'static str {
 pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Result<Option<CrashDetail>, Failure> {
     /// An access this low is one through a null pointer, perhaps to a member.
     const FIRST_PAGE: i64 = 4096;
-    /// The stack grows by itself, so an access this near its end fails only when it is full.
-    const STACK_EDGE: u64 = 1 << 16;
+    /// The stack grows by itself, so an access this little below its pointer fails only when it is full.
+    /// One above the pointer has run off the other end, unless a large frame has taken the pointer off the stack.
+    const STACK_EDGE: i64 = 1 << 16;
     let stack_end = inferior.number::<i64>(thread, 0, "(long) $sp").await?;
+    let has_stack = stack_end.is_none_or(|end| inferior.target().word(end.cast_unsigned()).is_some());
     // A signal that a process has sent has a code of 0 or less, and no address.
     let address = inferior
         .number::<i64>(thread, 0, "$_siginfo.si_code > 0 ? (long) $_siginfo._sifields._sigfault.si_addr : -1")
@@ -25,7 +27,7 @@ pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Re
     Ok(address.filter(|&address| address >= 0).and_then(|address| match signal {
         "SIGSEGV" if (1..FIRST_PAGE).contains(&address) => Some(CrashDetail::NearNull(address)),
         "SIGSEGV" if address == 0 => Some(CrashDetail::NullPointer),
-        "SIGSEGV" if stack_end.is_some_and(|end| end.abs_diff(address) < STACK_EDGE) => {
+        "SIGSEGV" if stack_end.is_some_and(|end| (1..STACK_EDGE).contains(&(end - address)) || !has_stack) => {
             Some(CrashDetail::StackOverflow)
         }
         "SIGSEGV" | "SIGBUS" => Some(CrashDetail::Access(address)),
@@ -53,6 +55,7 @@ pub async fn of_abort(inferior: &mut Inferior, thread: u32) -> Result<Option<Cra
 /// At the start of Open MPI's fatal handler, which gets a pointer to the code, or of MPICH's way to any handler.
 pub async fn of_error(inferior: &mut Inferior, thread: u32) -> Result<Option<CrashDetail>, Failure> {
     let family = inferior.with_symbols(Family::of).await;
-    let code = if family.is_open_mpi { format!("*(int *) {}", argument(1)) } else { format!("(int) {}", argument(2)) };
+    let code =
+        if family.abi == Abi::OpenMpi { format!("*(int *) {}", argument(1)) } else { format!("(int) {}", argument(2)) };
     Ok(inferior.number::<i64>(thread, 0, &code).await?.map(|code| CrashDetail::MpiError(family.error_name(code))))
 }

@@ -17,7 +17,7 @@ fn out_of_turn(job: &Job<'_>, blocked: &BlockingTransfer<'_>) -> Option<Finding>
     let ours = blocked.transfer.filter(|transfer| transfer.kind == TransferKind::Collective)?;
     let members = job.members(&ours.comm.members);
     let differing = members.iter().filter_map(|member| match attendance(job.rank(member), ours) {
-        Attendance::Differs(past) => Some((past, member)),
+        Attendance::Differs(past) => Some((PastCollective { payload: None, ..past.clone() }, member)),
         _ => None,
     });
     let (theirs, others) = ByRank::of_each(differing).into_iter().next()?;
@@ -25,8 +25,8 @@ fn out_of_turn(job: &Job<'_>, blocked: &BlockingTransfer<'_>) -> Option<Finding>
         number: ours.number?,
         comm: ours.comm.name.clone()?,
         rank: blocked.rank,
-        ours: PastCollective { call: ours.call.clone(), root: ours.peer, site: ours.site.clone() },
+        ours: PastCollective { call: ours.call.clone(), root: ours.peer, site: ours.site.clone(), payload: None },
         others,
-        theirs: theirs.clone(),
+        theirs,
     })
 }

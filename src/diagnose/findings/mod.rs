@@ -1,5 +1,6 @@
 //! The kinds of fault that pdbg can show, one a file.
 
+mod collective_arguments;
 mod collective_order;
 mod stray_message;
 
@@ -10,7 +11,7 @@ use crate::model::{Finding, Verdict};
 type Finder = fn(&Job<'_>, &Waits<'_>, Verdict) -> Vec<Finding>;
 
 /// In the order in which their findings are told.
-const FINDERS: &[Finder] = &[stray_message::find, collective_order::find];
+const FINDERS: &[Finder] = &[stray_message::find, collective_arguments::find, collective_order::find];
 
 pub fn all(job: &Job<'_>, waits: &Waits<'_>, verdict: Verdict) -> Vec<Finding> {
     FINDERS.iter().flat_map(|find| find(job, waits, verdict)).collect()

@@ -1,7 +1,7 @@
 //! The value of one argument of the call that a thread is in: from the compiler's own note of it,
 //! or else from the source line.
 
-use super::family::Family;
+use super::family::{Abi, Family};
 
 use crate::evaluate::{Interpreter, StackFrame};
 use crate::model::Unreadable;
@@ -41,7 +41,7 @@ pub fn with_arguments<T>(
         let value = locator.compute(locator.scopes.first()?, *site.as_ref()?.values.get(register)?, None)?;
         Some(match is_fortran {
             true => (locator.read(&Home::Memory(value), 4)? as i32).into(),
-            false if name == "comm" && family.is_open_mpi => value.cast_signed(),
+            false if name == "comm" && family.abi != Abi::Mpich => value.cast_signed(),
             false => (value as i32).into(),
         })
     };

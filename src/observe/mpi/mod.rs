@@ -12,7 +12,7 @@ mod signatures;
 mod unrecorded;
 mod waits;
 
-pub use family::Family;
+pub use family::{Abi, Family};
 pub use recorded::Recorded;
 pub use recorder::{CallCounts, Recorder};
 pub use waits::{blocking_call, only_polls};

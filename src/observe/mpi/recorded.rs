@@ -7,11 +7,12 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::family::Family;
 use super::recorder::Recorder;
 use super::recorder_layout::{self as layout, Operation};
 use crate::model::{
     Channel, CollectiveHistory, Communicator, Evidence, Frame, Given, Ledger, Members, MpiCall, NotRecorded,
-    PastCollective, Rank, Transfer, TransferKind, Unknown, limits,
+    PastCollective, Payload, Rank, Transfer, TransferKind, Unknown, limits,
 };
 use crate::symbols::{self, Symbols};
 use crate::target::ThreadId;
@@ -21,13 +22,16 @@ const MOST_COMMS: usize = 1 << 16;
 const MOST_CHANNEL_ROWS: usize = 1 << 16;
 
 fn kind(operation: &Operation) -> Option<TransferKind> {
-    use TransferKind::{Collective, Probe, Receive, Send, SyncSend};
-    [Send, SyncSend, Receive, Probe, Collective].get(usize::try_from(operation.kind).ok()?.checked_sub(2)?).copied()
+    use TransferKind::{Collective, ExclusiveLock, Probe, Receive, Send, SharedLock, SyncSend};
+    [Send, SyncSend, Receive, Probe, Collective, SharedLock, ExclusiveLock]
+        .get(usize::try_from(operation.kind).ok()?.checked_sub(2)?)
+        .copied()
 }
 
 struct Comm {
     raw: layout::Comm,
     known: Arc<Communicator>,
+    history: Vec<layout::Collective>,
     /// World ranks by the communicator's own; `None` if they are the same.
     peers: Option<Vec<Rank>>,
 }
@@ -46,6 +50,7 @@ impl Comm {
 pub struct Recorded<'a> {
     recorder: &'a Recorder<'a>,
     symbols: &'a Symbols<'a>,
+    family: Family,
     comms: IndexMap<i64, Comm>,
     operations: Vec<Operation>,
     /// By address, so that many operations share each.
@@ -59,7 +64,8 @@ impl<'a> Recorded<'a> {
         let mut operations: Vec<Operation> = recorder.layout.rows(recorder.head.operations, limits::OPERATIONS)?;
         operations.retain(|operation| kind(operation).is_some() && operation.is_active != 0);
         let (names, sites) = Default::default();
-        let mut recorded = Self { recorder, symbols, comms: IndexMap::new(), operations, names, sites };
+        let mut recorded =
+            Self { recorder, symbols, family: Family::of(symbols), comms: IndexMap::new(), operations, names, sites };
         // A freed communicator may still have operations, and its id may be in use again.
         for raw in comms.into_iter().sorted_by_key(|comm| comm.handle != 0) {
             recorded.comms.extend(recorded.comm(raw).map(|comm| (raw.id, comm)));
@@ -105,11 +111,18 @@ impl<'a> Recorded<'a> {
             _ => "communicator",
         };
         let name = match self.site(raw.site).and_then(|site| site.location()) {
+            _ if raw.is_meeting != 0 => format!("tag {}", raw.tag),
             _ if raw.site == 0 => maker.to_string(),
             Some(location) => format!("the {noun} of {maker} ({location})"),
             None => format!("a {noun} of {maker}"),
         };
-        Some(Comm { raw, known: Arc::new(Communicator { id: Some(raw.id), name: Some(name), members }), peers })
+        let history = self.recorder.layout.records(raw.history, layout::HISTORY).unwrap_or_default();
+        Some(Comm {
+            raw,
+            history,
+            known: Arc::new(Communicator { id: Some(raw.id), name: Some(name), members }),
+            peers,
+        })
     }
 
     fn transfer(&self, operation: &Operation) -> Transfer {
@@ -121,12 +134,33 @@ impl<'a> Recorded<'a> {
             comm: comm.map(|comm| comm.known.clone()).unwrap_or_default(),
             peer: comm.map_or(Given::Unknown, |comm| comm.peer(operation.peer)),
             tag: match operation.tag {
-                _ if kind == TransferKind::Collective => Given::Unknown,
+                _ if kind == TransferKind::Collective || kind.locks() => Given::Unknown,
                 layout::ANY => Given::Any,
                 tag => Given::Is(tag as i32),
             },
             number: (operation.number > 0).then_some(operation.number),
+            payload: comm
+                .filter(|_| kind == TransferKind::Collective)
+                .and_then(|comm| self.payload(&self.collective(comm, operation.number)?)),
         }
+    }
+
+    /// `None` if it is no longer kept.
+    fn collective(&self, comm: &Comm, number: u64) -> Option<layout::Collective> {
+        comm.raw.collectives.checked_sub(number).filter(|&since| number > 0 && since < layout::HISTORY as u64)?;
+        comm.history.get(number as usize % layout::HISTORY).copied()
+    }
+
+    fn payload(&self, raw: &layout::Collective) -> Option<Arc<Payload>> {
+        let memory = &self.symbols.memory;
+        (raw.datatype != 0).then(|| {
+            Arc::new(Payload {
+                count: raw.count,
+                datatype: self.family.datatype(memory, raw.datatype),
+                is_reduction: raw.op != 0,
+                operation: self.family.operation(memory, raw.op),
+            })
+        })
     }
 
     fn call(&self, name: &str, place: Option<&Frame>, operations: &[&Operation], lacks_some: bool) -> MpiCall {
@@ -180,6 +214,8 @@ impl<'a> Recorded<'a> {
         };
         let channels = (head.is_miscounted == 0).then(|| layout.rows(head.channels, MOST_CHANNEL_ROWS).ok()).flatten();
         Ledger {
+            evidence: Evidence::Recorded,
+            arrived: Vec::new(),
             pending: self
                 .operations
                 .iter()
@@ -193,11 +229,14 @@ impl<'a> Recorded<'a> {
     }
 
     fn history(&self, comm: &Comm) -> CollectiveHistory {
-        let kept: Vec<layout::Collective> =
-            self.recorder.layout.records(comm.raw.history, layout::HISTORY).unwrap_or_default();
         let past = |number: u64| {
-            let raw = kept.get(number as usize % layout::HISTORY)?;
-            Some(PastCollective { call: self.name(raw.name), root: comm.peer(raw.root), site: self.site(raw.site) })
+            let raw = self.collective(comm, number)?;
+            Some(PastCollective {
+                call: self.name(raw.name),
+                root: comm.peer(raw.root),
+                site: self.site(raw.site),
+                payload: self.payload(&raw),
+            })
         };
         let begun = comm.raw.collectives;
         let recent = (1..=begun).rev().take(layout::HISTORY).map_while(past).collect();

@@ -108,6 +108,7 @@ impl Reading<'_> {
                 peer,
                 tag,
                 number: None,
+                payload: None,
             })
         };
         let is_collective = !has("dest") && !has("source");

@@ -68,25 +68,40 @@ impl Futex {
     }
 }
 
-fn kind_among(thread: &ThreadStack, libraries: &[&str], kinds: &[(&str, Lock)]) -> Option<Lock> {
-    let is_own = |library: &str| libraries.iter().any(|start| library.starts_with(start));
-    let mut frames = thread.stack.library_frames().filter(|frame| frame.library.as_deref().is_some_and(is_own));
-    frames.find_map(|frame| Some(kinds.iter().find(|(part, _)| frame.function.contains(part))?.1))
+/// The functions of these libraries that the thread is in. Theirs often end in a tail call, so the calls count too.
+fn functions_of<'a>(symbols: &Symbols<'_>, thread: &'a ThreadStack, libraries: &[&str]) -> Vec<&'a str> {
+    let is_own = |address: u64| {
+        symbols
+            .mappings()
+            .module_at(address)
+            .is_some_and(|module| libraries.iter().any(|start| module.name().starts_with(start)))
+    };
+    let frames =
+        &thread.stack.frames[..thread.stack.user_levels.first().map_or(thread.stack.frames.len(), |level| level + 1)];
+    let inside = frames.iter().filter(|raw| is_own(raw.address)).map(|raw| &*raw.frame.function);
+    let called =
+        frames.iter().skip(1).filter_map(|raw| symbols.call_target(raw.address)).filter(|&start| is_own(start));
+    inside.chain(called.filter_map(|start| symbols.symbol_at(start))).collect()
+}
+
+fn kind_among(functions: &[&str], kinds: &[(&str, Lock)]) -> Option<Lock> {
+    functions.iter().find_map(|function| Some(kinds.iter().find(|(part, _)| function.contains(part))?.1))
 }
 
 /// These runtimes spin before they sleep, or for ever.
-fn openmp_kind(thread: &ThreadStack) -> Option<Lock> {
-    let mut libraries = thread.stack.library_frames().filter_map(|frame| frame.library.as_deref());
-    let is_inside = libraries.any(|name| OPENMP_RUNTIMES.iter().any(|start| name.starts_with(start)));
-    is_inside.then(|| kind_among(thread, OPENMP_RUNTIMES, OPENMP).unwrap_or(Lock::OpenMpBarrier))
+fn openmp_kind(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<Lock> {
+    let functions = functions_of(symbols, thread, OPENMP_RUNTIMES);
+    (!functions.is_empty()).then(|| kind_among(&functions, OPENMP).unwrap_or(Lock::OpenMpBarrier))
 }
 
 pub fn wait_of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<Blockage> {
-    let (target, openmp) = (symbols.target, openmp_kind(thread));
+    let (target, openmp) = (symbols.target, openmp_kind(symbols, thread));
     let Some(futex) = Futex::of(symbols, thread) else {
         return Some(Blockage { wait: Wait::Lock(openmp?), ended_by: EndedBy::OwnThreads, is_sure: false });
     };
-    let kind = openmp.or_else(|| kind_among(thread, &["libc.", "libc-", "libpthread"], POSIX)).unwrap_or(Lock::Other);
+    let kind = openmp
+        .or_else(|| kind_among(&functions_of(symbols, thread, &["libc.", "libc-", "libpthread"]), POSIX))
+        .unwrap_or(Lock::Other);
     let own = |id: ThreadId| {
         target.threads().iter().find(|thread| target.own_id(thread.id) == id).map(|thread| EndedBy::Thread(thread.id))
     };

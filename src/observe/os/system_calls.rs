@@ -185,13 +185,16 @@ pub mod tests {
         memory: (u64, &[u8]),
     ) -> T {
         let (mut target, binaries) = (FixtureTarget::new(NATIVE), Binaries::default());
-        target.mappings = Mappings::parse("5000-6000 rw-s 00000000 00:01 9 /dev/shm/segment", Path::new("/app"));
+        target.mappings = Mappings::parse(
+            "1000-2000 r-xp 00000000 00:01 8 /lib/libc.so.6\n5000-6000 rw-s 00000000 00:01 9 /dev/shm/segment",
+            Path::new("/app"),
+        );
         target.threads.push(Thread { id: 1, number: 1, is_main: true, registers: None });
         target.system_calls.insert(1, call.to_vec());
         target.put(memory.0, memory.1);
         let symbols = Symbols::new(&target, &binaries);
         let frame = Frame { function: function.to_owned(), library: Some("libc.so.6".to_owned()), ..Frame::default() };
-        let frames = vec![RawFrame { address: 0, frame }];
+        let frames = vec![RawFrame { address: 0x1100, frame }];
         let (stack, unwound) = (Backtrace { frames, ..Backtrace::default() }, Unwinder::new(&symbols, None).up_to(1));
         observer(&symbols, &ThreadStack { id: 1, number: 1, is_main: true, stack, unwound })
     }
