@@ -195,6 +195,7 @@ impl World {
                     name: name.into(),
                     place: None,
                     transfers,
+                    awaited: Awaited::All,
                     evidence: Evidence::Source,
                     unknown: None,
                 }]

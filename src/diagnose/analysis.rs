@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::job::{Job, is_finished};
 use super::waits::Waits;
 use super::{findings, fold, next_step, verdict};
-use crate::model::{Analysis, End, Evidence, Finding, Ledger, Observation, Progress, RankSet, Task, Verdict};
+use crate::model::{Analysis, End, Evidence, Finding, Observation, Progress, RankSet, Task, Verdict};
 
 /// `first_crash` holds the ranks that are known to have crashed before any other.
 pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
@@ -20,9 +20,9 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
         .filter(|_| matches!(verdict, Verdict::Deadlock | Verdict::Stalled))
         .and_then(Finding::culprits);
     let (suspects, faulty_line) = culprits.map_or((suspects, None), |(ranks, line)| (ranks, line.cloned()));
-    let evidence_of = |observation: &Observation| match observation.ledger {
-        Ok(Ledger { evidence: Evidence::Recorded, .. }) => Some(Evidence::Recorded),
-        _ => observation.calls.iter().map(|call| call.evidence).max(),
+    let evidence_of = |observation: &Observation| match observation.is_recorded() {
+        true => Some(Evidence::Recorded),
+        false => observation.calls.iter().map(|call| call.evidence).max(),
     };
     let not_waiting = &job.all - &rows.iter().map(|row| &row.ranks).sum();
     let ends = match verdict {
@@ -54,7 +54,7 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
     let calls = resting_on.iter().flat_map(|rank| job.rank(rank).calls.iter()).filter(|call| call.unknown.is_some());
     let doubtful_calls: Vec<_> = calls.unique_by(|&call| (&call.name, &call.place, &call.unknown)).collect();
     let pollers =
-        job.ranks_where(|observation| observation.progress == Progress::Polling && observation.ledger.is_err());
+        job.ranks_where(|observation| observation.progress == Progress::Polling && !observation.is_recorded());
     let places = suspects.iter().filter_map(|rank| job.place_of(rank)).filter(|place| place.location().is_some());
     Analysis {
         verdict,

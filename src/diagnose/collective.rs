@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::graph::{Node, NodeId};
 use super::job::{Job, needs_another_rank, transfers};
 use crate::model::{
-    Frame, Given, Members, Observation, PastCollective, Payload, Rank, RankSet, Transfer, TransferKind,
+    Communicator, Frame, Given, Members, Observation, PastCollective, Payload, Rank, RankSet, Transfer, TransferKind,
 };
 
 /// Whom a rank's part in a collective cannot do without.
@@ -56,6 +56,16 @@ pub enum Attendance<'a> {
     Elsewhere,
 }
 
+/// A library may run a collective on parts of its communicator, and without the recorder those can be mistaken for it.
+fn is_nested(one: &Communicator, other: &Communicator) -> bool {
+    match (&one.members, &other.members) {
+        (Members::These(one), Members::These(other)) => {
+            one != other && ((one - other).is_empty() || (other - one).is_empty())
+        }
+        (one, other) => one != other,
+    }
+}
+
 /// The member's own payload and line in the turn of `transfer`, if that is known.
 pub fn same_turn<'a>(member: &'a Observation, transfer: &Transfer) -> Option<(&'a Payload, &'a Option<Arc<Frame>>)> {
     if transfer.number.is_some() {
@@ -89,7 +99,7 @@ pub fn attendance<'a>(member: &'a Observation, transfer: &Transfer) -> Attendanc
     let is_same = |other: &Transfer| {
         other.kind == TransferKind::Collective
             && other.call == transfer.call
-            && other.comm.may_equal(&transfer.comm)
+            && (other.comm.may_equal(&transfer.comm) || (transfer.number.is_none() && is_nested(&other.comm, &transfer.comm)))
             && other.peer.may_equal(transfer.peer)
             // Blocking calls of one kind match in most libraries even if the counts have slipped.
             && (other.number == transfer.number || !transfer.call.starts_with("MPI_I"))

@@ -93,5 +93,5 @@ pub fn needs_another_rank(observation: &Observation) -> bool {
 /// All that the rank is known to have under way.
 pub fn transfers(observation: &Observation) -> impl Iterator<Item = &Transfer> {
     let recorded = observation.ledger.iter().flat_map(|ledger| &ledger.pending);
-    recorded.chain(observation.calls.iter().filter(|_| observation.ledger.is_err()).flat_map(|call| &call.transfers))
+    recorded.chain(observation.calls.iter().filter(|_| !observation.is_recorded()).flat_map(|call| &call.transfers))
 }

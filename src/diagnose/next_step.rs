@@ -5,7 +5,7 @@ use crate::model::{NextStep, Progress, State, Unknown};
 
 pub fn of_stalled(job: &Job<'_>, has_doubtful_calls: bool) -> NextStep {
     let unrecorded =
-        job.ranks_where(|observation| observation.progress == Progress::Stuck && observation.ledger.is_err());
+        job.ranks_where(|observation| observation.progress == Progress::Stuck && !observation.is_recorded());
     let unseen = job.ranks_where(|observation| observation.progress == Progress::Unseen);
     let with_wildcards = job.ranks_where(|observation| {
         observation.ledger.iter().flat_map(|ledger| &ledger.channels).any(|channel| channel.peer.is_none())

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::job::Job;
 use super::messages::Messages;
-use crate::model::{Given, Pending, RankSet, TransferKind};
+use crate::model::{Evidence, Given, Pending, RankSet, TransferKind};
 
 /// Those of `ranks`, with the sends that have returned although nobody has received them.
 pub fn queues(job: &Job<'_>, ranks: &RankSet) -> Vec<Pending> {
@@ -17,12 +17,17 @@ pub fn queues(job: &Job<'_>, ranks: &RankSet) -> Vec<Pending> {
         all.extend(ledger.pending.iter().map(|transfer| Pending {
             rank,
             kind: transfer.kind,
-            mpi_call: Some(transfer.call.to_string()),
+            mpi_call: Some(transfer.call.to_string()).filter(|call| !call.is_empty()),
             site: transfer.site.as_deref().cloned(),
             peer: transfer.peer,
             tag: transfer.tag.value(),
             comm: transfer.comm.name.clone(),
-            matched: messages.is_matched(rank, transfer),
+            matched: match ledger.evidence {
+                Evidence::Recorded => messages.is_matched(rank, transfer),
+                _ => {
+                    (transfer.kind != TransferKind::Collective && !messages.is_offered(rank, transfer)).then_some(false)
+                }
+            },
         }));
         for (peer, channel, _) in messages.unreceived(rank) {
             let (peer, tag) = (Given::Is(peer), Some(channel.last_tag));
@@ -33,6 +38,22 @@ pub fn queues(job: &Job<'_>, ranks: &RankSet) -> Vec<Pending> {
                 let (kind, matched) = (TransferKind::Send, Some(false));
                 all.push(Pending { rank, kind, mpi_call: None, site, peer, tag, comm, matched });
             }
+        }
+    }
+    for (receiver, observation) in job.each() {
+        for message in observation.ledger.iter().flat_map(|ledger| &ledger.arrived) {
+            let Some(rank) = message.peer.value().filter(|&sender| ranks.contains(sender)) else { continue };
+            let (peer, tag, comm) = (Given::Is(receiver), message.tag.value(), message.comm.name.clone());
+            all.push(Pending {
+                rank,
+                kind: TransferKind::Send,
+                mpi_call: None,
+                site: None,
+                peer,
+                tag,
+                comm,
+                matched: Some(false),
+            });
         }
     }
     all

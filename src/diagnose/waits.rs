@@ -12,8 +12,8 @@ use super::messages::Messages;
 use super::tasks::TaskWaits;
 use super::window_locks::WindowLocks;
 use crate::model::{
-    Communicator, Given, Members, MpiCall, Observation, Payload, Progress, Rank, RankSet, Task, Transfer, TransferKind,
-    Wait,
+    Awaited, Communicator, Given, Members, MpiCall, Observation, Payload, Progress, Rank, RankSet, Task, Transfer,
+    TransferKind, Wait,
 };
 
 /// Whom one transfer waits for.
@@ -130,7 +130,7 @@ impl<'a> Waits<'a> {
 }
 
 fn tests_requests(observation: &Observation) -> bool {
-    let is_test = |call: &MpiCall| call.name.starts_with("MPI_Test") && observation.ledger.is_ok();
+    let is_test = |call: &MpiCall| call.name.starts_with("MPI_Test") && observation.is_recorded();
     observation.progress == Progress::Polling && observation.calls.iter().any(is_test)
 }
 
@@ -165,6 +165,12 @@ impl<'a> Builder<'a> {
             };
             dependencies.retain(|(transfer, dependency)| transfer.number.is_none() || !is_done(dependency));
         }
+        // What is incomplete and has no other side in sight cannot have been buffered.
+        for (transfer, dependency) in dependencies.iter_mut().filter(|_| call.awaited == Awaited::Incomplete) {
+            if dependency.state == MatchState::Doubtful && transfer.kind != TransferKind::Collective {
+                dependency.state = MatchState::Lacking;
+            }
+        }
         let receives = call.transfers.iter().filter(|transfer| transfer.kind == TransferKind::Receive);
         let by_comm = receives.filter_map(|transfer| transfer.comm.id).counts();
         let lacks_message =
@@ -181,7 +187,8 @@ impl<'a> Builder<'a> {
             [MatchState::Lacking, MatchState::Doubtful, MatchState::Met, MatchState::Unknown]
                 .map(|state| has(&dependencies, state));
         let needs_all = lacking && !call.needs_one();
-        let is_free = !needs_all && (unknown || !(lacking || doubtful) || (met && call.needs_one()));
+        let is_free = !needs_all
+            && (unknown || !(lacking || doubtful) || (met && (call.needs_one() || call.awaited == Awaited::Some)));
         // A send that nobody receives has often completed, so a receive that lacks its message is the likelier cause.
         let weight = |(transfer, dependency): &(&Transfer, Dependency)| match dependency.state {
             MatchState::Lacking | MatchState::Doubtful if call.needs_one() => 4,

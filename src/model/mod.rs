@@ -57,5 +57,5 @@ pub use transfer::{
 pub use unknown::{NotRecorded, Parameter, Unknown, Unreadable};
 pub use variable::{Value, Variable};
 pub use view::View;
-pub use wait::{Evidence, FileLock, Lock, LockedFile, MpiCall, PipeEnd, Wait};
+pub use wait::{Awaited, Evidence, FileLock, Lock, LockedFile, MpiCall, PipeEnd, Wait};
 pub use words::{count, split_outside_brackets};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileLock, Frame, Ledger, MpiCall, NotRecorded, RankPlace, Task};
+use super::{Evidence, FileLock, Frame, Ledger, MpiCall, NotRecorded, RankPlace, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Observation {
@@ -46,6 +46,10 @@ impl Observation {
             crash,
             failure,
         }
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.ledger.as_ref().is_ok_and(|ledger| ledger.evidence == Evidence::Recorded)
     }
 
     /// The first of its tasks, if the rank is outside MPI.

@@ -12,7 +12,7 @@ pub struct Task {
     pub place: Option<Frame>,
     /// What that frame has called.
     pub call: Option<String>,
-    /// `None` while it computes. An MPI call has no transfers here.
+    /// `None` while it computes. An MPI call is bare here.
     pub wait: Option<Wait>,
     pub needs: Needs,
     /// Nothing but what it needs can end its wait.

@@ -8,6 +8,8 @@ pub enum Unknown {
     /// Whom `MPI_Init` waits for.
     Launcher,
     Requests,
+    /// The library leaves it to the network.
+    RequestPeer,
     UnmodelledCall,
     Argument(Parameter, Unreadable),
     /// Calls that the recorder does not model have started them.
@@ -38,7 +40,7 @@ pub enum Unreadable {
     CallNotOnLine,
     SeveralCalls,
     Expression(String),
-    /// It has one, but the recorder alone knows other communicators.
+    /// It has one, but the library's communicators cannot be read.
     NotWorld,
 }
 

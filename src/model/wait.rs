@@ -147,11 +147,35 @@ pub struct MpiCall {
     pub place: Option<Frame>,
     #[serde(with = "shared_parts")]
     pub transfers: Vec<Transfer>,
+    pub awaited: Awaited,
     pub evidence: Evidence,
     pub unknown: Option<Unknown>,
 }
 
+/// What a call's transfers are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Awaited {
+    /// All that it waits for, of which some may be complete.
+    All,
+    /// Those that it waits for and that are not complete.
+    Incomplete,
+    /// None is complete, and it waits for some of them.
+    Some,
+}
+
 impl MpiCall {
+    /// Nothing is known of what it waits for.
+    pub fn bare(name: &str, place: Option<Frame>) -> Self {
+        let transfers = vec![Transfer::unknown(name)];
+        Self {
+            name: name.to_owned(),
+            place,
+            transfers,
+            awaited: Awaited::All,
+            evidence: Evidence::Stacks,
+            unknown: None,
+        }
+    }
     pub const FINALIZE: &str = "MPI_Finalize";
 
     /// One of its transfers is enough to end it.

@@ -7,6 +7,7 @@ use crate::symbols::{End, Symbols};
 use crate::target::Module;
 
 pub struct Moment<'a> {
+    pub rank: Rank,
     pub symbols: &'a Symbols<'a>,
     pub stacks: &'a ThreadStacks,
     pub recorder: Result<Recorder<'a>, NotRecorded>,
@@ -22,7 +23,7 @@ impl<'a> Moment<'a> {
             _ if stacks.threads.iter().any(|thread| has_left(&recorder, thread)) => Err(NotRecorded::AbandonedCall),
             _ => Ok(recorder),
         });
-        Self { symbols, stacks, recorder }
+        Self { rank, symbols, stacks, recorder }
     }
 }
 

@@ -4,7 +4,7 @@
 //! gives its call the same serial number, or if a watch on the call's return saw none.
 
 use super::moment::Moment;
-use super::mpi::{self, CallCounts, Recorded, Recorder};
+use super::mpi::{self, CallCounts, LibraryState, Recorded, Recorder};
 use super::os::signal_handlers;
 use super::os::traffic::Traffic;
 use super::stacks::{CallerState, ThreadStack};
@@ -127,6 +127,15 @@ impl FirstLook {
             }
         };
         let mut progress = self.progress(now, interval);
+        // Its ids of communicators are not the recorder's, and other ranks may have that.
+        let library = now
+            .symbols
+            .mappings()
+            .recorder()
+            .is_none()
+            .then(|| LibraryState::read(now.symbols, now.stacks, now.rank))
+            .flatten();
+        let is_alone = now.stacks.threads.iter().filter(|thread| thread.stack.mpi_call.is_some()).count() == 1;
         let tasks = Tasks::at(now);
         let thread =
             if progress == Progress::Outside { working_thread(now, &tasks) } else { now.stacks.chosen_thread() };
@@ -135,7 +144,13 @@ impl FirstLook {
             Progress::Stuck => {
                 let is_sampled = interval.stayed.iter().any(|&(_, evidence)| evidence == ReturnEvidence::Sampled);
                 for (thread, name) in now.stacks.blocked() {
-                    let (mut call, bulk) = mpi::blocking_call(now.symbols, recorded.as_ref().ok(), thread, name);
+                    let (mut call, bulk) = mpi::blocking_call(
+                        now.symbols,
+                        recorded.as_ref().ok(),
+                        library.as_ref().map(|library| (library, is_alone)),
+                        thread,
+                        name,
+                    );
                     call.unknown = call.unknown.or(is_sampled.then_some(Unknown::Return));
                     calls.push(call);
                     may_proceed = may_proceed.or(bulk.map(MayProceed::Bulk));
@@ -185,6 +200,10 @@ impl FirstLook {
                 .collect();
         }
         let is_at_rest = matches!(progress, Progress::Outside | Progress::Polling | Progress::Finished);
+        let is_recorded = recorded.is_ok();
+        let ledger = recorded
+            .map(|recorded| recorded.ledger())
+            .or_else(|why| library.and_then(|library| library.ledger(&calls)).ok_or(why));
         let crash = crash_in_handler(now).filter(|crash| self.crash.as_ref() == Some(crash));
         Observation {
             calls,
@@ -192,9 +211,9 @@ impl FirstLook {
             has_free_task,
             held_locks: now.symbols.target.kernel().map(KernelView::held_locks).unwrap_or_default(),
             is_still: is_at_rest
-                && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && recorded.is_ok())),
+                && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && is_recorded)),
             may_proceed,
-            ledger: recorded.map(|recorded| recorded.ledger()),
+            ledger,
             callback_of: now.stacks.threads.iter().find_map(|thread| thread.stack.callback_of()),
             crash: crash.is_some().then_some(CrashDetail::HandlerHangs),
             ..Observation::new(crash.unwrap_or_else(|| thread.stack.place(state, None)).into(), progress)

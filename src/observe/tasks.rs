@@ -10,7 +10,7 @@ use super::observers;
 use super::os::blockage::{Blockage, EndedBy};
 use super::os::system_calls;
 use super::stacks::ThreadStack;
-use crate::model::{Evidence, Lock, MpiCall, Needs, Task, TaskName, Wait};
+use crate::model::{Lock, MpiCall, Needs, Task, TaskName, Wait};
 use crate::target::{KernelView, LiveTarget, Target, ThreadId, ThreadUsage, is_mpi_support};
 
 /// What the two looks of an observation add to a thread's sleeps, and one to spare.
@@ -48,15 +48,7 @@ fn hashed(value: impl Hash) -> u64 {
 impl Member {
     fn of_thread(moment: &Moment<'_>, thread: &ThreadStack) -> Self {
         let (target, stack) = (moment.symbols.target, &thread.stack);
-        let mpi_call = stack.mpi_call.as_ref().map(|(_, name)| {
-            Wait::Mpi(MpiCall {
-                name: name.clone(),
-                place: None,
-                transfers: Vec::new(),
-                evidence: Evidence::Stacks,
-                unknown: None,
-            })
-        });
+        let mpi_call = stack.mpi_call.as_ref().map(|(_, name)| Wait::Mpi(MpiCall::bare(name, None)));
         let blockage = mpi_call.is_none().then(|| observers::wait_of(moment.symbols, thread)).flatten();
         let addresses = stack.user_levels.iter().map(|&level| stack.frames[level].address).collect_vec();
         let wait = mpi_call.or(blockage.as_ref().map(|blockage| blockage.wait.clone()));

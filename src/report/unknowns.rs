@@ -10,6 +10,7 @@ pub(super) fn unknown_of_call(call: &MpiCall) -> Option<String> {
     let clause = match call.unknown.as_ref()? {
         Unknown::Launcher => "it is known only that it waits for the launcher, and for every rank to call it",
         Unknown::Requests => "it is unknown which requests it waits for",
+        Unknown::RequestPeer => "the peer of a request is unknown: MPI keeps it where pdbg cannot read it",
         Unknown::UnmodelledCall => "it is unknown whom it waits for: pdbg does not model that call",
         Unknown::Argument(which, why) => &format!("the {} is unknown: {}", parameter(*which), unreadable(why)),
         Unknown::SomeRequests => "some requests are unknown: calls that pdbg does not model have started them",

@@ -113,11 +113,14 @@ pub fn queues(operations: &[Pending]) -> Vec<Line> {
             }
         };
         let comm = operation.comm.as_deref().filter(|comm| *comm != crate::model::Communicator::WORLD);
-        Line::of(Role::Function, format!("{:<15}", operation.mpi_call.as_deref().unwrap_or("(sent)")))
-            .with(Role::Plain, format!("{peer:<18} "))
-            .with(Role::Warning, format!("{:<10}", if operation.matched == Some(false) { "unmatched" } else { "" }))
-            .with(Role::Location, location(operation.site.as_ref()))
-            .with(Role::Faint, comm.map(|comm| format!("  on {comm}")).unwrap_or_default())
+        Line::of(
+            Role::Function,
+            format!("{:<15}", operation.mpi_call.clone().unwrap_or_else(|| format!("({})", operation.kind.name()))),
+        )
+        .with(Role::Plain, format!("{peer:<18} "))
+        .with(Role::Warning, format!("{:<10}", if operation.matched == Some(false) { "unmatched" } else { "" }))
+        .with(Role::Location, location(operation.site.as_ref()))
+        .with(Role::Faint, comm.map(|comm| format!("  on {comm}")).unwrap_or_default())
     };
     let ordered = operations.iter().sorted_by_key(|operation| operation.matched != Some(false));
     // A rank may have the same operation several times, and each is a row.

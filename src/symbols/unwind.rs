@@ -36,7 +36,7 @@ pub enum End {
 pub struct MachineFrame {
     pub pc: Pc,
     pub stack_pointer: u64,
-    registers: Registers,
+    pub registers: Registers,
     /// Where on the stack `pc` lies.
     pub return_slot: Option<u64>,
 }

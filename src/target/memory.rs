@@ -24,6 +24,10 @@ pub trait Memory {
         (self.read(address, &mut bytes) == bytes.len()).then(|| u64::from_ne_bytes(bytes))
     }
 
+    fn words(&self, address: u64, count: usize) -> Option<Vec<u64>> {
+        Some(self.copy(address, 8 * count)?.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
+    }
+
     fn half_word(&self, address: u64) -> Option<u32> {
         let mut bytes = [0; 4];
         (self.read(address, &mut bytes) == bytes.len()).then(|| u32::from_ne_bytes(bytes))

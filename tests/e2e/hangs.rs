@@ -1,6 +1,7 @@
 //! `pdbg why` on the programs of tests/hangs, each of which states its verdict and suspects.
 //!
-//! Each program runs in one of eight ways, in turn. `ALL_HANGS=1` runs it in all of them, and
+//! Each program runs in one of eight ways, in turn. `ALL_HANGS=1` runs it in all of them, `WAYS=0123` in those without the
+//! recorder, and
 //! `HANG=name,...` only the programs with one of those in their name.
 
 use crate::support::*;
@@ -49,6 +50,7 @@ fn check_share(share: usize) {
     for part in only.split(',') {
         assert!(sources.iter().any(|source| source.contains(part)), "HANG={part} names no program of tests/hangs");
     }
+    let ways = &std::env::var("WAYS").ok();
     let mine = sources
         .iter()
         .enumerate()
@@ -56,7 +58,11 @@ fn check_share(share: usize) {
         .step_by(SHARES)
         .filter(|(_, source)| only.split(',').any(|part| source.contains(part)));
     let cases = mine.flat_map(|(index, source)| {
-        (0..8).filter(move |way| in_all_ways || index % 8 == *way).map(move |way| (source, way))
+        (0..8)
+            .filter(move |way| {
+                in_all_ways || ways.as_ref().map_or(index % 8 == *way, |ways| ways.contains(&way.to_string()))
+            })
+            .map(move |way| (source, way))
     });
     let complaints: String = cases.filter_map(|(source, way)| check(&site, source, way)).collect();
     assert!(complaints.is_empty(), "{complaints}");

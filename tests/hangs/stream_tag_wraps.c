@@ -13,15 +13,18 @@
 int main(int argc, char **argv) {
     int rank, size;
     long value, checksum = 0;
-    start(&argc, &argv, &rank, &size);
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0) {
         for (int seq = 0; seq < RECORDS; seq++) {
+            if (seq == 4096) announce(&rank, &size);
             value = 3L * seq;
             PUT(value, 1, seq & 0xfff);
         }
         GET(checksum, 1, ACK);
     } else {
         for (int seq = 0; seq < RECORDS; seq++) {
+            if (seq == 4096) announce(&rank, &size);
             GET(value, 0, seq);
             checksum += value;
         }

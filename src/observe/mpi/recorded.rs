@@ -172,7 +172,7 @@ impl<'a> Recorded<'a> {
             () => (transfers.len() > 1 && has_wildcard).then_some(Unknown::WildcardMessage),
         };
         transfers.extend(lacks_some.then(|| Transfer::unknown(name)));
-        MpiCall { name: name.to_owned(), place: place.cloned(), transfers, evidence: Evidence::Recorded, unknown }
+        MpiCall { transfers, evidence: Evidence::Recorded, unknown, ..MpiCall::bare(name, place.cloned()) }
     }
 
     /// The call `name` that `thread` is in, if the recorder knows what it waits for.

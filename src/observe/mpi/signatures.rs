@@ -62,6 +62,37 @@ pub fn makes_communicator(call: &str) -> bool {
     !is_other && STARTS.iter().any(|start| call.trim_start_matches("MPI_").starts_with(start))
 }
 
+/// Whether it gives a request that is neither a message nor a collective.
+pub fn starts_other_request(call: &str) -> bool {
+    ["MPI_File_i", "MPI_Grequest", "MPI_Rput", "MPI_Rget", "MPI_Raccumulate", "MPI_Psend", "MPI_Precv", "MPI_Comm_idup"]
+        .iter()
+        .any(|start| call.starts_with(start))
+}
+
+/// Of the calls without `parameters`: whether it is a collective on the communicator that its messages are on.
+pub fn is_other_collective(call: &str) -> bool {
+    let name = call.trim_start_matches("MPI_");
+    let is_local_to_file = name.starts_with("File_read") || name.starts_with("File_write");
+    (name.starts_with("File_") && (!is_local_to_file || name.contains("_all") || name.contains("_ordered")))
+        || [
+            "Win_create",
+            "Win_allocate",
+            "Win_fence",
+            "Win_free",
+            "Neighbor_",
+            "Graph_create",
+            "Dist_graph_create",
+            "Comm_dup",
+        ]
+        .iter()
+        .any(|start| name.starts_with(start))
+}
+
+/// Whether its ranks are no communicator, so that only its own messages tell whom it waits for.
+pub fn meets_by_messages(call: &str) -> bool {
+    call == "MPI_Intercomm_create" || call == "MPI_Comm_create_group"
+}
+
 /// Whether it can leave a message on its way when it returns.
 pub fn starts_message(call: &str) -> bool {
     ["MPI_Isend", "MPI_Issend", "MPI_Irsend", "MPI_Ibsend", "MPI_Bsend", "MPI_Irecv", "MPI_Start"]

@@ -1,13 +1,16 @@
-//! Without the recorder: the peer, tag and communicator of a blocking call, from its caller's frame.
+//! Without the recorder: the peer, tag and communicator of a blocking call, from its caller's frame, or else
+//! from the library's requests.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::arguments::{self, Argument};
 use super::family::Family;
+use super::library::{Comm, LibraryState};
 use super::signatures;
 use crate::model::{
-    Communicator, Evidence, Given, Members, MpiCall, Parameter, Transfer, TransferKind, Unknown, Unreadable,
+    Communicator, Evidence, Given, Members, MpiCall, Parameter, Payload, Transfer, TransferKind, Unknown, Unreadable,
 };
 use crate::observe::stacks::ThreadStack;
 use crate::symbols::{Symbols, is_fortran};
@@ -17,25 +20,65 @@ const BULK_COLLECTIVE: i64 = 1 << 22;
 const BULK_MESSAGE: i64 = 1 << 26;
 
 /// The call, and its number of elements if that alone may explain a long stay.
-pub fn read(symbols: &Symbols<'_>, thread: &ThreadStack, name: &str) -> (MpiCall, Option<u64>) {
-    let (transfers, evidence) = (vec![Transfer::unknown(name)], Evidence::Stacks);
-    let mut call =
-        MpiCall { name: name.to_owned(), place: thread.frame().cloned(), transfers, evidence, unknown: None };
-    let Some((parameters, caller)) = signatures::parameters(name).zip(thread.caller()) else {
+pub fn read(
+    symbols: &Symbols<'_>,
+    library: Option<(&LibraryState<'_>, bool)>,
+    thread: &ThreadStack,
+    name: &str,
+) -> (MpiCall, Option<u64>) {
+    let mut call = MpiCall::bare(name, thread.frame().cloned());
+    let collectives_comm = || library.and_then(|(library, is_alone)| library.comm_of_collective(thread, is_alone));
+    let mut bulk = None;
+    if let Some((parameters, caller)) = signatures::parameters(name).zip(thread.caller()) {
+        let family = Family::of(symbols);
+        bulk = arguments::with_arguments(name, &caller, symbols, &family, |argument| {
+            let is_fortran = caller.frame.file.as_deref().is_some_and(is_fortran);
+            let uses = |wanted: fn(&str) -> bool| symbols.program_calls(wanted);
+            let find_comm = |handle: Option<i64>| {
+                let is_collective = !parameters.contains("tag");
+                handle
+                    .and_then(|handle| library?.0.comm_of(handle, is_fortran))
+                    .or_else(|| is_collective.then(collectives_comm)?)
+            };
+            Reading {
+                parameters,
+                argument,
+                family: &family,
+                is_fortran,
+                find_comm: &find_comm,
+                call: RefCell::new(&mut call),
+            }
+            .fill(&uses)
+        });
+    } else if let Some(comm) = signatures::is_other_collective(name).then(collectives_comm).flatten() {
+        let (kind, site) = (TransferKind::Collective, call.place.clone().map(Arc::new));
+        call.transfers =
+            vec![Transfer { kind, site, comm: comm.known.clone(), peer: Given::Any, ..Transfer::unknown(name) }];
+        call.evidence = Evidence::Library;
+    } else {
         call.unknown = match name {
             MpiCall::FINALIZE => None,
             "MPI_Init" | "MPI_Init_thread" => Some(Unknown::Launcher),
             _ if name.starts_with("MPI_Wait") => Some(Unknown::Requests),
             _ => Some(Unknown::UnmodelledCall),
         };
-        return (call, None);
-    };
-    let family = Family::of(symbols);
-    let bulk = arguments::with_arguments(name, &caller, symbols, &family, |argument| {
-        let is_fortran = caller.frame.file.as_deref().is_some_and(is_fortran);
-        let uses = |wanted: fn(&str) -> bool| symbols.program_calls(wanted);
-        Reading { parameters, argument, family: &family, is_fortran, call: RefCell::new(&mut call) }.fill(&uses)
-    });
+    }
+    let is_collective = call.transfers.iter().any(|transfer| transfer.kind == TransferKind::Collective);
+    if call.unknown.is_some()
+        && !is_collective
+        && let Some((transfers, awaited)) =
+            library.and_then(|(library, is_alone)| library.awaited(thread, name, is_alone))
+    {
+        let known = |transfers: &[Transfer]| {
+            transfers.iter().filter(|transfer| transfer.peer != Given::Unknown).count().min(1)
+                + transfers.iter().filter(|transfer| transfer.comm.id.is_some()).count().min(1)
+        };
+        if known(&transfers) >= known(&call.transfers) {
+            let unknown =
+                transfers.iter().any(|transfer| transfer.peer == Given::Unknown).then_some(Unknown::RequestPeer);
+            call = MpiCall { transfers, awaited, evidence: Evidence::Library, unknown, ..call };
+        }
+    }
     (call, bulk)
 }
 
@@ -47,6 +90,8 @@ struct Reading<'a> {
     argument: &'a dyn Fn(usize, &str) -> Argument,
     family: &'a Family,
     is_fortran: bool,
+    /// In the library's memory, by the argument's value or without.
+    find_comm: &'a dyn Fn(Option<i64>) -> Option<Rc<Comm>>,
     call: RefCell<&'a mut MpiCall>,
 }
 
@@ -56,9 +101,14 @@ impl Reading<'_> {
         let (position, name) = self.parameters.split(' ').enumerate().find(|(_, name)| names.contains(name))?;
         let argument = (self.argument)(position, name);
         if argument.value.is_ok() {
-            self.call.borrow_mut().evidence = Evidence::Source;
+            self.note_evidence(Evidence::Source);
         }
         Some(argument)
+    }
+
+    fn note_evidence(&self, evidence: Evidence) {
+        let mut call = self.call.borrow_mut();
+        call.evidence = call.evidence.max(evidence);
     }
 
     fn note_unknown(&self, what: Parameter, why: Unreadable) {
@@ -70,22 +120,34 @@ impl Reading<'_> {
     }
 
     /// A program that can make no communicator has only `MPI_COMM_WORLD` to block in.
-    fn communicator(&self, uses: Uses<'_>) -> Communicator {
-        let Some(Argument { value, text }) = self.argument(&["comm"]) else { return Communicator::default() };
+    fn communicator(&self, uses: Uses<'_>) -> (Arc<Communicator>, Option<Rc<Comm>>) {
+        let world = || (Arc::new(Communicator::world()), Some(Rc::new(Comm::world())));
+        let Some(Argument { value, text }) = self.argument(&["comm"]) else { return (Arc::default(), None) };
         if value.as_ref().is_ok_and(|&handle| self.family.is_world(handle, self.is_fortran)) {
-            return Communicator::world();
+            return world();
         }
-        let members = match (uses(signatures::makes_communicator), uses(signatures::copies_communicator), &value) {
-            (false, false, Err(_)) => return Communicator::world(),
-            (false, true, _) => Members::World,
-            _ => Members::Unknown,
-        };
+        let (makes, copies, name) = (
+            uses(signatures::makes_communicator),
+            uses(signatures::copies_communicator),
+            text.map(|text| format!("`{text}`")),
+        );
+        if !makes && !copies && value.is_err() {
+            return world();
+        }
+        if let Some(comm) = (self.find_comm)(value.as_ref().ok().copied()) {
+            self.note_evidence(Evidence::Library);
+            let name = name.filter(|_| comm.known.id != Some(0)).or(comm.known.name.clone());
+            return (Arc::new(Communicator { name, ..Communicator::clone(&comm.known) }), Some(comm));
+        }
         self.note_unknown(Parameter::Communicator, value.err().unwrap_or(Unreadable::NotWorld));
-        Communicator { id: None, name: text.map(|text| format!("`{text}`")), members }
+        let is_copy = !makes && copies;
+        let members = if is_copy { Members::World } else { Members::Unknown };
+        (Arc::new(Communicator { id: None, name, members }), is_copy.then(|| Rc::new(Comm::world())))
     }
 
     fn fill(self, uses: Uses<'_>) -> Option<u64> {
-        let comm = Arc::new(self.communicator(uses));
+        let (comm, peers) = self.communicator(uses);
+        let count = self.argument(&["count"]).and_then(|count| count.value.ok());
         let (name, site) = (self.call.borrow().name.clone(), self.call.borrow().place.clone().map(Arc::new));
         let has = |parameter: &str| self.parameters.split(' ').any(|name| name == parameter);
         let transfer = |kind: TransferKind, what: Parameter, peer: &str, tags: &[&str]| {
@@ -93,7 +155,7 @@ impl Reading<'_> {
                 _ if !has(peer) => Given::Any,
                 Some(peer) if peer == self.family.proc_null => return None,
                 Some(peer) if peer == self.family.any_source && kind.receives() => Given::Any,
-                Some(peer) if comm.members == Members::World => peer.try_into().map_or(Given::Unknown, Given::Is),
+                Some(peer) if let Some(peers) = &peers => peers.peer(peer),
                 _ => Given::Unknown,
             };
             let tag = match self.number(Parameter::Tag, tags) {
@@ -108,7 +170,9 @@ impl Reading<'_> {
                 peer,
                 tag,
                 number: None,
-                payload: None,
+                payload: count
+                    .filter(|_| has("op"))
+                    .map(|count| Arc::new(Payload { count, datatype: None, is_reduction: true, operation: None })),
             })
         };
         let is_collective = !has("dest") && !has("source");
@@ -119,7 +183,7 @@ impl Reading<'_> {
             is_collective.then(|| transfer(TransferKind::Collective, Parameter::Root, "root", &[])),
         ];
         self.call.borrow_mut().transfers = transfers.into_iter().flatten().flatten().collect();
-        let count = self.argument(&["count"])?.value.ok()?;
+        let count = count?;
         let is_bulk = if is_collective {
             count >= BULK_COLLECTIVE
         } else {

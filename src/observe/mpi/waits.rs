@@ -1,5 +1,6 @@
 //! The MPI call that a thread stays in, from the best evidence that there is.
 
+use super::library::LibraryState;
 use super::polling::PollingLoops;
 use super::recorded::Recorded;
 use super::{signatures, unrecorded};
@@ -8,15 +9,17 @@ use crate::observe::stacks::ThreadStack;
 use crate::symbols::Symbols;
 
 /// The call `name`, and its number of elements if that alone may explain a long stay.
+/// With the library comes whether this is the only thread inside it.
 pub fn blocking_call(
     symbols: &Symbols<'_>,
     recorded: Option<&Recorded<'_>>,
+    library: Option<(&LibraryState<'_>, bool)>,
     thread: &ThreadStack,
     name: &str,
 ) -> (MpiCall, Option<u64>) {
     match recorded.and_then(|recorded| recorded.waiting(thread.id, name, thread.frame())) {
         Some(call) => (call, None),
-        None => unrecorded::read(symbols, thread, name),
+        None => unrecorded::read(symbols, library, thread, name),
     }
 }
 
