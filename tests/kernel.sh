@@ -43,5 +43,10 @@ expect "cgroup: the kernel has killed" "*oom_kill [1-9]*" "$(</sys/fs/cgroup/job
 touch stop && wait
 expect "cgroup: the job is unharmed" "*checksum 2001*" "$(<job.out)"
 
+echo 600M >/sys/fs/cgroup/job/memory.max
+expect "cgroup: a rank that is killed for memory is named" \
+  "*Crash. Rank 1 got SIGKILL*grow.c:1[234]*killed rank 1 for memory*limit of 600 MB*" \
+  "$(limited ./pdbg run --unattended mpirun.mpich -n 2 ./grow)"
+
 echo "$failures failures"
 busybox poweroff -f

@@ -9,6 +9,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::gdb::GdbChoice;
 use super::memory::MemoryCheck;
+use super::memory_kills::MemoryKills;
 use super::outbox::StateOutbox;
 use super::protect::GdbLibraries;
 use super::symbol_thread::SymbolThread;
@@ -22,6 +23,7 @@ pub struct Context {
     pub gdb: GdbChoice,
     pub gdb_libraries: GdbLibraries,
     pub memory: MemoryCheck,
+    pub memory_kills: MemoryKills,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
     pub gdb_starts: Semaphore,
     /// Most ranks of a node need the same files as the first.
@@ -38,6 +40,7 @@ impl Context {
             gdb: GdbChoice::new(&settings),
             gdb_libraries: GdbLibraries::new()?,
             memory: MemoryCheck::new(settings.checks_memory),
+            memory_kills: MemoryKills::default(),
             settings,
             outbox,
             gdb_starts: Semaphore::new(cores.max(2) + 1),

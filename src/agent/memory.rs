@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use nix::unistd::Pid;
@@ -116,11 +116,10 @@ fn granted_bytes(grant: Option<MemoryGrant>, rank: Pid) -> Option<u64> {
     }
 }
 
-/// The agent's own groups, which its gdbs will share.
-fn control_groups() -> Vec<Limit> {
-    let groups = Process::myself().and_then(|process| process.cgroups()).map(|groups| groups.0).unwrap_or_default();
-    let mut limits = Vec::new();
-    for group in groups {
+/// The folders of a process's groups from the innermost outwards, each with the names of its version.
+fn group_folders(process: &Process) -> Vec<(PathBuf, [&'static str; 3])> {
+    let mut folders = Vec::new();
+    for group in process.cgroups().map(|groups| groups.0).unwrap_or_default() {
         let (root, names) = match &group.controllers[..] {
             [] => ("/sys/fs/cgroup", ["memory.max", "memory.current", ""]),
             some if some.iter().any(|name| name == "memory") => {
@@ -128,10 +127,36 @@ fn control_groups() -> Vec<Limit> {
             }
             _ => continue,
         };
-        let folders = Path::new(group.pathname.trim_start_matches('/')).ancestors();
-        limits.extend(folders.filter_map(|folder| control_group(&Path::new(root).join(folder), names)));
+        let inner = Path::new(group.pathname.trim_start_matches('/')).ancestors();
+        folders.extend(inner.map(|folder| (Path::new(root).join(folder), names)));
     }
-    limits
+    folders
+}
+
+fn limits_of(process: &Process) -> Vec<Limit> {
+    group_folders(process).into_iter().filter_map(|(folder, names)| control_group(&folder, names)).collect()
+}
+
+/// The agent's own groups, which its gdbs will share.
+fn control_groups() -> Vec<Limit> {
+    Process::myself().map(|process| limits_of(&process)).unwrap_or_default()
+}
+
+/// Of its control groups, unless the node has less.
+pub fn lowest_limit(process: &Process) -> Option<u64> {
+    limits_of(process)
+        .into_iter()
+        .map(|limit| limit.bytes)
+        .min()
+        .filter(|&bytes| machine().is_none_or(|node| bytes < node.bytes))
+}
+
+/// The files that may count the kills for memory in its groups, innermost first.
+pub fn kill_counters(process: &Process) -> Vec<PathBuf> {
+    group_folders(process)
+        .into_iter()
+        .flat_map(|(folder, _)| ["memory.events", "memory.oom_control"].map(|name| folder.join(name)))
+        .collect()
 }
 
 fn control_group(folder: &Path, [limit, usage, prefix]: [&str; 3]) -> Option<Limit> {

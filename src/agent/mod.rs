@@ -6,6 +6,7 @@ mod discover;
 mod gdb;
 mod health;
 mod memory;
+mod memory_kills;
 mod node;
 mod outbox;
 mod preload;

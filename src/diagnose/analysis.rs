@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::job::{Job, is_finished};
 use super::waits::Waits;
-use super::{findings, fold, next_step, verdict};
+use super::{behind, findings, fold, next_step, verdict};
 use crate::model::{Analysis, End, Evidence, Finding, Observation, Progress, RankSet, Task, Verdict};
 
 /// `first_crash` holds the ranks that are known to have crashed before any other.
@@ -81,6 +81,7 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
         }),
         next_step: (verdict == Verdict::Stalled && findings.is_empty())
             .then(|| next_step::of_stalled(job, !doubtful_calls.is_empty())),
+        behind: (verdict == Verdict::Stalled && suspects.is_empty()).then(|| behind::of(job)).flatten(),
         doubtful_calls,
         findings,
         suspects,

@@ -4,6 +4,7 @@
 //! the evidence can these ranks move again.
 
 mod analysis;
+mod behind;
 mod collective;
 mod findings;
 mod fold;

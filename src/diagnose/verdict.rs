@@ -3,7 +3,7 @@
 use super::job::Job;
 use super::suspects;
 use super::waits::Waits;
-use crate::model::{MayProceed, Progress, RankSet, State, Verdict};
+use crate::model::{CrashDetail, MayProceed, Progress, RankSet, State, Verdict};
 
 pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdict, RankSet) {
     let in_state = |state: State| job.ranks_where(|observation| observation.place.state == state);
@@ -11,6 +11,10 @@ pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdic
     let (lost, crashed) = (in_state(State::Lost), in_state(State::Crashed));
     if !lost.is_empty() {
         return (Verdict::Lost, lost);
+    }
+    let out_of_memory = job.ranks_where(|observation| matches!(observation.crash, Some(CrashDetail::OutOfMemory(_))));
+    if !out_of_memory.is_empty() {
+        return (Verdict::Crash, out_of_memory);
     }
     let failed = job.ranks_where(|observation| observation.place.has_failed());
     let killed = job.ranks_where(|observation| observation.place.is_killed());

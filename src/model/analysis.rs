@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Disagreement, Evidence, Frame, MpiCall, Observation, PastCollective, Payload, Rank, RankSet, Verdict, WaitFor,
+    Disagreement, Evidence, Frame, LoopPass, MpiCall, Observation, OutOfMemory, PastCollective, Payload, Rank, RankSet,
+    Verdict, WaitFor,
 };
 
 pub struct Analysis<'a> {
@@ -26,6 +27,7 @@ pub struct Analysis<'a> {
     /// Ranks that matter to the verdict poll, and nothing tells for what.
     pub has_unrecorded_polls: bool,
     pub next_step: Option<NextStep>,
+    pub behind: Option<Behind<'a>>,
 }
 
 /// Ranks that do the same, and that no row of MPI's waits describes.
@@ -36,9 +38,22 @@ pub struct End<'a> {
     pub holders: RankSet,
 }
 
+/// The ranks that have come least far.
+pub struct Behind<'a> {
+    pub ranks: RankSet,
+    pub place: Option<&'a Frame>,
+    /// Their own and the furthest rank's, of the outermost loop in which they differ.
+    pub passes: Option<(&'a LoopPass, &'a LoopPass)>,
+}
+
 /// One fault that pdbg can show.
 #[derive(Debug)]
 pub enum Finding {
+    OutOfMemory {
+        ranks: RankSet,
+        sizes: OutOfMemory,
+        site: Option<Arc<Frame>>,
+    },
     /// A message that was likely meant for a receive that waits, and does not fit it.
     StrayMessage {
         sender: Rank,
@@ -81,7 +96,7 @@ impl Finding {
             Self::CollectiveArguments { what, ranks, site, others, .. } => (*what != Disagreement::Operation
                 && ranks.len() < others.len())
             .then(|| (ranks.clone(), site.as_deref())),
-            Self::CollectiveOrder { .. } => None,
+            Self::CollectiveOrder { .. } | Self::OutOfMemory { .. } => None,
         }
     }
 }

@@ -31,7 +31,7 @@ mod view;
 mod wait;
 mod words;
 
-pub use analysis::{Analysis, End, Finding, NextStep};
+pub use analysis::{Analysis, Behind, End, Finding, NextStep};
 pub use arrays::{Grid, Holders, Index, Number, Plane, Statistics, Summary, truth};
 pub use by_rank::{ByRank, fold_in};
 pub use check::{Check, Health};
@@ -40,9 +40,9 @@ pub use diagnosis::{Diagnosis, OutsideWait, Pending, ToldFinding, Verdict, WaitF
 pub use event::{Event, JobSummary, Output, Stream};
 pub use group::{Group, groups};
 pub use line_anchor::LineAnchor;
-pub use observation::{CrashDetail, MayProceed, Observation, Progress};
+pub use observation::{CrashDetail, LoopPass, MayProceed, Milestone, Observation, Progress};
 pub use payload::{Datatype, Disagreement, Payload};
-pub use place::{Activity, Cause, Frame, RankPlace, RankStatus, Stack, State, through};
+pub use place::{Activity, Cause, Frame, OutOfMemory, RankPlace, RankStatus, Stack, State, through};
 pub use program::{MemoryGrant, Names, ProcessRow, Program, SlurmStep, SourceMap};
 pub use rank_set::{Rank, RankSet};
 pub use regrouping::{Regrouping, regroupings};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, FileLock, Frame, Ledger, MpiCall, NotRecorded, RankPlace, Task};
+use super::{Evidence, FileLock, Frame, Ledger, MpiCall, NotRecorded, OutOfMemory, RankPlace, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Observation {
@@ -19,6 +19,8 @@ pub struct Observation {
     pub held_locks: Vec<FileLock>,
     /// Nothing in it has computed or moved data.
     pub is_still: bool,
+    /// Of a rank that does not move: how far it has come, from its outermost frame inwards.
+    pub milestones: Vec<Milestone>,
     pub may_proceed: Option<MayProceed>,
     /// The MPI call that has called the user's code back, as a reduction does.
     pub callback_of: Option<String>,
@@ -30,7 +32,7 @@ pub struct Observation {
 
 impl Observation {
     pub fn new(place: Arc<RankPlace>, progress: Progress) -> Self {
-        let (calls, tasks, has_free_task, held_locks, is_still, may_proceed, callback_of, crash, failure) =
+        let (calls, tasks, has_free_task, held_locks, is_still, milestones, may_proceed, callback_of, crash, failure) =
             Default::default();
         Self {
             place,
@@ -40,6 +42,7 @@ impl Observation {
             has_free_task,
             held_locks,
             is_still,
+            milestones,
             may_proceed,
             callback_of,
             ledger: Err(NotRecorded::Unseen),
@@ -75,6 +78,31 @@ pub enum Progress {
     Unseen,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Milestone {
+    /// With the line of its head.
+    Loop {
+        line: u32,
+        pass: Option<LoopPass>,
+    },
+    Line(u32),
+}
+
+impl Milestone {
+    pub fn line(&self) -> u32 {
+        let (Self::Loop { line, .. } | Self::Line(line)) = self;
+        *line
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LoopPass {
+    pub counter: String,
+    pub value: i64,
+    /// It rises from pass to pass.
+    pub order: i64,
+}
+
 /// Why a stuck rank may get on without any other's help.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MayProceed {
@@ -95,6 +123,7 @@ pub enum CrashDetail {
     StackOverflow,
     Access(i64),
     Arithmetic,
+    OutOfMemory(OutOfMemory),
     /// The handler of the signal has not returned, nor ended the process.
     HandlerHangs,
     AbortCode(i64),

@@ -173,6 +173,15 @@ pub enum Activity {
     Continuing,
 }
 
+/// The kernel has killed the rank for memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct OutOfMemory {
+    /// Its resident size, up to a second before.
+    pub bytes: u64,
+    /// The lowest of its control groups'. `None` if only the node's memory limits it.
+    pub limit: Option<u64>,
+}
+
 /// What an agent reports of a rank.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RankStatus {
@@ -183,12 +192,21 @@ pub struct RankStatus {
     /// Running outside MPI, but last seen waiting for a lock, a pipe or a child.
     #[serde(default)]
     pub is_blocked: bool,
+    #[serde(default)]
+    pub out_of_memory: Option<OutOfMemory>,
     pub has_gdb: bool,
 }
 
 impl RankStatus {
     pub fn new(place: RankPlace, activity: Activity) -> Self {
-        Self { place: Arc::new(place), activity, polling: false, is_blocked: false, has_gdb: false }
+        Self {
+            place: Arc::new(place),
+            activity,
+            polling: false,
+            is_blocked: false,
+            out_of_memory: None,
+            has_gdb: false,
+        }
     }
 
     pub fn state(&self) -> State {

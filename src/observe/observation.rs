@@ -3,6 +3,7 @@
 //! Two looks that both find `MPI_Allreduce` prove nothing. A thread is stuck only if the recorder
 //! gives its call the same serial number, or if a watch on the call's return saw none.
 
+use super::milestones;
 use super::moment::Moment;
 use super::mpi::{self, CallCounts, LibraryState, Recorded, Recorder};
 use super::os::signal_handlers;
@@ -204,14 +205,20 @@ impl FirstLook {
         let ledger = recorded
             .map(|recorded| recorded.ledger())
             .or_else(|why| library.and_then(|library| library.ledger(&calls)).ok_or(why));
+        let is_still = is_at_rest
+            && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && is_recorded));
         let crash = crash_in_handler(now).filter(|crash| self.crash.as_ref() == Some(crash));
         Observation {
             calls,
             tasks: chain,
             has_free_task,
             held_locks: now.symbols.target.kernel().map(KernelView::held_locks).unwrap_or_default(),
-            is_still: is_at_rest
-                && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && is_recorded)),
+            is_still,
+            milestones: if is_still || progress == Progress::Stuck {
+                milestones::of(now.symbols, thread)
+            } else {
+                Vec::new()
+            },
             may_proceed,
             ledger,
             callback_of: now.stacks.threads.iter().find_map(|thread| thread.stack.callback_of()),

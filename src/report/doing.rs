@@ -17,6 +17,7 @@ fn crash(detail: &CrashDetail) -> String {
         CrashDetail::Access(address) => format!("an access to address {address:#x}"),
         CrashDetail::Arithmetic => "a division by zero, or a floating-point trap".to_owned(),
         CrashDetail::HandlerHangs => "the handler of that signal has not returned, nor ended the process".to_owned(),
+        CrashDetail::OutOfMemory(_) => "out of memory".to_owned(),
         CrashDetail::AbortCode(code) => format!("error code {code}"),
         CrashDetail::MpiError(Ok(name)) => name.clone(),
         CrashDetail::MpiError(Err(class)) => format!("error class {class}"),

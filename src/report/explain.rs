@@ -7,8 +7,8 @@ use super::findings::finding;
 use super::tasks;
 use super::unknowns::{RECORD, next_step, unknown_of_call};
 use crate::model::{
-    Analysis, ByRank, Communicator, Diagnosis, End, Frame, OutsideWait, RankSet, State, TransferKind, Verdict, WaitFor,
-    through,
+    Analysis, Behind, ByRank, Communicator, Diagnosis, End, Frame, OutsideWait, RankSet, State, TransferKind, Verdict,
+    WaitFor, through,
 };
 
 /// How many sentences of one kind are told. The reply's `waits` have them all.
@@ -37,6 +37,7 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
     lines.extend(tasks::children_stacks(analysis.ends.iter().flat_map(|end| &end.observation.tasks)).take(TOLD));
     let findings = analysis.findings.iter().map(finding).unique().collect_vec();
     lines.extend(findings.iter().map(|finding| finding.text.clone()));
+    lines.extend(analysis.behind.as_ref().map(hint));
     lines.extend(capped(analysis.doubtful_calls.iter().copied().filter_map(unknown_of_call).unique().collect()));
     lines.extend(analysis.next_step.as_ref().map(next_step));
     if analysis.has_unrecorded_polls {
@@ -57,10 +58,17 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         findings,
         waits: analysis.waits,
         outside_waits: outside_waits(&analysis.ends),
-        behind: RankSet::default(),
+        behind: analysis.behind.map(|behind| behind.ranks).unwrap_or_default(),
         ends,
         variables: Vec::new(),
     }
+}
+
+fn hint(Behind { ranks, place, passes }: &Behind<'_>) -> String {
+    let how = passes.map_or("by place in the program".to_owned(), |(own, furthest)| {
+        format!("with {} at {} where others have {}", own.counter, own.value, furthest.value)
+    });
+    format!("A hint, not a proof: {} {} furthest behind{}, {how}.", ranks.named(), ranks.conjugate("is"), at(*place))
 }
 
 fn outside_waits(ends: &[End<'_>]) -> Vec<OutsideWait> {

@@ -1,13 +1,27 @@
 //! Each kind of finding as a sentence, with the name and the place that JSON gives it.
 
 use super::doing::at;
-use crate::model::{Disagreement, Finding, PastCollective, Payload, RankSet, ToldFinding, count};
+use crate::model::{Disagreement, Finding, OutOfMemory, PastCollective, Payload, RankSet, ToldFinding, count};
 
 pub fn finding(finding: &Finding) -> ToldFinding {
     let (kind, ranks, site, text) = match finding {
+        Finding::OutOfMemory { ranks, sizes: OutOfMemory { bytes, limit }, site } => {
+            let limit = limit.map_or("the node's memory was full".to_owned(), |limit| {
+                format!("its control group has a limit of {} MB", limit >> 20)
+            });
+            let text = format!(
+                "The kernel has killed {} for memory: it had grown to {} MB or more, and {limit}.",
+                ranks.named(),
+                bytes >> 20
+            );
+            ("out-of-memory", ranks.clone(), site, text)
+        }
         Finding::StrayMessage { sender, receiver, send_site, receive_site, tags, odd_end } => {
+            let receive = at(receive_site.as_deref());
             let difference = tags
-                .map_or("on another communicator".to_owned(), |(sent, asked)| format!("with tag {sent}, not {asked}"));
+                .map_or(format!("on another communicator than its receive{receive}"), |(sent, asked)| {
+                    format!("with tag {sent}, not {asked} as its receive{receive} wants")
+                });
             let usual = tags.zip(*odd_end).map(|((sent, asked), odd)| {
                 format!(
                     " Other ranks use tag {}, so rank {odd} is likely the one that is wrong.",
@@ -15,12 +29,10 @@ pub fn finding(finding: &Finding) -> ToldFinding {
                 )
             });
             let text = format!(
-                "Rank {sender} sends rank {receiver} a message{}, but {difference} as its receive{} wants.{}",
+                "Rank {sender} sends rank {receiver} a message{}, but {difference}.{}",
                 at(send_site.as_deref()),
-                at(receive_site.as_deref()),
                 usual.unwrap_or_default()
             );
-            let text = if tags.is_some() { text } else { text.replace(" as its receive", " than its receive") };
             let site = if *odd_end == Some(*sender) { send_site } else { receive_site };
             let ranks = odd_end.map_or_else(|| [*sender, *receiver].into_iter().collect(), RankSet::one);
             (if tags.is_some() { "tag-mismatch" } else { "message-unreceived" }, ranks, site, text)

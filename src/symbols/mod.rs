@@ -11,6 +11,7 @@ mod file_image;
 mod fortran_modules;
 mod location;
 mod lookup;
+mod loops;
 mod macros;
 mod names;
 mod naming;

@@ -65,6 +65,10 @@ fn a_hang_in_hdf5_names_its_calls() {
     let id = site.job("-N1 -n4", "srun pdbg exec ./app", 4);
     eventually(|| {
         let why = site.run(&format!("pdbg why {id}")).stdout;
-        (why.contains("H5Fclose → MPI_") && why.contains("H5Fflush → MPI_")).then_some(()).ok_or(why)
+        (why.contains("Deadlock. Rank 3 waits in H5Fclose (h5.c:")
+            && why.contains("which is collective")
+            && why.contains("H5Fflush"))
+        .then_some(())
+        .ok_or(why)
     });
 }

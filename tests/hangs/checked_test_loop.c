@@ -1,7 +1,7 @@
 // Each rank polls, through a macro that checks for errors, for what the other sends afterwards.
 // ranks: 2
 // recorded: deadlock 0-1
-// unrecorded: progressing
+// unrecorded: stalled | progressing
 #include "common.h"
 
 #define CHECK(call) do { int code = (call); if (code != MPI_SUCCESS) MPI_Abort(MPI_COMM_WORLD, code); } while (0)

@@ -2,7 +2,7 @@
 // the other order.
 // ranks: 3
 // recorded: deadlock 1
-// unrecorded: deadlock 1 | stalled
+// unrecorded: deadlock 1
 #include "common.h"
 
 int main(int argc, char **argv) {

@@ -1,7 +1,7 @@
 // Both ranks poll for a message that neither has sent, and count their polls.
 // ranks: 2
 // recorded: deadlock 0-1
-// unrecorded: progressing | straggler 0-1
+// unrecorded: stalled | progressing | straggler 0-1
 #include "common.h"
 
 int main(int argc, char **argv) {

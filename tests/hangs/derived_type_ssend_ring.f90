@@ -2,7 +2,7 @@
 ! derived type.
 ! ranks: 3
 ! recorded: deadlock 0-2
-! unrecorded: deadlock 0-2 | stalled
+! unrecorded: deadlock 0-2
 program derived_type_ssend_ring
   use mpi_f08
   implicit none

@@ -2,7 +2,7 @@
 // enumerators.
 // ranks: 2
 // recorded: deadlock 0-1
-// unrecorded: deadlock 0-1 | stalled
+// unrecorded: deadlock 0-1
 #include "common.h"
 
 namespace protocol {

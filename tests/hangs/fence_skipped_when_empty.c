@@ -2,7 +2,7 @@
 // an MPI_Allreduce, while the others wait for it in the fence.
 // ranks: 4
 // recorded: deadlock 2
-// unrecorded: deadlock 2 | stalled
+// unrecorded: deadlock 2
 #include "common.h"
 
 static void deposit(MPI_Win win, const long *charge, int n, int target) {

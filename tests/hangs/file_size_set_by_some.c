@@ -1,7 +1,7 @@
 // Rank 2 closes a file that the others resize.
 // ranks: 3
 // recorded: deadlock 2
-// unrecorded: stalled | deadlock 2
+// unrecorded: deadlock 2
 // when recorded, says: MPI_File_set_size
 #include "common.h"
 

@@ -1,7 +1,7 @@
 ! Rank 1 has nothing to write, and leaves out the collective write. A file that does not exist was tried first.
 ! ranks: 3
 ! recorded: deadlock 1
-! unrecorded: stalled
+! unrecorded: deadlock 1
 program file_write_skipped
   use mpi_f08
   implicit none

@@ -2,7 +2,7 @@
 ! joins.
 ! ranks: 3
 ! recorded: deadlock 2
-! unrecorded: stalled
+! unrecorded: deadlock 2
 program ibarrier_never_joined
   use mpi_f08
   implicit none

@@ -2,7 +2,7 @@
 // leaders, 0 and 3, receive first from remote rank 0. The rest wait in their own side's broadcast.
 // ranks: 5
 // recorded: deadlock 0,3
-// unrecorded: deadlock 0,3 | stalled
+// unrecorded: deadlock 0,3
 #include "common.h"
 
 #define CHECK(call)                                            \

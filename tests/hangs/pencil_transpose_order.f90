@@ -2,7 +2,7 @@
 ! their column. All four are in MPI_Alltoall on the same line, on four different communicators.
 ! ranks: 4
 ! recorded: deadlock 0-3
-! unrecorded: stalled | deadlock 0-3
+! unrecorded: deadlock 0-3
 module pencils
   use mpi
   implicit none

@@ -1,7 +1,7 @@
 // In a ring, every rank waits for its persistent receive before it starts its persistent send.
 // ranks: 3
 // recorded: deadlock 0-2
-// unrecorded: stalled
+// unrecorded: deadlock 0-2
 #include "common.h"
 
 int main(int argc, char **argv) {

@@ -2,7 +2,7 @@
 // a vector that is a class member.
 // ranks: 3
 // recorded: deadlock 0-2
-// unrecorded: deadlock 0-2 | stalled
+// unrecorded: deadlock 0-2
 #include "common.h"
 #include <vector>
 

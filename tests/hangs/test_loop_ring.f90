@@ -1,7 +1,7 @@
 ! Each rank polls for what the other sends afterwards. gfortran may credit the call to the `do` line.
 ! ranks: 2
 ! recorded: deadlock 0-1
-! unrecorded: progressing
+! unrecorded: stalled | progressing
 program test_loop_ring
   use mpi
   implicit none

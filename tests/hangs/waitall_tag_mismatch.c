@@ -1,7 +1,7 @@
 // Both ranks send with tag 1 and wait for a message with tag 2.
 // ranks: 2
 // recorded: deadlock 0-1
-// unrecorded: stalled
+// unrecorded: deadlock 0-1
 // when recorded, says: but with tag 1, not 2
 #include "common.h"
 

@@ -1,7 +1,7 @@
 // Rank 0 waits for a result from either worker, and both workers wait for a task from rank 0.
 // ranks: 3
 // recorded: deadlock 0
-// unrecorded: stalled
+// unrecorded: deadlock 0
 #include "common.h"
 #include <vector>
 

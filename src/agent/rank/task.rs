@@ -79,6 +79,11 @@ impl RankHandle {
     }
 }
 
+fn with_memory_kill(context: &Context, rank: Rank, status: RankStatus) -> RankStatus {
+    let is_killed = matches!(&status.place.cause, Some(Cause::Signal(signal)) if signal == Signal::SIGKILL.as_str());
+    RankStatus { out_of_memory: is_killed.then(|| context.memory_kills.of(rank)).flatten(), ..status }
+}
+
 struct RankTask {
     context: Rc<Context>,
     rank: Rank,
@@ -146,7 +151,7 @@ impl RankTask {
 
     fn post_end(&self, state: State, cause: Cause) {
         if let Some(last) = self.context.outbox.status(self.rank) {
-            self.context.outbox.post(self.rank, last.ended(state, cause));
+            self.context.outbox.post(self.rank, with_memory_kill(&self.context, self.rank, last.ended(state, cause)));
         }
     }
 
@@ -171,7 +176,10 @@ impl RankTask {
             }
         }
         // Nobody tells the agent how a rank has ended that it was not tracing.
-        self.post_end(State::Exited, Cause::Other("it is gone".to_owned()));
+        match context.memory_kills.of(self.rank) {
+            Some(_) => self.post_end(State::Crashed, Cause::Signal(Signal::SIGKILL.to_string())),
+            None => self.post_end(State::Exited, Cause::Other("it is gone".to_owned())),
+        }
     }
 
     /// Breaks when the rank has ended. Else it needs a gdb for this order.
@@ -235,7 +243,7 @@ impl RankTask {
                 gdb_rank.drive().await?;
             }
             // The status goes first: the session reads it as soon as it has the answer.
-            outbox.post(self.rank, gdb_rank.status());
+            outbox.post(self.rank, with_memory_kill(&self.context, self.rank, gdb_rank.status()));
             if let Some((answer, outcome)) = owed {
                 let _ = answer.send(outcome);
             }

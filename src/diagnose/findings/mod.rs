@@ -2,6 +2,7 @@
 
 mod collective_arguments;
 mod collective_order;
+mod out_of_memory;
 mod stray_message;
 
 use super::job::Job;
@@ -11,7 +12,8 @@ use crate::model::{Finding, Verdict};
 type Finder = fn(&Job<'_>, &Waits<'_>, Verdict) -> Vec<Finding>;
 
 /// In the order in which their findings are told.
-const FINDERS: &[Finder] = &[stray_message::find, collective_arguments::find, collective_order::find];
+const FINDERS: &[Finder] =
+    &[out_of_memory::find, stray_message::find, collective_arguments::find, collective_order::find];
 
 pub fn all(job: &Job<'_>, waits: &Waits<'_>, verdict: Verdict) -> Vec<Finding> {
     FINDERS.iter().flat_map(|find| find(job, waits, verdict)).collect()

@@ -62,13 +62,6 @@ pub fn makes_communicator(call: &str) -> bool {
     !is_other && STARTS.iter().any(|start| call.trim_start_matches("MPI_").starts_with(start))
 }
 
-/// Whether it gives a request that is neither a message nor a collective.
-pub fn starts_other_request(call: &str) -> bool {
-    ["MPI_File_i", "MPI_Grequest", "MPI_Rput", "MPI_Rget", "MPI_Raccumulate", "MPI_Psend", "MPI_Precv", "MPI_Comm_idup"]
-        .iter()
-        .any(|start| call.starts_with(start))
-}
-
 /// Of the calls without `parameters`: whether it is a collective on the communicator that its messages are on.
 pub fn is_other_collective(call: &str) -> bool {
     let name = call.trim_start_matches("MPI_");

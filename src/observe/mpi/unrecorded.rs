@@ -52,8 +52,13 @@ pub fn read(
         });
     } else if let Some(comm) = signatures::is_other_collective(name).then(collectives_comm).flatten() {
         let (kind, site) = (TransferKind::Collective, call.place.clone().map(Arc::new));
-        call.transfers =
-            vec![Transfer { kind, site, comm: comm.known.clone(), peer: Given::Any, ..Transfer::unknown(name) }];
+        // A file or a window has a communicator of its own, of which its author has never heard.
+        let is_hidden = name.starts_with("MPI_File") || name.starts_with("MPI_Win");
+        let comm = Arc::new(Communicator {
+            name: comm.known.name.clone().filter(|_| !is_hidden),
+            ..Communicator::clone(&comm.known)
+        });
+        call.transfers = vec![Transfer { kind, site, comm, peer: Given::Any, ..Transfer::unknown(name) }];
         call.evidence = Evidence::Library;
     } else {
         call.unknown = match name {

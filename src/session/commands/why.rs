@@ -8,7 +8,8 @@ use tokio::time::Instant;
 use super::values;
 use crate::diagnose::{self, Job};
 use crate::model::{
-    ByRank, Cause, Diagnosis, NotRecorded, Observation, Pending, Progress, RankPlace, RankSet, State, Verdict,
+    ByRank, Cause, CrashDetail, Diagnosis, NotRecorded, Observation, Pending, Progress, RankPlace, RankSet, State,
+    Verdict,
 };
 use crate::report::{self, unknowns};
 use crate::session::asking::{ask_nodes, ask_ranks, ask_ranks_at};
@@ -44,7 +45,8 @@ async fn observe(session: &mut Session, ranks: &RankSet, window: Option<Duration
     let seen: RankSet = observations.iter().map(|(_, ranks)| ranks).sum();
     for (status, ranks) in session.ranks.statuses().iter() {
         let progress = if status.state() == State::Exited { Progress::Finished } else { Progress::Unseen };
-        observations.push((Observation::new(status.place.clone(), progress), ranks - &seen));
+        let crash = status.out_of_memory.map(CrashDetail::OutOfMemory);
+        observations.push((Observation { crash, ..Observation::new(status.place.clone(), progress) }, ranks - &seen));
     }
     observations.push((
         Observation::new(Arc::new(RankPlace::bare(State::Exited)), Progress::Finished),

@@ -99,14 +99,12 @@ impl<'a> LibraryState<'a> {
             .iter()
             .filter(|request| request.waiter.is_some_and(|waiter| holdings.stack.contains(&waiter)))
             .collect_vec();
-        let is_complete = || requests.has_all_kinds || !self.symbols.program_calls(signatures::starts_other_request);
         let has_role = |request: &&Request| match name {
             "MPI_Recv" | "MPI_Probe" | "MPI_Mprobe" => request.kind.receives(),
             "MPI_Send" | "MPI_Ssend" | "MPI_Rsend" => request.kind.sends(),
             _ => true,
         };
         let (found, awaited) = match name {
-            "MPI_Waitany" | "MPI_Waitsome" if !is_complete() => return None,
             _ if !marked.is_empty() => (marked, Awaited::Incomplete),
             "MPI_Waitall" | "MPI_Waitany" | "MPI_Waitsome" if requests.has_all_kinds => {
                 (self.with_purpose(Purpose::Program).collect(), Awaited::Some)

@@ -63,7 +63,7 @@ impl<'a> Comms<'a> {
         // A rule is its kind, a table, the size and an offset.
         let map = (8..bytes).step_by(8).find(|at| {
             matches!(halves(world + at), [1, 0, size, _] if size > own)
-                && halves(itself + at) == [if own == 0 { 1 } else { 3 }, 0, 1, own]
+                && matches!(halves(itself + at), [1 | 3, 0, 1, offset] if offset == own)
         });
         let group = || {
             (8..bytes).step_by(8).find(|at| {

@@ -220,8 +220,8 @@ impl Library for OpenMpi<'_> {
             let peer = entries.find(|&entry| objects.class_of(entry, PEER).is_some())?;
             // A header is its type and flags, the context, the source and the tag.
             let tag = |item: u64| {
-                let header =
-                    item + objects.class_of(item, "mca_pml_ob1_recv_frag_t")?.size_of("opal_free_list_item_t")?;
+                objects.class_of(item, "mca_pml_ob1_recv_frag_t")?;
+                let header = item + class.size_of("opal_free_list_item_t")?;
                 memory.half_word(header + 4).filter(|&own| own == source)?;
                 i32::try_from(memory.half_word(header + 8)?).ok()
             };
