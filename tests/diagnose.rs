@@ -1,4 +1,4 @@
-//! `diagnose` against a brute-force simulation of small random MPI programs.
+//! `diagnose` against a brute-force simulation of small random MPI programs, with file locks and threads among their steps.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -29,6 +29,13 @@ enum Step {
     Reduce,
     /// Takes as long as the test likes.
     Compute,
+    /// Of a file.
+    Lock(u64),
+    Unlock(u64),
+    /// The main thread joins another, which takes the lock on this file for a moment.
+    Delegate(u64),
+    /// The main thread waits for a mutex of a thread that waits for one of its own.
+    CrossMutexes,
 }
 
 impl Step {
@@ -41,6 +48,7 @@ impl Step {
             Step::Bcast => "MPI_Bcast",
             Step::Reduce => "MPI_Reduce",
             Step::Compute => "",
+            Step::Lock(_) | Step::Unlock(_) | Step::Delegate(_) | Step::CrossMutexes => "lock",
         }
     }
 
@@ -75,6 +83,14 @@ impl World {
         programs[rank].iter().take(self.steps[rank] + 1).filter(|step| step.is_collective()).collect()
     }
 
+    fn holds(&self, programs: &Programs, rank: usize, file: u64) -> bool {
+        let mut done = programs[rank].iter().take(self.steps[rank]);
+        matches!(
+            done.rfind(|step| matches!(step, Step::Lock(its) | Step::Unlock(its) if *its == file)),
+            Some(Step::Lock(_))
+        )
+    }
+
     fn can_return(&self, programs: &Programs, rank: usize, computes: bool) -> bool {
         let Some(step) = programs[rank].get(self.steps[rank]) else { return false };
         let number = self.collectives(programs, rank).len();
@@ -91,6 +107,11 @@ impl World {
             Step::Reduce if rank != 0 => true,
             Step::Barrier | Step::Reduce => (0..programs.len()).all(has_come),
             Step::Compute => computes,
+            Step::Lock(file) | Step::Delegate(file) => {
+                !(0..programs.len()).any(|other| self.holds(programs, other, *file))
+            }
+            Step::Unlock(_) => true,
+            Step::CrossMutexes => false,
         }
     }
 
@@ -188,8 +209,27 @@ impl World {
                 histories,
             });
         }
+        let lock = |id| FileLock { file: LockedFile { path: "file".into(), id }, bytes: None, is_exclusive: true };
+        let task = |number, wait, needs| Task {
+            name: TaskName::Thread(number),
+            place: None,
+            call: None,
+            wait: Some(wait),
+            needs,
+            is_sure: true,
+        };
+        let on_file =
+            |number, file| task(number, Wait::FileLock { lock: lock(file), other_holder: None }, Needs::FileHolder);
+        let on_thread = |number, kind, other| task(number, Wait::Lock(kind), Needs::OneOf(vec![other]));
+        observation.held_locks = (0..2).filter(|&file| self.holds(programs, rank, file)).map(lock).collect();
+        observation.tasks = match step {
+            Some(Step::Lock(file)) => vec![on_file(1, *file)],
+            Some(Step::Delegate(file)) => vec![on_thread(1, Lock::Join, 1), on_file(2, *file)],
+            Some(Step::CrossMutexes) => vec![on_thread(1, Lock::Mutex, 1), on_thread(2, Lock::Mutex, 0)],
+            _ => Vec::new(),
+        };
         match step {
-            Some(Step::Compute) => observation.progress = Progress::Outside,
+            Some(step) if matches!(step.call(), "" | "lock") => observation.progress = Progress::Outside,
             _ => {
                 observation.calls = vec![MpiCall {
                     name: name.into(),
@@ -207,7 +247,7 @@ impl World {
 
 /// Correct programs, made of matching calls, with some of their steps then dropped or swapped.
 fn programs() -> impl Strategy<Value = Programs> {
-    let event = (0..9_usize, any::<[u8; 2]>(), 0..2, any::<bool>(), prop::bool::weighted(0.2), any::<bool>());
+    let event = (0..12_usize, any::<[u8; 2]>(), 0..2, any::<bool>(), prop::bool::weighted(0.2), any::<bool>());
     (2..=4_usize, prop::collection::vec(event, 1..9), prop::collection::vec(any::<[u8; 3]>(), 0..3)).prop_map(
         |(size, events, faults)| {
             let mut programs: Programs = vec![Vec::new(); size];
@@ -219,6 +259,19 @@ fn programs() -> impl Strategy<Value = Programs> {
                         .iter_mut()
                         .for_each(|steps| steps.push([Step::Barrier, Step::Bcast, Step::Reduce][kind].clone())),
                     3 => programs[from].push(Step::Compute),
+                    9 => {
+                        // The lock is kept across the rank's last step.
+                        let last = programs[from].pop();
+                        programs[from].extend(
+                            [Some(Step::Lock(tag as u64)), last, Some(Step::Unlock(tag as u64))].into_iter().flatten(),
+                        );
+                    }
+                    10 => programs[from].push(if is_wild && joins {
+                        Step::CrossMutexes
+                    } else {
+                        Step::Delegate(tag as u64)
+                    }),
+                    11 => programs[from].extend([Step::Lock(tag as u64), Step::Compute, Step::Unlock(tag as u64)]),
                     _ => {
                         for (owner, sends, peer) in
                             [(from, true, Some(to as u32)), (to, false, Some(from as u32).filter(|_| !is_wild))]

@@ -31,7 +31,7 @@ pub fn of_deadlock(job: &Job<'_>, waits: &Waits<'_>) -> RankSet {
 /// The ranks on a cycle, without those that are in the same call as most others.
 fn odd_ones(job: &Job<'_>, deadlocked: &RankSet, on_cycle: &RankSet) -> RankSet {
     let likeness = |rank: Rank| {
-        let call = job.rank(rank).calls.iter().next()?;
+        let call = job.rank(rank).calls.first()?;
         let collective = call.transfers.first().filter(|transfer| transfer.kind == TransferKind::Collective);
         Some((&call.name, &call.place, collective.map(|transfer| (transfer.comm.id, transfer.peer))))
     };

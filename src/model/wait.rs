@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, Transfer, Unknown, shared_parts};
+use super::{Evidence, Frame, Transfer, Unknown, shared_parts};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Wait {
@@ -117,27 +117,6 @@ impl FileLock {
             (ours, theirs) => ours == theirs,
         };
         self.file.id == other.file.id && overlaps && (self.is_exclusive || other.is_exclusive)
-    }
-}
-
-/// From weakest to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Evidence {
-    Stacks,
-    Source,
-    /// The requests and communicators in the MPI library's own memory.
-    Library,
-    Recorded,
-}
-
-impl Evidence {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stacks => "stacks",
-            Self::Source => "source",
-            Self::Library => "library",
-            Self::Recorded => "recorded",
-        }
     }
 }
 

@@ -78,8 +78,7 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
         (.., Progress::Held, _) => format!("is stopped{whereabouts}"),
         (.., Progress::Returning, _) => "keeps returning from MPI calls".to_owned(),
         (.., Progress::Polling, _) => {
-            let call =
-                observation.calls.iter().next().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));
+            let call = observation.calls.first().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));
             format!("keeps polling{}", call.unwrap_or(whereabouts))
         }
         (.., Progress::Outside, _) => {

@@ -80,7 +80,9 @@ pub(super) fn next_step(step: &NextStep) -> String {
 pub fn not_recorded(why: &NotRecorded) -> String {
     match why {
         NotRecorded::Unseen => "pdbg cannot see it".to_owned(),
-        NotRecorded::NoRecorder => "it was started without the recorder".to_owned(),
+        NotRecorded::NoRecorder => {
+            "it was started without the recorder, and its MPI's own queues cannot be read".to_owned()
+        }
         NotRecorded::LinkedIn => "MPI is linked into the program".to_owned(),
         NotRecorded::NotLoaded => "the program does not load preloaded libraries".to_owned(),
         NotRecorded::OtherLayout => {

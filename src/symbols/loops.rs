@@ -1,7 +1,7 @@
 //! The loops around a line that count their passes in the same way in every rank.
 
 use super::source::SourceFile;
-use super::tokens::{Language, Token, bracketed, statements};
+use super::tokens::{Language, Token, bracketed};
 
 pub struct Loop<'a> {
     /// Of its head.
@@ -37,7 +37,7 @@ fn raised_in(body: &[Token], done: usize) -> Option<Counter<'_>> {
     (0..body.len()).find_map(|at| {
         let words: Vec<&str> = body[at..].iter().take(5).map(|token| &*token.text).collect();
         let name = match words[..] {
-            [_, "++", ..] | [_, "+=", "1", ..] => &body[at],
+            [_, "++", ..] | [_, "+", "=", "1", ..] => &body[at],
             ["++", _, ..] => &body[at + 1],
             [name, "=", same, "+", "1"] if name == same => &body[at],
             _ => return None,
@@ -52,12 +52,25 @@ fn before_inner_loop(body: &[Token]) -> &[Token] {
     &body[..body.iter().position(|token| token.is("for") || token.is("do") || token.is("while")).unwrap_or(body.len())]
 }
 
+fn statement_length(code: &[Token]) -> Option<usize> {
+    let mut at = 0;
+    while ["for", "while", "if"].contains(&&*code.get(at)?.text) {
+        at += 1 + bracketed(&code[at + 1..])?.1;
+    }
+    Some(
+        at + if code[at].is("{") {
+            bracketed(&code[at..])?.1
+        } else {
+            code[at..].iter().position(|token| token.is(";"))?
+        },
+    )
+}
+
 fn loops_in_c(code: &[Token], here: usize) -> Vec<Loop<'_>> {
     let around = |at: usize| {
         let head = &code[at + 1..at + 1 + if code[at].is("do") { 0 } else { bracketed(&code[at + 1..])?.1 }];
         let (start, rest) = (at + 1 + head.len(), &code[at + 1 + head.len()..]);
-        let length =
-            if rest.first()?.is("{") { bracketed(rest)?.1 } else { rest.iter().position(|token| token.is(";"))? };
+        let length = statement_length(rest)?;
         (start + length > here).then_some(())?;
         let counter = match head.split(|token| token.is(";")).collect::<Vec<_>>()[..] {
             [[.., name, equals, first], _, step]
@@ -65,7 +78,7 @@ fn loops_in_c(code: &[Token], here: usize) -> Vec<Loop<'_>> {
             {
                 Some(Counter {
                     name,
-                    is_falling: step.iter().any(|token| token.is("--") || token.is("-=")),
+                    is_falling: step.iter().any(|token| token.is("--") || token.is("-")),
                     is_ahead: false,
                 })
             }
@@ -81,26 +94,26 @@ fn loops_in_c(code: &[Token], here: usize) -> Vec<Loop<'_>> {
 }
 
 fn loops_in_fortran(code: &[Token], here: usize) -> Vec<Loop<'_>> {
-    // Each with the label that ends it, and where its body starts.
-    let (mut open, mut at): (Vec<(&[Token], Option<&str>, usize)>, usize) = (Vec::new(), 0);
-    for statement in statements(&code[..here]) {
-        at += statement.len();
-        open.retain(|(_, label, _)| *label != Some(&statement[0].text));
+    // Each has where its head and its body start, and the label that ends it.
+    let (mut open, mut end) = (Vec::<(usize, usize, Option<&str>)>::new(), 0);
+    for statement in code[..here].chunk_by(|_, next| !next.is_first) {
+        end += statement.len();
+        let before = open.len();
+        open.retain(|(.., label)| *label != Some(&statement[0].text));
         let unlabelled = &statement[usize::from(is_number(&statement[0]))..];
         match unlabelled.iter().map(|token| &*token.text).collect::<Vec<_>>()[..] {
             ["do", "=" | "(", ..] => {}
             ["do", ..] | [_, ":", "do", ..] => {
                 let head = &unlabelled[unlabelled.iter().position(|token| token.is("do")).unwrap_or(0) + 1..];
                 let label = head.first().filter(|first| is_number(first)).map(|first| &*first.text);
-                open.push((&head[usize::from(label.is_some())..], label, at));
+                open.push((end - head.len() + usize::from(label.is_some()), end, label));
             }
-            ["enddo", ..] | ["end", "do", ..] if unlabelled.len() == statement.len() => drop(open.pop()),
+            ["enddo", ..] | ["end", "do", ..] if open.len() == before => drop(open.pop()),
             _ => {}
         }
     }
-    let each = |(head, _, start): (&'_ [Token], Option<&str>, usize)| {
-        let (name_at, line) = (start - head.len(), code[start - 1].line);
-        let counter = match &code[name_at..start] {
+    let each = |(head, start, _): (usize, usize, _)| {
+        let counter = match &code[head..start] {
             [name, equals, first, comma, rest @ ..] if equals.is("=") && is_number(first) && comma.is(",") => {
                 Some(Counter {
                     name,
@@ -111,7 +124,7 @@ fn loops_in_fortran(code: &[Token], here: usize) -> Vec<Loop<'_>> {
             [_, equals, ..] if equals.is("=") => None,
             _ => raised_in(before_inner_loop(&code[start..]), here - start),
         };
-        Loop { line, counter }
+        Loop { line: code[start - 1].line, counter }
     };
     open.into_iter().map(each).collect()
 }

@@ -136,16 +136,18 @@ impl KernelView {
             .collect()
     }
 
-    /// The same on all nodes for a file of a network file system.
+    /// The same on all nodes that share the file. Its device number is each node's own.
     pub fn locked_file(self, descriptor: i32) -> Option<LockedFile> {
         /// NFS, Lustre, GPFS, BeeGFS and Ceph.
         const NETWORK: [u32; 5] = [0x6969, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326, 0x00c3_6400];
         let link = self.link(descriptor);
         let (path, file) = (std::fs::read_link(&link).ok()?.display().to_string(), std::fs::metadata(&link).ok()?);
         let mut hasher = DefaultHasher::new();
-        match NETWORK.contains(&(nix::sys::statfs::statfs(&*link).ok()?.filesystem_type().0 as u32)) {
-            true => (&path, file.ino()).hash(&mut hasher),
-            false => (procfs::sys::kernel::random::boot_id().ok()?, file.dev(), file.ino()).hash(&mut hasher),
+        let is_network = NETWORK.contains(&(nix::sys::statfs::statfs(&*link).ok()?.filesystem_type().0 as u32));
+        match file.created() {
+            _ if is_network => (file.ino(), &path).hash(&mut hasher),
+            Ok(birth) => (file.ino(), birth).hash(&mut hasher),
+            Err(_) => (file.ino(), file.dev(), procfs::sys::kernel::random::boot_id().ok()?).hash(&mut hasher),
         }
         Some(LockedFile { path, id: hasher.finish() })
     }

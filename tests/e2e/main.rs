@@ -23,6 +23,7 @@ mod slow_files;
 mod stacks;
 mod support;
 mod unusual;
+mod waits;
 mod ways;
 mod why;
 mod workbench;

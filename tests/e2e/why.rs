@@ -47,7 +47,7 @@ fn a_hung_job_is_explained_without_gdb_or_preparation_and_an_attached_one_too() 
     let mut pdbg = Session::start(&site, &format!("attach {id}"));
     let before = groups(&pdbg.ok("status"));
     assert_eq!(verdict(&pdbg.ok("why")), "deadlock source 2");
-    assert_has(&pdbg.error("queues"), &["without the recorder", "pdbg exec"]);
+    assert_eq!(pdbg.ok("on 2 queues")["operations"][0]["tag"], 7);
     pdbg.ok("on 1-2 print 1");
     assert_eq!(verdict(&pdbg.ok("why")), "deadlock source 2");
     assert_eq!(groups(&pdbg.ok("status")), before);
@@ -136,7 +136,7 @@ fn step_passes_over_the_recorder_and_a_breakpoint_in_mpi_stops_once_a_call() {
     );
     assert_eq!(pdbg.moves("next", "stopped"), [format!("0-1 stopped main:{}", line("steps.c", "reduce"))]);
     assert_eq!(pdbg.moves("step", "stopped"), [format!("0-1 stopped main:{}", line("steps.c", "loop"))]);
-    assert_eq!(verdict(&pdbg.ok("why")), "progressing recorded");
+    assert_eq!(verdict(&pdbg.ok("why")), "held recorded 0-1");
 }
 
 #[test]
@@ -160,12 +160,15 @@ fn an_unattended_run_explains_a_crash_or_a_deadlock_and_ends_the_job() {
         ("mpich", "mpi_abort", "error code 9"),
         ("mpich", "mpi_error", "MPI_ERR_RANK"),
         ("openmpi", "mpi_error", "MPI_ERR_RANK"),
+        ("openmpi", "no_epoch", "MPI_ERR_RMA_SYNC"),
+        ("openmpi", "overrun", "an access to address"),
+        ("mpich", "recursion", "a stack overflow"),
     ] {
         let ran = site.run(&format!("pdbg run --unattended --json -n 2 {} {fault}", site.build("faults.c", mpi)));
         let reply = ran.json().pop().unwrap();
         assert_eq!((ran.status, &reply["verdict"], &reply["suspects"]), (3, &json!("crash"), &json!("1")), "{ran:?}");
         assert_has(explanation(&reply), &[words, &format!("faults.c:{}", line("faults.c", fault)), "Rank 0"]);
-        assert_has(&reply["variables"].to_string(), &["nowhere"]);
+        assert_has(&reply["variables"].to_string(), &[if fault == "recursion" { "depth" } else { "nowhere" }]);
     }
     let ran = site.run(&format!("pdbg run --unattended --hang-after 0.5 -n 3 {}", site.build("hang.c", "mpich")));
     assert!(ran.status == 3 && ran.stdout.contains("Deadlock. Rank 2"), "{ran:?}");

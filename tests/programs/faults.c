@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+static int descend(int depth) { return descend(depth + 1) + 1; } /* @recursion */
+
 int main(int argc, char **argv) {
   int rank, flag = 0, *nowhere = NULL;
   const char *fault = argv[1];
@@ -12,7 +14,12 @@ int main(int argc, char **argv) {
   if (!strcmp(fault, "init")) environ = (char **)8; /* every rank: MPI_Init reads it */
   MPI_Init(&argc, &argv); /* @init */
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Win window;
+  if (!strcmp(fault, "no_epoch")) MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &nowhere, &window);
   if (rank == 1) {
+    if (!strcmp(fault, "no_epoch")) MPI_Win_unlock(0, window); /* @no_epoch */
+    if (!strcmp(fault, "overrun")) MPI_Sendrecv(&flag, 1 << 18, MPI_INT, 1, 0, malloc(1 << 20), 1 << 18, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @overrun */
+    if (!strcmp(fault, "recursion")) descend(0);
     if (!strcmp(fault, "segv")) *nowhere = 1; /* @segv */
     if (!strcmp(fault, "exit")) exit(2); /* @exit */
     if (!strcmp(fault, "return")) return 0;

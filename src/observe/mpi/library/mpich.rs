@@ -88,12 +88,11 @@ impl<'a> Mpich<'a> {
         Some(((bits >> 48) as u16, source, if mask & 0xffff == 0 { ANY_TAG } else { (bits & mask) as i32 }))
     }
 
-    fn request(&self, raw: &Raw, all: &HashMap<u64, Raw>) -> Request {
+    /// `parents` has the persistent requests by the counts that they point to.
+    fn request(&self, raw: &Raw, all: &HashMap<u64, Raw>, parents: &HashMap<u64, u64>) -> Request {
         let pointed = raw.words[4..6].iter().find_map(|&word| self.comms.at(word));
-        let is_parent = |other: &&Raw| other.is_persistent() && other.words[2] == raw.words[2];
-        let addresses = all.values().filter(is_parent).map(|parent| parent.address);
         let bare = Request {
-            addresses: std::iter::once(raw.address).chain(addresses).collect(),
+            addresses: std::iter::once(raw.address).chain(parents.get(&raw.words[2]).copied()).collect(),
             comm: pointed.and_then(|entry| self.comms.comm(entry)),
             purpose: if pointed.is_some_and(|entry| entry.contexts[1] & OWN_CONTEXTS != 0) {
                 Purpose::BlockingCall
@@ -162,8 +161,9 @@ impl Library for Mpich<'_> {
         let mut open: Vec<&Raw> =
             all.values().filter(|raw| !raw.is_persistent() && memory.half_word(raw.words[2]) != Some(0)).collect();
         open.sort_by_key(|raw| raw.address);
+        let parents = all.values().filter(|raw| raw.is_persistent()).map(|raw| (raw.words[2], raw.address)).collect();
         Some(Requests {
-            found: open.into_iter().map(|raw| self.request(raw, &all)).collect(),
+            found: open.into_iter().map(|raw| self.request(raw, &all, &parents)).collect(),
             has_all_messages: true,
             has_all_kinds: true,
         })

@@ -51,7 +51,15 @@ impl<'a> OpenMpi<'a> {
         let world = *table.first().filter(|world| symbols.addresses_of("ompi_mpi_comm_world").contains(world))?;
         let group = *objects.pointed_to(world, COMM, GROUP).first()?;
         let [size, rank] = [16, 20].map(|at| symbols.memory.half_word(group + at));
-        let library = Self { symbols, objects, own, world, world_size: size?, table, comms: RefCell::default() };
+        let library = Self {
+            symbols,
+            objects,
+            own,
+            world,
+            world_size: size.filter(|&size| size <= limits::RANKS)?,
+            table,
+            comms: RefCell::default(),
+        };
         let itself =
             library.symbols.memory.word(library.symbols.memory.word(group + 32)?.checked_add(8 * u64::from(own))?)?;
         (rank == Some(own) && library.rank_of(itself) == Some(own)).then_some(library)
