@@ -36,6 +36,7 @@ impl Mpi {
         let is_mpi = |name: &str| {
             [
                 "libmpi.so",
+                "libmpi_abi",
                 "libmpich",
                 "libmpi_gnu",
                 "libmpi_cray",

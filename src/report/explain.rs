@@ -102,7 +102,7 @@ fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
         let (place, object) = (at(row.place.as_ref()), object(row));
         let predicate = match &row.call {
             Some(library) if row.kind == TransferKind::Collective => {
-                format!("waits in {library}{place}, which is collective: in its {}{object}", row.mpi_call)
+                format!("waits in {library}, which is collective, and there in {}{place}{object}", row.mpi_call)
             }
             library => format!("waits in {}{place}{object}", through(library.as_deref(), &row.mpi_call)),
         };

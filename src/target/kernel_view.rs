@@ -147,7 +147,7 @@ impl KernelView {
         match file.created() {
             _ if is_network => (file.ino(), &path).hash(&mut hasher),
             Ok(birth) => (file.ino(), birth).hash(&mut hasher),
-            Err(_) => (file.ino(), file.dev(), procfs::sys::kernel::random::boot_id().ok()?).hash(&mut hasher),
+            Err(_) => (file.ino(), file.ctime(), file.ctime_nsec()).hash(&mut hasher),
         }
         Some(LockedFile { path, id: hasher.finish() })
     }

@@ -60,15 +60,15 @@ fn a_program_from_flang_has_its_own_names() {
 #[test]
 #[ignore = "needs HDF5"]
 fn a_hang_in_hdf5_names_its_calls() {
-    let site = Site::cluster();
-    site.sh("h5pcc.openmpi -g -O0 -shlib -o app h5.c");
-    let id = site.job("-N1 -n4", "srun pdbg exec ./app", 4);
-    eventually(|| {
-        let why = site.run(&format!("pdbg why {id}")).stdout;
-        (why.contains("Deadlock. Rank 3 waits in H5Fclose (h5.c:")
-            && why.contains("which is collective")
-            && why.contains("H5Fflush"))
-        .then_some(())
-        .ok_or(why)
-    });
+    for prefix in ["pdbg exec", ""] {
+        let site = Site::cluster();
+        site.sh("h5pcc.openmpi -g -O0 -shlib -o app h5.c");
+        let id = site.job("-N1 -n4", &format!("srun {prefix} ./app"), 4);
+        eventually(|| {
+            let why = site.run(&format!("pdbg why {id}")).stdout;
+            (why.contains("Deadlock. Rank 3 waits in H5Fclose, which is collective") && why.contains("H5Fflush"))
+                .then_some(())
+                .ok_or(why)
+        });
+    }
 }

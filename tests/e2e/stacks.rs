@@ -186,7 +186,7 @@ fn a_place_names_the_library_function_that_the_user_has_called() {
     });
     assert_has(
         &site.run(&format!("pdbg why {id}")).stdout,
-        &["in SolveSystem → MPI_Allreduce", &place, "inside sleep"],
+        &["in SolveSystem, which is collective, and there in MPI_Allreduce", &place, "inside sleep"],
     );
     let mut pdbg = Session::start(&site, &format!("attach {id}"));
     for _with_gdb in [false, true] {

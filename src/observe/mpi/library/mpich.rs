@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
 use super::mpich_comms::{Comms, Entry, OWN_CONTEXTS};
 use super::mpich_pools::{Pool, Variables};
@@ -39,6 +40,7 @@ impl Raw {
 pub struct Mpich<'a> {
     symbols: &'a Symbols<'a>,
     comms: Comms<'a>,
+    variables: Variables,
     pools: Vec<Pool>,
 }
 
@@ -52,14 +54,32 @@ impl<'a> Mpich<'a> {
         };
         let variables = Variables::of(symbols.target, symbols.mappings().modules().find(is_core)?);
         let comms = Comms::find(&symbols.memory, &variables, own)?;
-        Some(Self { symbols, comms, pools: variables.pools(&symbols.memory, STATIC_REQUESTS) })
+        Some(Self { symbols, comms, pools: variables.pools(&symbols.memory, STATIC_REQUESTS), variables })
     }
 
-    /// Of a receive in MPICH's own queue. That is a list, and it has the source and the tag in its status already.
-    fn queued(&self, raw: &Raw, all: &HashMap<u64, Raw>, comm: &Entry) -> Option<Envelope> {
-        let is_link =
-            |at: usize| all.get(&raw.words[at]).is_some_and(|before| [raw.address, 0].contains(&before.words[at - 1]));
-        (8..raw.words.len()).find(|&at| is_link(at)).filter(|_| raw.words[4] == comm.address)?;
+    /// The receives that MPICH has in its own queues, and the messages that wait there for one. Such a queue is a list
+    /// that a variable leads to, and whose first entry also points to the last. Other requests keep links from earlier uses.
+    fn queued(&self, all: &HashMap<u64, Raw>) -> HashSet<u64> {
+        let list = |first: &Raw, next_at: usize| {
+            let entries: Vec<&Raw> =
+                std::iter::successors(Some(first), |raw| all.get(&raw.words[next_at])).take(all.len()).collect();
+            let is_linked = entries
+                .iter()
+                .circular_tuple_windows()
+                .all(|(before, after)| after.words[next_at + 1] == before.address);
+            (is_linked && entries.last()?.words[next_at] == 0)
+                .then(|| entries.iter().map(|raw| raw.address).collect_vec())
+        };
+        let firsts = self.variables.outside(&self.pools).filter_map(|word| all.get(&word));
+        firsts
+            .filter_map(|first| (8..first.words.len() - 1).find_map(|next_at| list(first, next_at)))
+            .flatten()
+            .collect()
+    }
+
+    /// Of a receive in those queues, which has the source and the tag in its status already.
+    fn envelope(raw: &Raw, comm: &Entry) -> Option<Envelope> {
+        (raw.words[4] == comm.address).then_some(())?;
         // Its context comes just after its datatype.
         let halves: &[u32] = bytemuck::cast_slice(&raw.words);
         let datatype =
@@ -89,7 +109,7 @@ impl<'a> Mpich<'a> {
     }
 
     /// `parents` has the persistent requests by the counts that they point to.
-    fn request(&self, raw: &Raw, all: &HashMap<u64, Raw>, parents: &HashMap<u64, u64>) -> Request {
+    fn request(&self, raw: &Raw, is_queued: bool, parents: &HashMap<u64, u64>) -> Request {
         let pointed = raw.words[4..6].iter().find_map(|&word| self.comms.at(word));
         let bare = Request {
             addresses: std::iter::once(raw.address).chain(parents.get(&raw.words[2]).copied()).collect(),
@@ -103,7 +123,7 @@ impl<'a> Mpich<'a> {
         };
         let envelope = match raw.kind() {
             1 => return Request { kind: TransferKind::Send, ..bare },
-            2 => pointed.and_then(|comm| self.queued(raw, all, comm)).or_else(|| self.in_ucx(raw)),
+            2 => pointed.filter(|_| is_queued).and_then(|comm| Self::envelope(raw, comm)).or_else(|| self.in_ucx(raw)),
             10 | 11 if bare.comm.is_some() => {
                 return Request { kind: TransferKind::Collective, peer: Given::Any, ..bare };
             }
@@ -160,10 +180,17 @@ impl Library for Mpich<'_> {
         (!self.pools.is_empty() && all.values().all(fits)).then_some(())?;
         let mut open: Vec<&Raw> =
             all.values().filter(|raw| !raw.is_persistent() && memory.half_word(raw.words[2]) != Some(0)).collect();
+        let queued = self.queued(&all);
+        // A message that has come unasked is kept as a receive without a communicator.
+        open.retain(|raw| {
+            !(queued.contains(&raw.address)
+                && raw.kind() == 2
+                && raw.words[4..6].iter().all(|&word| self.comms.at(word).is_none()))
+        });
         open.sort_by_key(|raw| raw.address);
         let parents = all.values().filter(|raw| raw.is_persistent()).map(|raw| (raw.words[2], raw.address)).collect();
         Some(Requests {
-            found: open.into_iter().map(|raw| self.request(raw, &all, &parents)).collect(),
+            found: open.into_iter().map(|raw| self.request(raw, queued.contains(&raw.address), &parents)).collect(),
             has_all_messages: true,
             has_all_kinds: true,
         })

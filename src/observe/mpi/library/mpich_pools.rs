@@ -18,6 +18,8 @@ pub struct Pool {
     pub object_bytes: u64,
     /// Where each run of objects starts: the static one, and then the blocks.
     runs: Vec<u64>,
+    /// Of its own pointer to the static ones.
+    first_at: u64,
 }
 
 impl Variables {
@@ -43,7 +45,7 @@ impl Variables {
     /// The pools whose static objects have handles of this kind. A pool has a pointer to its blocks and their
     /// number, other counts, the size of an object, and a pointer to the static ones.
     pub fn pools(&self, memory: &dyn Memory, kind: u32) -> Vec<Pool> {
-        let pool = |words: &[u64]| {
+        let pool = |(words, address): (&[u64], u64)| {
             let &[blocks, count, _, sizes, first] = words else { return None };
             let handle =
                 self.handle_at(first).filter(|handle| handle >> 26 == kind >> 26 && handle.trailing_zeros() >= 20)?;
@@ -55,9 +57,25 @@ impl Variables {
             } else {
                 memory.words(blocks, Some(count as u32).filter(|&count| count <= MOST_BLOCKS)? as usize)?
             };
-            Some(Pool { object_bytes, runs: [vec![first], blocks].concat() })
+            Some(Pool { object_bytes, first_at: address + 32, runs: [vec![first], blocks].concat() })
         };
-        self.words.windows(5).filter_map(pool).collect()
+        self.words.windows(5).zip((self.start..).step_by(8)).filter_map(pool).collect()
+    }
+
+    /// The values of those that are no part of these pools or of their static objects.
+    pub fn outside(&self, pools: &[Pool]) -> impl Iterator<Item = u64> {
+        let statics = |pool: &Pool| {
+            let first = self.handle_at(pool.runs[0]).unwrap_or(0);
+            let count = (0..)
+                .take_while(|&index| {
+                    self.handle_at(pool.runs[0] + u64::from(index) * pool.object_bytes) == Some(first + index)
+                })
+                .count();
+            [pool.runs[0]..pool.runs[0] + count as u64 * pool.object_bytes, pool.first_at..pool.first_at + 8]
+        };
+        let inside: Vec<_> = pools.iter().flat_map(statics).collect();
+        let set = self.words.iter().copied().zip((self.start..).step_by(8)).filter(|&(word, _)| word != 0);
+        set.filter(move |(_, address)| !inside.iter().any(|range| range.contains(address))).map(|(word, _)| word)
     }
 }
 
