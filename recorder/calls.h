@@ -168,12 +168,20 @@ static int has_completed(const struct spec *spec, const word *arguments, word in
   return 0;
 }
 
+static NOT_INLINED void note_failed_collective(const struct operation *operation) {
+  FOR_EACH_ROW(comm, comm, ledger.comms) {
+    if (comm->id == operation->comm && comm->collectives == operation->number)
+      comm->history[operation->number % HISTORY].has_failed = 1;
+  }
+}
+
 static void after_call(struct call *call, const struct spec *spec, const word *arguments, int has_failed) {
   int is_in_vain = !has_failed && spec->flag && !*(int *)arguments[spec->flag];
   int gives_request = !has_failed && (spec->shape == STARTS || spec->shape == PREPARES);
   ledger.calls_returned += !is_in_vain;
   ledger.is_miscounted |= has_failed && spec->kind != COLLECTIVE;
   for (struct operation *operation = call->operations; operation; operation = operation->next_of_call) {
+    if (has_failed && spec->kind == COLLECTIVE) note_failed_collective(operation);
     if (operation->request && operation->is_persistent) {
       if (!has_failed && !is_in_vain && has_completed(spec, arguments, operation->request_index))
         operation->is_active = 0;

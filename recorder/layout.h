@@ -77,7 +77,8 @@ enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE, SHARED_L
   field(word, root) \
   field(word, count)    /* of what it exchanges with each member */ \
   field(word, datatype) /* a handle; 0 if the call has no one count */ \
-  field(word, op)
+  field(word, op) \
+  field(word, has_failed)
 
 /* A communicator, a window, a file, or a meeting: the ranks that one call brings together by a tag. */
 #define COMM_FIELDS(field) \

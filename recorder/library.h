@@ -1,6 +1,6 @@
 /* Finds the real MPI, and what differs between Open MPI, the MPICH family and the standard ABI. */
 
-enum { MOST_ARGUMENTS = 13 };
+enum { MOST_ARGUMENTS = 13, FIRST_POINTER = 4096 };
 
 #define EACH_ARGUMENT(form) \
   form(0), form(1), form(2), form(3), form(4), form(5), form(6), form(7), form(8), form(9), form(10), form(11), form(12)
@@ -59,7 +59,8 @@ static int recognise_mpi(void *caller) {
     mpi.group_null = 0x108;
     mpi.request_null = 0x180;
     mpi.request_empty = find_object("ompi_request_empty");
-    return 1;
+    ASK(Get_library_version, (word)version, (word)&length);
+    return mpi.request_empty || strstr(version, "MPICH");
   }
   mpi.any_tag = -1;
   if ((mpi.world = find_object("ompi_mpi_comm_world"))) {
@@ -92,8 +93,9 @@ static word handle_at(word array, word index) {
 }
 
 /* Both families give one shared handle to all requests that are complete from the start. Under the
-   standard ABI, MPICH keeps its own numbers for requests. */
+   standard ABI, MPICH's handles point to objects that start with its own. */
 static int is_spent(word request) {
-  int is_number = !mpi.has_pointers || (mpi.world == 0x101 && !mpi.request_empty && request >> 32 <= 0);
-  return is_number ? (uint32_t)request >> 30 < 2 : request == mpi.request_null || request == mpi.request_empty;
+  if (!mpi.has_pointers) return request >> 30 < 2;
+  if (mpi.request_empty) return request == mpi.request_null || request == mpi.request_empty;
+  return request < FIRST_POINTER || *(uint32_t *)request >> 30 < 2;
 }

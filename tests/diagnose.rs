@@ -198,6 +198,7 @@ impl World {
                 root: root(step),
                 site: None,
                 payload: None,
+                has_failed: false,
             });
             let histories = vec![CollectiveHistory { comm, begun: collectives.len() as u64, recent: recent.collect() }];
             observation.ledger = Ok(Ledger {

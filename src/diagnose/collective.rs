@@ -50,6 +50,8 @@ pub enum Attendance<'a> {
     Behind,
     /// It has made another call in this one's turn.
     Differs(&'a PastCollective),
+    /// It has left this call with an error, and so perhaps before doing its part.
+    Failed(&'a PastCollective),
     /// It has made this call with more or less data.
     OtherSize,
     /// Behind, or passed.
@@ -113,6 +115,7 @@ pub fn attendance<'a>(member: &'a Observation, transfer: &Transfer) -> Attendanc
         Some((_, Some(past))) if past.call != transfer.call || !past.root.may_equal(transfer.peer) => {
             Attendance::Differs(past)
         }
+        Some((_, Some(past))) if past.has_failed => Attendance::Failed(past),
         Some(_) => Attendance::Passed,
     }
 }
@@ -134,7 +137,9 @@ pub fn gathering(job: &Job<'_>, transfer: &Transfer, reliance: Reliance) -> Gath
             Attendance::Present if needs_another_rank(observation) => {}
             Attendance::Present => lively.push(member as NodeId),
             Attendance::Passed => passed.push(member as NodeId),
-            Attendance::Behind | Attendance::Differs(_) | Attendance::OtherSize => absent.push(member as NodeId),
+            Attendance::Behind | Attendance::Differs(_) | Attendance::Failed(_) | Attendance::OtherSize => {
+                absent.push(member as NodeId)
+            }
             Attendance::Elsewhere => elsewhere.push(member as NodeId),
         }
     }

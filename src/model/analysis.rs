@@ -49,6 +49,11 @@ pub struct Behind<'a> {
 /// One fault that pdbg can show.
 #[derive(Debug)]
 pub enum Finding {
+    /// These ranks have left a collective with an error, and others wait in it.
+    FailedCollective {
+        ranks: RankSet,
+        call: PastCollective,
+    },
     OutOfMemory {
         ranks: RankSet,
         sizes: OutOfMemory,
@@ -96,7 +101,7 @@ impl Finding {
             Self::CollectiveArguments { what, ranks, site, others, .. } => (*what != Disagreement::Operation
                 && ranks.len() < others.len())
             .then(|| (ranks.clone(), site.as_deref())),
-            Self::CollectiveOrder { .. } | Self::OutOfMemory { .. } => None,
+            Self::CollectiveOrder { .. } | Self::FailedCollective { .. } | Self::OutOfMemory { .. } => None,
         }
     }
 }

@@ -158,6 +158,8 @@ pub struct PastCollective {
     pub root: Given<Rank>,
     pub site: Option<Arc<Frame>>,
     pub payload: Option<Arc<Payload>>,
+    /// It has returned an error.
+    pub has_failed: bool,
 }
 
 impl SharedParts for Transfer {

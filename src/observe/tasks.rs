@@ -142,7 +142,8 @@ impl Tasks {
         // A twentieth of the time: a loop that waits for a file costs less, and any real work more.
         let most_ticks = 1 + self.taken.saturating_duration_since(since.before.taken).as_millis() as u64 / 200;
         let has_run = now.usage.ticks > before.usage.ticks + most_ticks;
-        let has_woken = since.is_undisturbed && now.usage.sleeps > before.usage.sleeps + SLEEPS_BY_LOOKS;
+        let has_woken =
+            since.is_undisturbed && now.process.is_none() && now.usage.sleeps > before.usage.sleeps + SLEEPS_BY_LOOKS;
         match (&before.task.wait, &now.task.wait) {
             _ if now.usage.bytes != before.usage.bytes && now.is_users && !now.is_in_mpi() && !before.is_in_mpi() => {
                 true
@@ -170,7 +171,11 @@ impl Tasks {
         let is_lock = matches!(member.task.wait, Some(Wait::Lock(_) | Wait::FileLock { .. }));
         let has_stayed = || {
             since.before.members.iter().any(|before| (before.id, &before.blockage) == (member.id, &member.blockage))
-                && !self.has_moved(member, since, false)
+                && !self.has_moved(
+                    member,
+                    Comparison { is_undisturbed: since.is_undisturbed && !is_lock, ..since },
+                    false,
+                )
         };
         member.blockage.as_ref().is_some_and(|blockage| blockage.is_sure)
             && if since.is_held && member.process.is_none() { is_lock } else { has_stayed() }

@@ -16,6 +16,14 @@ pub fn finding(finding: &Finding) -> ToldFinding {
             );
             ("out-of-memory", ranks.clone(), site, text)
         }
+        Finding::FailedCollective { ranks, call } => {
+            let text = format!(
+                "{} has returned an error to {}, and the others still wait in it.",
+                collective(call),
+                ranks.named()
+            );
+            ("collective-failed", ranks.clone(), &call.site, text)
+        }
         Finding::StrayMessage { sender, receiver, send_site, receive_site, tags, odd_end } => {
             let receive = at(receive_site.as_deref());
             let difference = tags

@@ -31,7 +31,7 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
     let is_right = sentences.all(|(_, words)| reply["explanation"].to_string().contains(words))
         && expected.split(" | ").any(|one| one == answer.trim())
         && (ran.status == 0) == answer.starts_with("progressing");
-    println!("{program} {exec}: {}", reply["explanation"].as_str().unwrap_or_default());
+    println!("{program} {exec} [{}]: {}", answer.trim(), reply["explanation"].as_str().unwrap_or_default());
     let complaint = (!is_right)
         .then(|| format!("{program} {exec}: {answer}, not {expected}\n{}{}\n", reply["explanation"], ran.stderr));
     site.sh(&format!("kill $(cat launcher); for pid in $(pgrep -fx {program}); do kill -9 $pid; done; true"));

@@ -26,7 +26,7 @@ fn a_call_that_an_error_handler_has_left_is_not_taken_for_a_later_one() {
 fn waits_that_something_outside_can_end_are_told_apart() {
     let site = Site::cluster();
     assert_has(explanation(&assert_verdict(&site, "", "poll", "straggler source 0")), &["for input or output"]);
-    assert_has(explanation(&assert_verdict(&site, "", "timed", "straggler source 0")), &["waits for a lock"]);
+    assert_has(explanation(&assert_verdict(&site, "", "timed", "straggler source 0")), &["for a semaphore"]);
     assert_verdict(&site, "", "shared", "straggler source 0-1");
 }
 

@@ -1,7 +1,7 @@
 // Rank 2 reduces no values where the others reduce four.
 // ranks: 4
 // recorded: deadlock 2
-// unrecorded: deadlock 2 | deadlock 0-1,3 | deadlock 0-3
+// unrecorded: deadlock 2 | stalled 2
 // when recorded, says: rank 2 gives 0 elements of MPI_DOUBLE, and ranks 0-1,3 give 4 elements of MPI_DOUBLE
 #include "common.h"
 

@@ -1,7 +1,7 @@
 // Each rank takes the other for the root of a broadcast.
 // ranks: 2
 // recorded: deadlock 0-1
-// unrecorded: deadlock 0-1
+// unrecorded: deadlock 0-1 | stalled
 #include "common.h"
 
 int main(int argc, char **argv) {

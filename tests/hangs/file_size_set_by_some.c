@@ -2,7 +2,7 @@
 // ranks: 3
 // recorded: deadlock 2
 // unrecorded: deadlock 2
-// when recorded, says: MPI_File_set_size
+// when recorded, says: on the file of MPI_File_open
 #include "common.h"
 
 int main(int argc, char **argv) {

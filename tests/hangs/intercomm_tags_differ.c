@@ -1,7 +1,7 @@
 // The leaders of two groups meet under different tags.
 // ranks: 4
 // recorded: deadlock 0,2
-// unrecorded: deadlock 0-3 | deadlock 0,2
+// unrecorded: deadlock 0,2 | stalled
 // when recorded, says: on tag 5 for rank 2
 #include "common.h"
 

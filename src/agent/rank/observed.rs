@@ -1,5 +1,6 @@
 //! A rank of a job that runs on. It is stopped for no longer than a look takes, and never gets a gdb.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
@@ -59,11 +60,12 @@ impl ObservedRank {
     }
 
     async fn look_again(&mut self, context: &Context) -> Result<Observation, HoldError> {
-        let watch = self.watch.take();
+        let (watch, is_first_try) = (self.watch.take(), Cell::new(true));
         let look = async |tracee: &Tracee, target| {
+            let is_undisturbed = is_first_try.replace(false);
             let capture = capture(context, self.rank, tracee, target).await?;
             let stayed = watch.as_ref().map(Watch::stayed).unwrap_or_default();
-            let interval = Interval { stayed, is_held: false, is_suspended: tracee.is_suspended, is_undisturbed: true };
+            let interval = Interval { stayed, is_held: false, is_suspended: tracee.is_suspended, is_undisturbed };
             Ok(Watch::end(watch.as_ref(), context, self.rank, &capture, interval).await)
         };
         hold_briefly(context, LiveTarget::of(self.pid), look).await?.1.map_err(HoldError::Failed)

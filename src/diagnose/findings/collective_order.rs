@@ -25,7 +25,13 @@ fn out_of_turn(job: &Job<'_>, blocked: &BlockingTransfer<'_>) -> Option<Finding>
         number: ours.number?,
         comm: ours.comm.name.clone()?,
         rank: blocked.rank,
-        ours: PastCollective { call: ours.call.clone(), root: ours.peer, site: ours.site.clone(), payload: None },
+        ours: PastCollective {
+            call: ours.call.clone(),
+            root: ours.peer,
+            site: ours.site.clone(),
+            payload: None,
+            has_failed: false,
+        },
         others,
         theirs,
     })

@@ -2,6 +2,7 @@
 
 mod collective_arguments;
 mod collective_order;
+mod failed_collective;
 mod out_of_memory;
 mod stray_message;
 
@@ -12,8 +13,13 @@ use crate::model::{Finding, Verdict};
 type Finder = fn(&Job<'_>, &Waits<'_>, Verdict) -> Vec<Finding>;
 
 /// In the order in which their findings are told.
-const FINDERS: &[Finder] =
-    &[out_of_memory::find, stray_message::find, collective_arguments::find, collective_order::find];
+const FINDERS: &[Finder] = &[
+    out_of_memory::find,
+    stray_message::find,
+    collective_arguments::find,
+    collective_order::find,
+    failed_collective::find,
+];
 
 pub fn all(job: &Job<'_>, waits: &Waits<'_>, verdict: Verdict) -> Vec<Finding> {
     FINDERS.iter().flat_map(|find| find(job, waits, verdict)).collect()

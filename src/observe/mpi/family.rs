@@ -100,12 +100,10 @@ impl Family {
         let (name, bytes) = match self.abi {
             Abi::OpenMpi => {
                 const PREDEFINED: u32 = 2;
-                const NAME_BYTES: u64 = 64;
+                const LARGEST: u64 = 512;
                 memory.half_word(handle.checked_add(16)?).filter(|flags| flags & PREDEFINED != 0)?;
-                // The object ends with its name, and its class tells its size.
-                let end = handle.checked_add(memory.word(memory.word(handle)?.checked_add(56)?)?)?;
-                let name = text(memory, end.checked_sub(NAME_BYTES)?, NAME_BYTES as usize)
-                    .filter(|name| name.starts_with("MPI_"))?;
+                let is_name = |&at: &u64| memory.half_word(at) == Some(u32::from_ne_bytes(*b"MPI_"));
+                let name = text(memory, (handle..handle + LARGEST).step_by(8).find(is_name)?, 64)?;
                 return Some(Datatype { name: Some(name), bytes: memory.word(handle + 24)? });
             }
             Abi::Mpich if handle >> 16 == 0x4c00 => (name_among(MPICH_DATATYPES, handle & 0xff), handle >> 8 & 0xff),

@@ -236,6 +236,7 @@ impl<'a> Recorded<'a> {
                 root: comm.peer(raw.root),
                 site: self.site(raw.site),
                 payload: self.payload(&raw),
+                has_failed: raw.has_failed != 0,
             })
         };
         let begun = comm.raw.collectives;

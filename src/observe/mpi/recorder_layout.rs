@@ -53,7 +53,7 @@ records! {
         kind: i64, is_active: i64, name: u64, site: u64, comm: i64, peer: i64, tag: i64, number: u64,
         awaited: i64, awaited_by: u64, awaited_at: u64
     }
-    Collective = "collective" { name: u64, site: u64, root: i64, count: i64, datatype: u64, op: u64 }
+    Collective = "collective" { name: u64, site: u64, root: i64, count: i64, datatype: u64, op: u64, has_failed: i64 }
     Comm = "comm" {
         id: i64, size: u64, peers: u64, members: u64, name: u64, site: u64, collectives: u64, history: u64, handle: u64,
         is_meeting: i64, tag: i32

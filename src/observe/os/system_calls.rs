@@ -148,7 +148,7 @@ fn on_descriptor(kernel: KernelView, number: i32, end: PipeEnd) -> Option<Blocka
     let Descriptor::Pipe(inode) = descriptor else { return Some(Blockage::open(wait)) };
     let users = KernelView::users_of_pipe(inode, end == PipeEnd::Reading);
     // Signal handlers write to a pipe of the process's own.
-    let is_sure = !(users.contains(&kernel.0.as_raw()) && kernel.catches(PROGRAM_SIGNALS));
+    let is_sure = !(end == PipeEnd::Reading && users.contains(&kernel.0.as_raw()) && kernel.catches(PROGRAM_SIGNALS));
     Some(Blockage { wait, ended_by: EndedBy::Processes(users), is_sure })
 }
 

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::values;
 use crate::diagnose::{self, Job};
 use crate::model::{
-    ByRank, Cause, CrashDetail, Diagnosis, NotRecorded, Observation, Pending, Progress, RankPlace, RankSet, State,
-    Verdict,
+    ByRank, Cause, CrashDetail, Diagnosis, MayProceed, NotRecorded, Observation, Pending, Progress, RankPlace, RankSet,
+    State, Verdict,
 };
 use crate::report::{self, unknowns};
 use crate::session::asking::{ask_nodes, ask_ranks, ask_ranks_at};
@@ -81,10 +81,13 @@ fn judge(session: &Session, observations: &Observations) -> Diagnosis {
     report::explain(diagnose::analyse(&Job::new(observations, session.job.size()), session.ranks.first_crash()))
 }
 
-/// A rank that has entered or left a call between the looks may be on its way into the hang.
+/// A rank that has entered or left a call between the looks may be on its way into the hang. And one that
+/// only spins is seen copying by chance, now and then.
 fn is_unsettled(observations: &Observations) -> bool {
     let some = |progress: Progress| observations.iter().any(|(observation, _)| observation.progress == progress);
-    (some(Progress::Entered) || some(Progress::Returning)) && (some(Progress::Stuck) || !some(Progress::Returning))
+    observations.iter().any(|(observation, _)| observation.may_proceed == Some(MayProceed::MovesData))
+        || ((some(Progress::Entered) || some(Progress::Returning))
+            && (some(Progress::Stuck) || !some(Progress::Returning)))
 }
 
 /// Of the whole job, whatever the focus.

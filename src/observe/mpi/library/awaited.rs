@@ -66,7 +66,7 @@ impl<'a> LibraryState<'a> {
     pub fn read(symbols: &'a Symbols<'a>, stacks: &ThreadStacks, own: Rank) -> Option<Self> {
         let library: Box<dyn Library> = match Family::of(symbols).abi {
             Abi::OpenMpi => Box::new(OpenMpi::find(symbols, own)?),
-            Abi::Mpich | Abi::Standard => Box::new(Mpich::find(symbols, own)?),
+            abi => Box::new(Mpich::find(symbols, own, abi == Abi::Standard)?),
         };
         let in_mpi = stacks.threads.iter().filter(|thread| thread.stack.mpi_call.is_some());
         let words =

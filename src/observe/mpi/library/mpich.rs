@@ -14,8 +14,8 @@ use crate::symbols::Symbols;
 use crate::target::{Memory, Module};
 
 const STATIC_REQUESTS: u32 = 0xac00_0000;
-const ANY_SOURCE: i32 = -2;
-const ANY_TAG: i32 = -1;
+/// In a receive that waits, every negative source or tag is a wildcard.
+const ANY: i32 = -1;
 /// The library numbers its nonblocking collectives from about here.
 const NONBLOCKING_TAGS: i32 = 256;
 
@@ -40,6 +40,8 @@ impl Raw {
 pub struct Mpich<'a> {
     symbols: &'a Symbols<'a>,
     comms: Comms<'a>,
+    /// It has the standard ABI, and so other constants.
+    is_standard: bool,
     variables: Variables,
     pools: Vec<Pool>,
 }
@@ -48,13 +50,13 @@ pub struct Mpich<'a> {
 type Envelope = (u16, i32, i32);
 
 impl<'a> Mpich<'a> {
-    pub fn find(symbols: &'a Symbols<'a>, own: Rank) -> Option<Self> {
+    pub fn find(symbols: &'a Symbols<'a>, own: Rank, is_standard: bool) -> Option<Self> {
         let is_core = |module: &&Module| {
             module.is_mpi() && symbols.binary(module).is_some_and(|binary| binary.offset_of("PMPI_Init").is_some())
         };
         let variables = Variables::of(symbols.target, symbols.mappings().modules().find(is_core)?);
         let comms = Comms::find(&symbols.memory, &variables, own)?;
-        Some(Self { symbols, comms, pools: variables.pools(&symbols.memory, STATIC_REQUESTS), variables })
+        Some(Self { symbols, comms, pools: variables.pools(&symbols.memory, STATIC_REQUESTS), variables, is_standard })
     }
 
     /// The receives that MPICH has in its own queues, and the messages that wait there for one. Such a queue is a list
@@ -78,7 +80,7 @@ impl<'a> Mpich<'a> {
     }
 
     /// Of a receive in those queues, which has the source and the tag in its status already.
-    fn envelope(raw: &Raw, comm: &Entry) -> Option<Envelope> {
+    fn envelope(&self, raw: &Raw, comm: &Entry) -> Option<Envelope> {
         (raw.words[4] == comm.address).then_some(())?;
         // Its context comes just after its datatype.
         let halves: &[u32] = bytemuck::cast_slice(&raw.words);
@@ -86,7 +88,9 @@ impl<'a> Mpich<'a> {
             halves.iter().rposition(|half| half >> 26 & 15 == 3 && half >> 30 > 0 && half & 0x0300_0000 == 0)?;
         let context = comm.contexts[1];
         let is_collective = halves.iter().skip(datatype + 1).take(2).any(|&half| half as u16 == context + 1);
-        Some((context + u16::from(is_collective), halves[12].cast_signed(), halves[13].cast_signed()))
+        // Under the standard ABI, a status starts with these two.
+        let at = if self.is_standard { 10 } else { 12 };
+        Some((context + u16::from(is_collective), halves[at].cast_signed(), halves[at + 1].cast_signed()))
     }
 
     /// Its bits are a context of 16, a source of 16 and a tag of 32, of which the highest are flags.
@@ -98,14 +102,14 @@ impl<'a> Mpich<'a> {
         };
         let fits = |bits: u64, mask: u64| is_mask(mask) && self.comms.receiving((bits >> 48) as u16).is_some();
         let leads_back = |request: u64| {
-            self.symbols.memory.words(request.saturating_sub(320), 48).is_some_and(|words| words.contains(&raw.address))
+            self.symbols.memory.words(request.saturating_sub(288), 37).is_some_and(|words| words.contains(&raw.address))
         };
         let mut requests = raw.words[8..].iter().copied().filter(|&word| {
             word >> 16 > 0 && word >> 56 == 0 && self.symbols.mappings().has_library("libucp") && leads_back(word)
         });
         let (bits, mask) = requests.find_map(|request| ucx::match_bits(&self.symbols.memory, request, fits))?;
-        let source = if mask >> 32 & 0xffff == 0 { ANY_SOURCE } else { (bits >> 32) as u16 as i32 };
-        Some(((bits >> 48) as u16, source, if mask & 0xffff == 0 { ANY_TAG } else { (bits & mask) as i32 }))
+        let source = if mask >> 32 & 0xffff == 0 { ANY } else { (bits >> 32) as u16 as i32 };
+        Some(((bits >> 48) as u16, source, if mask & 0xffff == 0 { ANY } else { (bits & mask) as i32 }))
     }
 
     /// `parents` has the persistent requests by the counts that they point to.
@@ -123,7 +127,7 @@ impl<'a> Mpich<'a> {
         };
         let envelope = match raw.kind() {
             1 => return Request { kind: TransferKind::Send, ..bare },
-            2 => pointed.filter(|_| is_queued).and_then(|comm| Self::envelope(raw, comm)).or_else(|| self.in_ucx(raw)),
+            2 => pointed.filter(|_| is_queued).and_then(|comm| self.envelope(raw, comm)).or_else(|| self.in_ucx(raw)),
             10 | 11 if bare.comm.is_some() => {
                 return Request { kind: TransferKind::Collective, peer: Given::Any, ..bare };
             }
@@ -140,19 +144,19 @@ impl<'a> Mpich<'a> {
             NONBLOCKING_TAGS.. => Purpose::Nonblocking,
             _ => Purpose::BlockingCall,
         };
-        let peer = if source == ANY_SOURCE {
-            Given::Any
-        } else {
-            comm.as_ref().map_or(Given::Unknown, |comm| comm.peer(source.into()))
-        };
-        let tag = if tag == ANY_TAG { Given::Any } else { Given::Is(tag) };
+        let peer =
+            if source < 0 { Given::Any } else { comm.as_ref().map_or(Given::Unknown, |comm| comm.peer(source.into())) };
+        let tag = if tag < 0 { Given::Any } else { Given::Is(tag) };
         Request { kind: TransferKind::Receive, purpose, comm, peer, tag, ..bare }
     }
 }
 
 impl Library for Mpich<'_> {
     fn comm_of(&self, handle: i64, _: bool) -> Option<Rc<Comm>> {
-        self.comms.comm(self.comms.entries.iter().find(|entry| entry.handle == handle as u32)?)
+        let is_it = |entry: &&Entry| {
+            if self.is_standard { entry.address == handle.cast_unsigned() } else { entry.handle == handle as u32 }
+        };
+        self.comms.comm(self.comms.entries.iter().find(is_it)?)
     }
 
     fn comm_behind(&self, word: u64) -> Option<Rc<Comm>> {

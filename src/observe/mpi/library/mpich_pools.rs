@@ -62,7 +62,7 @@ impl Variables {
         self.words.windows(5).zip((self.start..).step_by(8)).filter_map(pool).collect()
     }
 
-    /// The values of those that are no part of these pools or of their static objects.
+    /// The values of those that start as 0, and are no part of these pools or of their static objects.
     pub fn outside(&self, pools: &[Pool]) -> impl Iterator<Item = u64> {
         let statics = |pool: &Pool| {
             let first = self.handle_at(pool.runs[0]).unwrap_or(0);
@@ -74,7 +74,13 @@ impl Variables {
             [pool.runs[0]..pool.runs[0] + count as u64 * pool.object_bytes, pool.first_at..pool.first_at + 8]
         };
         let inside: Vec<_> = pools.iter().flat_map(statics).collect();
-        let set = self.words.iter().copied().zip((self.start..).step_by(8)).filter(|&(word, _)| word != 0);
+        let set = self
+            .words
+            .iter()
+            .copied()
+            .zip((self.start..).step_by(8))
+            .skip(BYTES_BEFORE as usize / 8)
+            .filter(|&(word, _)| word != 0);
         set.filter(move |(_, address)| !inside.iter().any(|range| range.contains(address))).map(|(word, _)| word)
     }
 }
