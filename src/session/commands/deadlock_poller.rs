@@ -10,7 +10,9 @@ use crate::model::{Activity, Diagnosis, Event, RankSet, State, Verdict};
 use crate::session::state::Session;
 
 pub struct DeadlockPoller {
+    /// At the last check: the ranks that may be in a deadlock, and those of them that are inside MPI.
     checked: RankSet,
+    in_mpi: RankSet,
     last: Option<Instant>,
     pause: Duration,
     has_reported: bool,
@@ -21,7 +23,13 @@ impl DeadlockPoller {
     const LONGEST: Duration = Duration::from_secs(30);
 
     pub fn new() -> Self {
-        Self { checked: RankSet::default(), last: None, pause: Self::SHORTEST, has_reported: false }
+        Self {
+            checked: RankSet::default(),
+            in_mpi: RankSet::default(),
+            last: None,
+            pause: Self::SHORTEST,
+            has_reported: false,
+        }
     }
 
     /// When to check next, if at all.
@@ -38,8 +46,9 @@ impl DeadlockPoller {
         let stalled = session.ranks.stalled_or_blocked();
         self.pause = if stalled == self.checked { (self.pause * 2).min(Self::LONGEST) } else { Self::SHORTEST };
         // Ranks begin to count as waiting one by one, so other trouble is told only at a second check.
-        let reports = session.options.unattended && !self.has_reported && stalled == self.checked;
-        self.checked = stalled;
+        let in_mpi = session.ranks.stalled();
+        let reports = session.options.unattended && !self.has_reported && !in_mpi.is_empty() && in_mpi == self.in_mpi;
+        (self.checked, self.in_mpi) = (stalled, in_mpi);
         let diagnosis = why::check(session, !reports).await;
         self.last = Some(Instant::now());
         match diagnosis? {
