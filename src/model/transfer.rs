@@ -82,6 +82,8 @@ impl<T: PartialEq + Copy> Given<T> {
 pub struct Communicator {
     /// The same in every member.
     pub id: Option<i64>,
+    /// That id comes from the library's own number for it, and the recorder would give another.
+    pub is_from_library: bool,
     pub name: Option<String>,
     pub members: Members,
 }
@@ -98,11 +100,13 @@ impl Communicator {
     pub const WORLD: &str = "MPI_COMM_WORLD";
 
     pub fn world() -> Self {
-        Self { id: Some(0), name: Some(Self::WORLD.to_owned()), members: Members::World }
+        Self { id: Some(0), is_from_library: false, name: Some(Self::WORLD.to_owned()), members: Members::World }
     }
 
     pub fn may_equal(&self, other: &Self) -> bool {
-        self.id.zip(other.id).is_none_or(|(ours, theirs)| ours == theirs)
+        let are_comparable =
+            |ours: i64, theirs: i64| self.is_from_library == other.is_from_library || ours == 0 || theirs == 0;
+        self.id.zip(other.id).is_none_or(|(ours, theirs)| ours == theirs || !are_comparable(ours, theirs))
     }
 }
 

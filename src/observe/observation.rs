@@ -128,7 +128,7 @@ impl FirstLook {
             }
         };
         let mut progress = self.progress(now, interval);
-        // Its ids of communicators are not the recorder's, and other ranks may have that.
+
         let library = now
             .symbols
             .mappings()
@@ -181,25 +181,7 @@ impl FirstLook {
         };
         let since =
             Comparison { before: &self.tasks, is_held: interval.is_held, is_undisturbed: interval.is_undisturbed };
-        let (mut chain, has_free_task) = match progress {
-            Progress::Stuck => tasks.beside_mpi(since),
-            Progress::Outside | Progress::Held | Progress::Finished if now.stacks.blocked().next().is_none() => {
-                tasks.behind(thread.id, since)
-            }
-            _ => (Vec::new(), true),
-        };
-        for task in &mut chain {
-            // A thread that calls MPI meanwhile may free the rank that this one waits for.
-            task.is_sure &=
-                !(interval.is_suspended || task.needs_rank() && has_free_task && may_call_from_any_thread(now));
-        }
-        if interval.is_suspended && progress == Progress::Outside {
-            chain = chain
-                .into_iter()
-                .take(1)
-                .map(|task| Task { wait: Some(Wait::Suspended), needs: Needs::NoTask, ..task })
-                .collect();
-        }
+        let (chain, has_free_task) = chain_of_tasks(now, &tasks, since, (progress, thread), interval.is_suspended);
         let is_at_rest = matches!(progress, Progress::Outside | Progress::Polling | Progress::Finished);
         let is_recorded = recorded.is_ok();
         let ledger = recorded
@@ -226,6 +208,33 @@ impl FirstLook {
             ..Observation::new(crash.unwrap_or_else(|| thread.stack.place(state, None)).into(), progress)
         }
     }
+}
+
+/// What holds the rank up outside MPI, and whether another of its tasks can move.
+fn chain_of_tasks(
+    now: &Moment<'_>,
+    tasks: &Tasks,
+    since: Comparison<'_>,
+    (progress, working): (Progress, &ThreadStack),
+    is_suspended: bool,
+) -> (Vec<Task>, bool) {
+    let (mut chain, has_free_task) = match progress {
+        Progress::Stuck => tasks.beside_mpi(since),
+        Progress::Outside | Progress::Held | Progress::Finished if now.stacks.blocked().next().is_none() => {
+            tasks.behind(working.id, since)
+        }
+        _ => (Vec::new(), true),
+    };
+    if is_suspended {
+        chain.truncate(usize::from(progress != Progress::Stuck));
+        let suspended = |task: Task| Task { wait: Some(Wait::Suspended), needs: Needs::NoTask, is_sure: false, ..task };
+        return (chain.into_iter().map(suspended).collect(), true);
+    }
+    // A thread that calls MPI meanwhile may free the rank that this one waits for.
+    for task in chain.iter_mut().filter(|task| task.needs_rank()) {
+        task.is_sure &= !(has_free_task && may_call_from_any_thread(now));
+    }
+    (chain, has_free_task)
 }
 
 fn caller_state(moment: &Moment<'_>, thread: &ThreadStack) -> Option<CallerState> {

@@ -95,3 +95,12 @@ fn ranks_that_read_a_file_which_never_comes_are_stalled() {
     assert_eq!(rows(&reply, "waits", "ranks kind"), ["0-1 io"]);
     assert_has(explanation(&reply), &["for the file system", "/input.dat"]);
 }
+
+#[test]
+fn ranks_with_and_without_the_recorder_meet_in_one_collective() {
+    let site = Site::cluster();
+    let program = build(&site, "split_barrier_with_slow_rank.c", "openmpi");
+    site.sh(&format!(r#"echo '[ $SLURM_PROCID = 0 ] && exec pdbg exec {program}; exec {program}' >some.sh"#));
+    let id = site.job("-N2 -n4", "srun sh some.sh", 4);
+    await_verdict(&site, &id, "straggler recorded 2");
+}

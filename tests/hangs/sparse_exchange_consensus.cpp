@@ -3,7 +3,7 @@
 // to it is pending, and ranks 0 and 3 have entered the barrier.
 // ranks: 4
 // recorded: straggler 2
-// unrecorded: straggler 2 | progressing
+// unrecorded: straggler 2 | progressing | stalled
 #include "common.h"
 #include <vector>
 

@@ -120,7 +120,7 @@ impl<'a> Recorded<'a> {
         Some(Comm {
             raw,
             history,
-            known: Arc::new(Communicator { id: Some(raw.id), name: Some(name), members }),
+            known: Arc::new(Communicator { id: Some(raw.id), is_from_library: false, name: Some(name), members }),
             peers,
         })
     }

@@ -147,7 +147,7 @@ impl Reading<'_> {
         self.note_unknown(Parameter::Communicator, value.err().unwrap_or(Unreadable::NotWorld));
         let is_copy = !makes && copies;
         let members = if is_copy { Members::World } else { Members::Unknown };
-        (Arc::new(Communicator { id: None, name, members }), is_copy.then(|| Rc::new(Comm::world())))
+        (Arc::new(Communicator { name, members, ..Communicator::default() }), is_copy.then(|| Rc::new(Comm::world())))
     }
 
     fn fill(self, uses: Uses<'_>) -> Option<u64> {

@@ -31,7 +31,12 @@ impl Comm {
             size if size == u64::from(world_size) => ("another communicator of all ranks".to_owned(), Members::World),
             size => (format!("a communicator of {}", count(size, "rank")), Members::These(members)),
         };
-        let known = Communicator { id: Some((hasher.finish() >> 1).cast_signed()), name: Some(name), members };
+        let known = Communicator {
+            id: Some((hasher.finish() >> 1).cast_signed()),
+            is_from_library: true,
+            name: Some(name),
+            members,
+        };
         Some(Self { known: Arc::new(known), peers: Some(peers) })
     }
 
