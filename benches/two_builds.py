@@ -46,7 +46,7 @@ def main() -> None:
         compare("why, ms", lambda build: milliseconds(f"{build} why {job_id} | grep ^Deadlock"), 5)
     with job("-N1 -n64", "srun -O -n128 ./spin", 128) as job_id:
         compare("pause, ms", lambda build: [json.loads(sh(f"{build} stacks --json {job_id}"))["longest_pause_ms"]], 15)
-    compare("next, ms;print, ms", steps, 3)
+    compare("next, ms;print, ms", steps, 7)
     launch = f"run --batch -n 16 -e 'break {AFTER_INIT}' -e continue ./spin"
     compare("launch, ms", lambda build: milliseconds(f"{build} {launch}"), 3)
     compare("recorder on a call, ns;recorder on a halo step, ns", recorder, 7)
