@@ -4,7 +4,11 @@ use super::tasks::{Telling, in_function};
 use crate::model::{Cause, CrashDetail, End, Frame, MayProceed, Needs, Progress, State, TaskName};
 
 pub fn at(place: Option<&Frame>) -> String {
-    place.map(|place| format!(" ({})", place.label())).unwrap_or_default()
+    place
+        .map(Frame::label)
+        .filter(|label| label != Frame::UNKNOWN)
+        .map(|label| format!(" ({label})"))
+        .unwrap_or_default()
 }
 
 fn crash(detail: &CrashDetail) -> String {

@@ -66,9 +66,11 @@ fn a_hang_in_hdf5_names_its_calls() {
         let id = site.job("-N1 -n4", &format!("srun {prefix} ./app"), 4);
         eventually(|| {
             let why = site.run(&format!("pdbg why {id}")).stdout;
-            (why.contains("Deadlock. Rank 3 waits in H5Fclose, which is collective") && why.contains("H5Fflush"))
-                .then_some(())
-                .ok_or(why)
+            (why.contains("Deadlock. Rank 3 waits in H5Fclose, which is collective")
+                && why.contains("H5Fflush")
+                && !why.contains("??"))
+            .then_some(())
+            .ok_or(why)
         });
     }
 }
