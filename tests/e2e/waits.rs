@@ -24,9 +24,10 @@ fn a_cycle_of_mutexes_is_a_deadlock_for_continue_and_right_after_attach() {
     let mut pdbg = Session::start(&site, &format!("run --hang-after 0.4 -n 3 {program}"));
     let reply = pdbg.ok("continue");
     assert_eq!((&reply["reason"], verdict(&reply["why"])), (&json!("deadlock"), "deadlock recorded 2".to_owned()));
+    // The deadlock may be found before the other ranks count as waiting.
     let waits = rows(&reply["why"], "waits", "ranks kind function line");
-    assert_eq!(waits, ["0-1 mpi main 30", "2 lock main 28", "2 lock flush 15"]);
-    assert_eq!(reply["why"]["waits"][2]["holder"], "thread 1");
+    assert_eq!(waits[waits.len() - 2..], ["2 lock main 28", "2 lock flush 15"]);
+    assert_eq!(reply["why"]["waits"][waits.len() - 1]["holder"], "thread 1");
     pdbg.finish();
 
     let id = site.job("-N2 -n3", &format!("srun --mpi=pmi2 {program}"), 3);

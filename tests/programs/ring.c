@@ -25,7 +25,9 @@ static int other_work_fails(void) {
   pid_t child = fork();
   if (child == 0) _exit(mix(0));
   waitpid(child, &status, 0);
-  return got != SIGUSR1 || status != 7 << 8 || system("exit 3") != 3 << 8;
+  int shell = system("exit 3"), fails = got != SIGUSR1 || status != 7 << 8 || shell != 3 << 8;
+  if (fails) printf("harmed: signal %d, child %d with status %#x, shell %#x, %m\n", got, child, status, shell);
+  return fails;
 }
 
 int main(int argc, char **argv) {
