@@ -86,9 +86,11 @@ pub async fn view(
     grid.map(|(grid, _)| Body::Grid(grid)).ok_or_else(|| execution.why_nobody())
 }
 
-/// In one rank of the focus that holds still.
+/// In one rank of each of the first few groups that hold still: a name means something else at each place.
 pub async fn members(execution: &mut Execution<'_>, expression: String) -> Body {
-    let one = (&execution.focus & &execution.session.ranks.held()).first().into_iter().collect();
+    const GROUPS: usize = 8;
+    let groups = execution.session.groups(&(&execution.focus & &execution.session.ranks.held()));
+    let one = groups.iter().take(GROUPS).filter_map(|group| group.ranks.first()).collect();
     let names = ask_ranks(execution.session, &one, Members { expression: expression.clone() }).await.answers;
     Body::Members(expression, names.into_iter().map(|(name, _)| name).collect())
 }
