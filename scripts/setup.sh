@@ -81,12 +81,16 @@ need_conda() {
 need_cross_rust() {
   need_conda rust-cross --no-deps rust=1.93.1 rust-std-{x86_64,aarch64,powerpc64le}-unknown-linux-gnu=1.93.1
   PATH=$CONDA_ENVS/rust-cross/bin:$PATH
-  # conda-forge's newest for both is older than `rust-version`, which only rustyline needs: for `cfg_select`.
+  # conda-forge's newest for both is older than `rust-version`, so the features that have become stable since are turned on.
   export RUSTC_WRAPPER=$CONDA_ENVS/rust-cross/wrapper
   cat >"$RUSTC_WRAPPER" <<'WRAPPER'
 #!/bin/sh
-[ "$CARGO_PKG_NAME" = rustyline ] || exec "$@"
-RUSTC_BOOTSTRAP=1 exec "$@" '-Zcrate-attr=feature(cfg_select)'
+case $CARGO_PKG_NAME in
+  rustyline) features=cfg_select ;;
+  pdbg) features=if_let_guard,array_windows ;;
+  *) exec "$@" ;;
+esac
+RUSTC_BOOTSTRAP=1 exec "$@" "-Zcrate-attr=feature($features)"
 WRAPPER
   chmod +x "$RUSTC_WRAPPER"
 }

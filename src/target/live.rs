@@ -24,12 +24,10 @@ impl ProcessMemory {
         Self(File::open(format!("/proc/{pid}/mem")).ok())
     }
 
-    #[cfg(target_arch = "x86_64")]
     pub fn for_writing(pid: Pid) -> Self {
         Self(File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).ok())
     }
 
-    #[cfg(target_arch = "x86_64")]
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), String> {
         let written = self.0.as_ref().and_then(|file| file.write_all_at(bytes, address).ok());
         written.ok_or_else(|| "its memory cannot be written".to_owned())

@@ -24,7 +24,6 @@ pub use libraries::{
     RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_mpi_support, is_runtime_library, recorder_path,
 };
 pub use live::LiveTarget;
-#[cfg(target_arch = "x86_64")]
 pub use live::ProcessMemory;
 pub use mappings::{FileId, Mappings, Module};
 pub use memory::{CachedMemory, Memory};
