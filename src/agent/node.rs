@@ -60,19 +60,20 @@ impl Node {
         let (mut silence, mut progress) = (0, StartProgress::default());
         let (leaving, why) = loop {
             let message = tokio::select! {
-                            message = inbox.recv() => message,
-                            () = signals.recv() => break (None, "its agent was told to end"),
-                            _ = beats.tick() => {
-                                silence += 1;
-                                if silence > wire::BEATS_UNTIL_ABANDONED {
-                                    break (None, "it heard nothing from pdbg for 30 seconds and let its ranks go");
-                                }
-                                outbox.send(FromAgent::Heartbeat);
-                                self.note_starting(&mut progress);
-            self.context.memory_kills.sample(self.ranks.borrow().iter().map(|(&rank, handle)| (handle.pid().as_raw(), rank)));
-                                continue;
-                            }
-                        };
+                message = inbox.recv() => message,
+                () = signals.recv() => break (None, "its agent was told to end"),
+                _ = beats.tick() => {
+                    silence += 1;
+                    if silence > wire::BEATS_UNTIL_ABANDONED {
+                        break (None, "it heard nothing from pdbg for 30 seconds and let its ranks go");
+                    }
+                    outbox.send(FromAgent::Heartbeat);
+                    self.note_starting(&mut progress);
+                    let ranks = self.ranks.borrow();
+                    self.context.memory_kills.sample(ranks.iter().map(|(&rank, handle)| (handle.pid().as_raw(), rank)));
+                    continue;
+                }
+            };
             silence = 0;
             match message {
                 None => break (None, "its connection to pdbg ended"),

@@ -1,7 +1,7 @@
 //! How far a thread has come in its program: its lines, and the passes of the loops around them.
 
 use super::stacks::ThreadStack;
-use crate::evaluate::{Interpreter, StackFrame};
+use crate::evaluate::Interpreter;
 use crate::model::{LoopPass, Milestone};
 use crate::symbols::Symbols;
 
@@ -12,17 +12,11 @@ const FRAMES: usize = 6;
 pub fn of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Vec<Milestone> {
     let mut all = Vec::new();
     for &level in thread.stack.user_levels.iter().rev().take(FRAMES) {
-        let raw = &thread.stack.frames[level];
-        let Some((source, line)) = symbols.source(&raw.frame, raw.address).ok().zip(raw.frame.line) else { break };
-        let registers = thread.unwound.caller_registers(raw.address);
-        let inlined =
-            thread.stack.frames[..level].iter().rev().take_while(|inner| inner.address == raw.address).count();
-        let frame = StackFrame::at(symbols, raw.address - 1, inlined).map(|frame| StackFrame {
-            registers: registers.as_ref().map(|registers| registers.preserved),
-            frame_address: registers.as_ref().map(|registers| registers.frame_address),
-            place: raw.frame.clone(),
-            ..frame
-        });
+        let Some(caller) = thread.caller_at(level) else { break };
+        let Some((source, line)) = symbols.source(caller.frame, caller.address).ok().zip(caller.frame.line) else {
+            break;
+        };
+        let frame = caller.stack_frame(symbols);
         for around in source.loops_around(line) {
             let pass = around.counter.zip(frame.as_ref()).and_then(|(counter, frame)| {
                 let value = Interpreter::new(frame, &|_| None, false).argument(std::slice::from_ref(counter.name))?;

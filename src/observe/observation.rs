@@ -136,7 +136,6 @@ impl FirstLook {
             .is_none()
             .then(|| LibraryState::read(now.symbols, now.stacks, now.rank))
             .flatten();
-        let is_alone = now.stacks.threads.iter().filter(|thread| thread.stack.mpi_call.is_some()).count() == 1;
         let tasks = Tasks::at(now);
         let thread =
             if progress == Progress::Outside { working_thread(now, &tasks) } else { now.stacks.chosen_thread() };
@@ -145,13 +144,8 @@ impl FirstLook {
             Progress::Stuck => {
                 let is_sampled = interval.stayed.iter().any(|&(_, evidence)| evidence == ReturnEvidence::Sampled);
                 for (thread, name) in now.stacks.blocked() {
-                    let (mut call, bulk) = mpi::blocking_call(
-                        now.symbols,
-                        recorded.as_ref().ok(),
-                        library.as_ref().map(|library| (library, is_alone)),
-                        thread,
-                        name,
-                    );
+                    let (mut call, bulk) =
+                        mpi::blocking_call(now.symbols, recorded.as_ref().ok(), library.as_ref(), thread, name);
                     call.unknown = call.unknown.or(is_sampled.then_some(Unknown::Return));
                     calls.push(call);
                     may_proceed = may_proceed.or(bulk.map(MayProceed::Bulk));

@@ -1,5 +1,6 @@
 //! Every thread's stack, and which thread gives the rank its place.
 
+use crate::evaluate::StackFrame;
 use crate::model::{Frame, RankPlace, State};
 use crate::symbols::{self, Backtrace, CallerRegisters, End, LOOK_DEPTH, RawFrame, Symbols, Unwinder, Unwound};
 use crate::target::{Target, ThreadId};
@@ -12,13 +13,25 @@ pub struct ThreadStack {
     pub unwound: Unwound,
 }
 
-/// The frame that has called MPI.
+/// A frame that is in a call.
 pub struct Caller<'a> {
     pub frame: &'a Frame,
     pub address: u64,
     /// How many inlined calls at that address lie inside the frame.
     pub inlined: usize,
     pub registers: Option<CallerRegisters>,
+}
+
+impl Caller<'_> {
+    /// For evaluating its variables.
+    pub fn stack_frame<'a>(&self, symbols: &'a Symbols<'a>) -> Option<StackFrame<'a>> {
+        Some(StackFrame {
+            registers: self.registers.as_ref().map(|registers| registers.preserved),
+            frame_address: self.registers.as_ref().map(|registers| registers.frame_address),
+            place: self.frame.clone(),
+            ..StackFrame::at(symbols, self.address - 1, self.inlined)?
+        })
+    }
 }
 
 /// While a call lasts, its caller's registers and frames stay as they are.
@@ -53,10 +66,14 @@ impl ThreadStack {
         self.stack.mpi_call.as_ref().and_then(|(level, _)| self.stack.frames.get(level + 1..)).unwrap_or_default()
     }
 
+    /// The frame that has called MPI.
     pub fn caller(&self) -> Option<Caller<'_>> {
-        let RawFrame { address, frame } = self.outside_mpi().first()?;
-        let inner = &self.stack.frames[..self.stack.frames.len() - self.outside_mpi().len()];
-        let inlined = inner.iter().rev().take_while(|raw| raw.address == *address).count();
+        self.caller_at(self.stack.mpi_call.as_ref()?.0 + 1)
+    }
+
+    pub fn caller_at(&self, level: usize) -> Option<Caller<'_>> {
+        let RawFrame { address, frame } = self.stack.frames.get(level)?;
+        let inlined = self.stack.frames[..level].iter().rev().take_while(|raw| raw.address == *address).count();
         Some(Caller { frame, address: *address, inlined, registers: self.unwound.caller_registers(*address) })
     }
 

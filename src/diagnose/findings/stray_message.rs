@@ -1,7 +1,5 @@
 //! A message that would end a deadlock, but for its tag or its communicator.
 
-use std::cmp::Ordering;
-
 use itertools::Itertools;
 
 use crate::diagnose::job::{Job, transfers};
@@ -38,13 +36,10 @@ fn stray_for(job: &Job<'_>, waits: &Waits<'_>, blocked: &BlockingTransfer<'_>) -
             _ => return None,
         };
         let odd_end = tags.and_then(|(sent, asked)| {
-            match (users_of(job, sent, [sender, receiver]), users_of(job, asked, [sender, receiver])) {
-                (sent, asked) if sent.min(asked) > 0 => None,
-                (sent, asked) => match sent.cmp(&asked) {
-                    Ordering::Less => Some(sender),
-                    Ordering::Equal => None,
-                    Ordering::Greater => Some(receiver),
-                },
+            match [sent, asked].map(|tag| is_used_by_others(job, tag, [sender, receiver])) {
+                [false, true] => Some(sender),
+                [true, false] => Some(receiver),
+                _ => None,
             }
         });
         let (send_site, receive_site) =
@@ -53,16 +48,15 @@ fn stray_for(job: &Job<'_>, waits: &Waits<'_>, blocked: &BlockingTransfer<'_>) -
     })
 }
 
-/// How many ranks but these two are known to send or to receive with this tag.
-fn users_of(job: &Job<'_>, tag: i32, ends: [Rank; 2]) -> usize {
+/// Whether a rank other than these two is known to send or to receive with this tag.
+fn is_used_by_others(job: &Job<'_>, tag: i32, ends: [Rank; 2]) -> bool {
     let is_its = |channel: &Channel| match channel.sent {
         0 => channel.peer.is_some() && channel.tag_class == Channel::class_of(tag),
         _ => channel.last_tag == tag,
     };
-    let users = job.each().filter(|(rank, observation)| {
-        !ends.contains(rank)
+    job.each().any(|(rank, observation)| {
+        !ends.contains(&rank)
             && (observation.ledger.iter().flat_map(|ledger| &ledger.channels).any(is_its)
                 || transfers(observation).any(|transfer| transfer.tag == Given::Is(tag)))
-    });
-    users.count()
+    })
 }

@@ -27,12 +27,7 @@ pub fn with_arguments<T>(
     };
     let is_fortran = caller.frame.file.as_deref().is_some_and(is_fortran);
     let (site, line) = (binary.call_site(offset, call), caller.frame.line.unwrap_or(0));
-    let frame = StackFrame::at(symbols, caller.address - 1, caller.inlined).map(|frame| StackFrame {
-        registers: caller.registers.as_ref().map(|registers| registers.preserved),
-        frame_address: caller.registers.as_ref().map(|registers| registers.frame_address),
-        place: caller.frame.clone(),
-        ..frame
-    });
+    let frame = caller.stack_frame(symbols);
     let locator = frame.as_ref().map(StackFrame::locator);
     let constants = &|name: &str| family.constant(name, is_fortran);
     let source = symbols.source(caller.frame, caller.address);

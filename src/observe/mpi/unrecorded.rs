@@ -22,12 +22,12 @@ const BULK_MESSAGE: i64 = 1 << 26;
 /// The call, and its number of elements if that alone may explain a long stay.
 pub fn read(
     symbols: &Symbols<'_>,
-    library: Option<(&LibraryState<'_>, bool)>,
+    library: Option<&LibraryState<'_>>,
     thread: &ThreadStack,
     name: &str,
 ) -> (MpiCall, Option<u64>) {
     let mut call = MpiCall::bare(name, thread.frame().cloned());
-    let collectives_comm = || library.and_then(|(library, is_alone)| library.comm_of_collective(thread, is_alone));
+    let collectives_comm = || library.and_then(|library| library.comm_of_collective(thread));
     let mut bulk = None;
     if let Some((parameters, caller)) = signatures::parameters(name).zip(thread.caller()) {
         let family = Family::of(symbols);
@@ -37,7 +37,7 @@ pub fn read(
             let find_comm = |handle: Option<i64>| {
                 let is_collective = !parameters.contains("tag");
                 handle
-                    .and_then(|handle| library?.0.comm_of(handle, is_fortran))
+                    .and_then(|handle| library?.comm_of(handle, is_fortran))
                     .or_else(|| is_collective.then(collectives_comm)?)
             };
             Reading {
@@ -71,8 +71,7 @@ pub fn read(
     let is_collective = call.transfers.iter().any(|transfer| transfer.kind == TransferKind::Collective);
     if call.unknown.is_some()
         && !is_collective
-        && let Some((transfers, awaited)) =
-            library.and_then(|(library, is_alone)| library.awaited(thread, name, is_alone))
+        && let Some((transfers, awaited)) = library.and_then(|library| library.awaited(thread, name))
     {
         let known = |transfers: &[Transfer]| {
             transfers.iter().filter(|transfer| transfer.peer != Given::Unknown).count().min(1)

@@ -9,11 +9,10 @@ use crate::observe::stacks::ThreadStack;
 use crate::symbols::Symbols;
 
 /// The call `name`, and its number of elements if that alone may explain a long stay.
-/// With the library comes whether this is the only thread inside it.
 pub fn blocking_call(
     symbols: &Symbols<'_>,
     recorded: Option<&Recorded<'_>>,
-    library: Option<(&LibraryState<'_>, bool)>,
+    library: Option<&LibraryState<'_>>,
     thread: &ThreadStack,
     name: &str,
 ) -> (MpiCall, Option<u64>) {

@@ -60,6 +60,8 @@ pub struct LibraryState<'a> {
     symbols: &'a Symbols<'a>,
     library: Box<dyn Library + 'a>,
     requests: Option<Requests>,
+    /// Only one thread is inside the library.
+    is_alone: bool,
 }
 
 impl<'a> LibraryState<'a> {
@@ -69,9 +71,10 @@ impl<'a> LibraryState<'a> {
             abi => Box::new(Mpich::find(symbols, own, abi == Abi::Standard)?),
         };
         let in_mpi = stacks.threads.iter().filter(|thread| thread.stack.mpi_call.is_some());
+        let is_alone = in_mpi.clone().count() == 1;
         let words =
             in_mpi.filter_map(|thread| Holdings::of(symbols, thread)).flat_map(|holdings| holdings.words).collect();
-        Some(Self { symbols, requests: library.requests(&words), library })
+        Some(Self { symbols, requests: library.requests(&words), library, is_alone })
     }
 
     pub fn comm_of(&self, handle: i64, is_fortran: bool) -> Option<Rc<Comm>> {
@@ -83,16 +86,17 @@ impl<'a> LibraryState<'a> {
     }
 
     /// The communicator of the collective that the thread is in: that of its messages, or the only one that it has at hand.
-    pub fn comm_of_collective(&self, thread: &ThreadStack, is_alone: bool) -> Option<Rc<Comm>> {
+    pub fn comm_of_collective(&self, thread: &ThreadStack) -> Option<Rc<Comm>> {
         let holdings = Holdings::of(self.symbols, thread)?;
         let only = |all: &mut dyn Iterator<Item = Rc<Comm>>| all.unique_by(|comm| comm.known.id).exactly_one().ok();
-        let messages = self.with_purpose(Purpose::BlockingCall).filter(|request| is_alone || holdings.has(request));
+        let messages =
+            self.with_purpose(Purpose::BlockingCall).filter(|request| self.is_alone || holdings.has(request));
         only(&mut messages.filter_map(|request| self.library.whole_of(request.comm.as_ref()?)))
             .or_else(|| only(&mut holdings.own_registers.iter().filter_map(|&word| self.library.comm_behind(word))))
     }
 
     /// What the call `name` waits for, if it is no collective.
-    pub fn awaited(&self, thread: &ThreadStack, name: &str, is_alone: bool) -> Option<(Vec<Transfer>, Awaited)> {
+    pub fn awaited(&self, thread: &ThreadStack, name: &str) -> Option<(Vec<Transfer>, Awaited)> {
         let (holdings, requests) = (Holdings::of(self.symbols, thread)?, self.requests.as_ref()?);
         let marked = requests
             .found
@@ -121,7 +125,7 @@ impl<'a> LibraryState<'a> {
                 self.with_purpose(Purpose::Program).filter(|request| holdings.has(request)).filter(has_role).collect(),
                 Awaited::Some,
             ),
-            _ if is_alone && signatures::meets_by_messages(name) => (
+            _ if self.is_alone && signatures::meets_by_messages(name) => (
                 requests
                     .found
                     .iter()
