@@ -79,7 +79,7 @@ impl FirstLook {
         Self {
             blocked: moment.stacks.blocked().map(blocked).collect(),
             counts: moment.recorder.as_ref().ok().map(Recorder::counts),
-            traffic: Traffic::of(moment.symbols.target, moment.stacks),
+            traffic: Traffic::of(moment.symbols, moment.stacks),
             was_polling: is_polling(moment),
             tasks: Tasks::at(moment),
             crash: crash_in_handler(moment),
@@ -164,8 +164,7 @@ impl FirstLook {
         }
         if progress == Progress::Stuck {
             let other = lively_thread(now, &tasks, poller).map(|thread| MayProceed::Thread(thread.frame().cloned()));
-            let flow =
-                Traffic::of(now.symbols.target, now.stacks).flowed_since(self.traffic).then_some(MayProceed::MovesData);
+            let flow = Traffic::of(now.symbols, now.stacks).flowed_since(self.traffic).then_some(MayProceed::MovesData);
             may_proceed = interval.is_suspended.then_some(MayProceed::Suspended).or(other).or(flow).or(may_proceed);
         }
         let state = match progress {

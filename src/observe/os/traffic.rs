@@ -2,7 +2,8 @@
 
 use crate::model::Frame;
 use crate::observe::stacks::ThreadStacks;
-use crate::target::{Target, Usage};
+use crate::symbols::{RawFrame, Symbols};
+use crate::target::Usage;
 
 /// What a rank that only spins hardly adds to.
 #[derive(Clone, Copy)]
@@ -13,13 +14,13 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn of(target: &dyn Target, stacks: &ThreadStacks) -> Self {
+    pub fn of(symbols: &Symbols<'_>, stacks: &ThreadStacks) -> Self {
         let mut innermost = stacks.blocked().map(|(thread, _)| &thread.stack.frames);
         Self {
-            usage: target.usage(),
+            usage: symbols.target.usage(),
             copies: innermost
                 .clone()
-                .any(|frames| matches!(&frames[..], [first, second, ..] if copies(&first.frame, &second.frame))),
+                .any(|frames| matches!(&frames[..], [first, second, ..] if copies(symbols, &first.frame, second))),
             reads_peer: innermost
                 .any(|frames| frames.first().is_some_and(|raw| raw.frame.function.starts_with("process_vm_"))),
         }
@@ -35,9 +36,12 @@ impl Traffic {
 }
 
 /// A stripped C library has no names for its many versions of `memcpy`, and exports all else that MPI calls.
-fn copies(innermost: &Frame, caller: &Frame) -> bool {
+/// One of those may end in a tail call to an unnamed function, as `pthread_mutex_unlock` does.
+fn copies(symbols: &Symbols<'_>, innermost: &Frame, RawFrame { address, frame: caller }: &RawFrame) -> bool {
+    let called =
+        symbols.call_target(*address).and_then(|start| symbols.symbol_at(start)).unwrap_or(&innermost.function);
     let library = |frame: &Frame, start: &str| frame.library.as_ref().is_some_and(|name| name.starts_with(start));
-    let is_string_function = ["??", "memcpy", "memmove"].iter().any(|name| innermost.function.contains(name));
+    let is_string_function = ["??", "memcpy", "memmove"].iter().any(|name| called.contains(name));
     (is_string_function && library(innermost, "libc.") && !library(caller, "libc."))
         || library(innermost, "mca_op_")
         || innermost.function.starts_with("ompi_op_")
