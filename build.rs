@@ -14,10 +14,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         &["-fplt", "-fasynchronous-unwind-tables", "-Wl,-z,lazy,-e,pdbg_ledger"],
     )?);
     println!("cargo::rustc-env=RECORDER_HASH={:016x}", hasher.finish());
-    compile("assets/protect/gdb_wait.c", &[])?;
-    compile("assets/protect/gdb_orphan.c", &[])?;
-    compile("assets/protect/gdb_children.c", &[])?;
-    compile("assets/protect/gdb_registers.c", &[])?;
+    for name in ["wait", "orphan", "children", "registers", "skipped_step"] {
+        compile(&format!("assets/protect/gdb_{name}.c"), &[])?;
+    }
     if std::env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
         compile("assets/protect/trap_handler.c", &["-ffreestanding", "-Wl,-z,defs,-z,max-page-size=4096"])?;
     }

@@ -2,20 +2,17 @@
 
    gdb ends with its input, but looks at that only between commands. It may also wait for ever for a SIGSTOP
    of its own, which a SIGCONT took back. A rank that runs is left alone, since it may be inside `call`. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
+#include "ptrace_wrapper.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <unistd.h>
 
 /* Before glibc 2.34 these are in libraries that gdb loads, and a wrapper script's tools may not. */
-#pragma weak dlsym
 #pragma weak pthread_create
 #pragma weak pthread_sigmask
 
@@ -50,14 +47,7 @@ static void watch_input(pid_t rank) {
   pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 }
 
-__attribute__((visibility("default"))) long ptrace(enum __ptrace_request request, ...) {
-  static long (*next)(enum __ptrace_request, pid_t, void *, void *);
-  va_list arguments;
-  va_start(arguments, request);
-  pid_t thread = va_arg(arguments, pid_t);
-  void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
-  va_end(arguments);
-  if (!next) next = dlsym(RTLD_NEXT, "ptrace");
+static long on_ptrace(enum __ptrace_request request, pid_t thread, void *address, void *data) {
   if (request == PTRACE_ATTACH && !stat_path[0]) watch_input(thread);
-  return next(request, thread, address, data);
+  return next_ptrace(request, thread, address, data);
 }

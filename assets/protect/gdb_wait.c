@@ -5,18 +5,12 @@
    kernel drops the SIGTRAP and the thread runs on from the wrong byte. If not, the thread gets the
    SIGTRAP, and trap_handler.c puts it back. So a trap is at first only looked at, and is collected once
    gdb has written the thread's registers, or goes on to something else. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
+#include "ptrace_wrapper.h"
+
 #include <errno.h>
-#include <stdarg.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define EXPORTED __attribute__((visibility("default")))
-/* Before glibc 2.34 this is in libdl, which gdb loads, and a wrapper script's tools may not. */
-#pragma weak dlsym
 
 static pid_t uncollected;
 
@@ -43,19 +37,12 @@ EXPORTED pid_t waitpid(pid_t pid, int *status, int options) {
   return syscall(SYS_wait4, pid, status, options, 0);
 }
 
-EXPORTED long ptrace(enum __ptrace_request request, ...) {
-  static long (*next)(enum __ptrace_request, pid_t, void *, void *);
-  va_list arguments;
-  va_start(arguments, request);
-  pid_t thread = va_arg(arguments, pid_t);
-  void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
-  va_end(arguments);
-  if (!next) next = dlsym(RTLD_NEXT, "ptrace");
+static long on_ptrace(enum __ptrace_request request, pid_t thread, void *address, void *data) {
   int resumes = request == PTRACE_CONT || request == PTRACE_SINGLESTEP || request == PTRACE_SYSCALL ||
                 request == PTRACE_DETACH;
   /* Resuming replaces the stop, and the next one must not be taken for it. */
   if (thread == uncollected && resumes) collect();
-  long result = next(request, thread, address, data);
+  long result = next_ptrace(request, thread, address, data);
 #ifdef __x86_64__
   if (thread == uncollected && request == PTRACE_SETREGS) collect();
 #endif

@@ -9,31 +9,28 @@ use tokio::process::Command;
 
 use crate::system::memory_file;
 
+macro_rules! library {
+    ($name:literal) => {
+        memory_file(concat!("pdbg-", $name), include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".so")))?
+    };
+}
+
 pub struct GdbLibraries {
-    wait: File,
-    orphan: File,
-    registers: File,
-    children: File,
+    for_every_gdb: [File; 3],
+    /// They come last: `gdb_wait` passes `waitpid` on to no other.
+    with_trap_handler: [File; 2],
 }
 
 impl GdbLibraries {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            wait: memory_file("pdbg-gdb-wait", include_bytes!(concat!(env!("OUT_DIR"), "/gdb_wait.so")))?,
-            orphan: memory_file("pdbg-gdb-orphan", include_bytes!(concat!(env!("OUT_DIR"), "/gdb_orphan.so")))?,
-            children: memory_file("pdbg-gdb-children", include_bytes!(concat!(env!("OUT_DIR"), "/gdb_children.so")))?,
-            registers: memory_file(
-                "pdbg-gdb-registers",
-                include_bytes!(concat!(env!("OUT_DIR"), "/gdb_registers.so")),
-            )?,
+            for_every_gdb: [library!("gdb_skipped_step"), library!("gdb_registers"), library!("gdb_children")],
+            with_trap_handler: [library!("gdb_wait"), library!("gdb_orphan")],
         })
     }
 
     pub fn preload_into(&self, gdb: &mut Command, rank_has_trap_handler: bool) {
-        let files = [&self.wait, &self.orphan]
-            .into_iter()
-            .filter(|_| rank_has_trap_handler)
-            .chain([&self.registers, &self.children]);
+        let files = self.for_every_gdb.iter().chain(self.with_trap_handler.iter().filter(|_| rank_has_trap_handler));
         gdb.env(
             "LD_PRELOAD",
             files.map(|file| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())).join(":"),
@@ -57,5 +54,19 @@ mod tests {
         let libraries = GdbLibraries::new().unwrap();
         libraries.preload_into(&mut shell, false);
         assert!(shell.status().await.unwrap().success());
+    }
+
+    #[tokio::test]
+    async fn a_ranks_new_child_meets_no_trap() {
+        let folder = tempfile::tempdir().unwrap();
+        // The child ends with 7 if SIGTRAP is still blocked.
+        let program = "int main() { int status; sigblock(16); if (!fork()) _exit(sigblock(0) & 16 ? 7 : 1); wait(&status); _exit(status >> 8); }";
+        let script = r#"echo "$0" | cc -w -std=gnu89 -xc -o rank - && timeout 60 gdb -nx -batch -return-child-result -ex 'unset environment LD_PRELOAD' -ex run ./rank"#;
+        let libraries = GdbLibraries::new().unwrap();
+        for has_handler in [false, true] {
+            let mut shell = Command::new("sh");
+            libraries.preload_into(shell.args(["-c", script, program]).current_dir(&folder), has_handler);
+            assert_eq!(shell.output().await.unwrap().status.code(), Some(7));
+        }
     }
 }
