@@ -95,6 +95,27 @@ fn a_job_meets_the_breakpoints_of_a_killed_step_and_finishes() {
 }
 
 #[test]
+fn a_rank_whose_gdb_was_killed_at_a_watchpoint_can_be_stopped_by_the_next() {
+    let site = Site::cluster();
+    let ring = Ring::start(&site, "");
+    for victim in [Victim::Gdbs, Victim::Step] {
+        let mut pdbg = ring.attach(victim.way(), false);
+        for command in ["delete", "watch round", "continue"] {
+            pdbg.ok(command);
+        }
+        victim.kill(&site);
+        pdbg.event("warning");
+        pdbg.finish();
+        site.await_no_litter();
+        let mut pdbg = Session::start(&site, &format!("attach {}", ring.id));
+        pdbg.ok("continue &");
+        assert_eq!(values(&pdbg.ok("print alarms > 0")), ["0-3=1"]);
+        pdbg.finish();
+    }
+    ring.ends_unharmed();
+}
+
+#[test]
 fn a_gdb_that_stays_in_one_command_lets_go_of_its_rank_when_the_agent_is_killed() {
     let site = Site::cluster();
     let ring = Ring::start(&site, "");

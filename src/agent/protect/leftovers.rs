@@ -11,10 +11,14 @@ use crate::target::{LiveTarget, Memory, ProcessMemory, Target};
 const PAGE: u64 = 4096;
 const INT3: u8 = 0xcc;
 
+/// A gdb that finds an earlier watchpoint's hit in the status register takes each stop for that, and runs on.
 pub fn clear_debug_registers(thread: Pid) {
+    const STATUS: usize = 6;
     const CONTROL: usize = 7;
-    let offset = std::mem::offset_of!(libc::user, u_debugreg) + CONTROL * size_of::<u64>();
-    let _ = ptrace::write_user(thread, offset as ptrace::AddressType, 0);
+    for register in [CONTROL, STATUS] {
+        let offset = std::mem::offset_of!(libc::user, u_debugreg) + register * size_of::<u64>();
+        let _ = ptrace::write_user(thread, offset as ptrace::AddressType, 0);
+    }
 }
 
 /// Compares each page of code that the process has a copy of with its file.

@@ -84,6 +84,8 @@ impl TrapHandler {
             return Ok(earlier);
         }
 
+        // Any other debugger may have been killed too.
+        tracee.threads().into_iter().for_each(leftovers::clear_debug_registers);
         let flags = (libc::SA_SIGINFO | libc::SA_RESTART) as u64 | SA_RESTORER;
         let action = [start + image.on_trap, flags, start + image.restorer, u64::MAX];
         memory.write(start, &image.code)?;
