@@ -87,6 +87,8 @@ impl Agent {
         let reply = |answer: NodeAnswer| wire::encode(node, &FromAgent::Reply { id, answer: Ok(answer) }).unwrap();
         match query {
             NodeQuery::Find(_) => reply(NodeAnswer::Find(vec![Program {
+                is_python: false,
+                unread_python: None,
                 local_size: None,
                 key: "simulated".into(),
                 ranks: self.ranks.clone(),

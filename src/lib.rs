@@ -18,6 +18,7 @@ mod job;
 #[doc(hidden)]
 pub mod model;
 mod observe;
+mod python;
 #[doc(hidden)]
 pub mod report;
 mod session;

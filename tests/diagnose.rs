@@ -232,7 +232,7 @@ impl World {
         match step {
             Some(step) if matches!(step.call(), "" | "lock") => observation.progress = Progress::Outside,
             _ => {
-                observation.calls = vec![MpiCall {
+                observation.calls = vec![BlockingCall {
                     name: name.into(),
                     place: None,
                     transfers,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::context::Context;
 use crate::model::Rank;
-use crate::observe::{Moment, ThreadStacks};
-use crate::symbols::{Backtrace, Symbols, Unwound};
+use crate::observe::{HeldThread, Moment, ThreadStacks};
+use crate::symbols::{Backtrace, Symbols};
 use crate::target::LiveTarget;
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ impl Capture {
     pub async fn name(
         context: &Context,
         target: LiveTarget,
-        unwound: Vec<Unwound>,
+        unwound: Vec<HeldThread>,
         by_gdb: Vec<Option<Backtrace>>,
         chosen: Option<usize>,
     ) -> Result<Self, String> {
@@ -35,9 +35,9 @@ impl Capture {
         rank: Rank,
         observer: impl FnOnce(&Moment<'_>) -> T + Send + 'static,
     ) -> T {
-        let Self { target, stacks } = self.clone();
+        let (Self { target, stacks }, size) = (self.clone(), context.job_size.get());
         let job = move |binaries: &crate::symbols::Binaries| {
-            observer(&Moment::new(rank, &Symbols::new(&target, binaries), &stacks))
+            observer(&Moment::new((rank, size), &Symbols::new(&target, binaries), &stacks))
         };
         context.symbols.run(job).await
     }

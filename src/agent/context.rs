@@ -1,6 +1,6 @@
 //! What the ranks of a node share.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -28,6 +28,8 @@ pub struct Context {
     pub gdb_starts: Semaphore,
     /// Most ranks of a node need the same files as the first.
     pub has_read_ahead: OnceCell<()>,
+    /// If the launcher tells it.
+    pub job_size: Cell<Option<u32>>,
     /// By their processes.
     pub ranks: RefCell<HashMap<i32, Rank>>,
 }
@@ -45,6 +47,7 @@ impl Context {
             outbox,
             gdb_starts: Semaphore::new(cores.max(2) + 1),
             has_read_ahead: OnceCell::new(),
+            job_size: Cell::default(),
             ranks: RefCell::default(),
         }))
     }

@@ -1,8 +1,10 @@
 //! What runs on a node: the agent, which holds and debugs the node's ranks, and the launch shim.
 
+mod arrays;
 mod capture;
 mod context;
 mod discover;
+mod error_output;
 mod gdb;
 mod health;
 mod memory;
@@ -12,6 +14,7 @@ mod outbox;
 mod preload;
 mod processes;
 mod protect;
+mod python_requests;
 mod rank;
 mod returns;
 mod shim;

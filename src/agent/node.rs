@@ -20,7 +20,7 @@ use super::outbox::StateOutbox;
 use super::rank::{self, Arrival, RankHandle};
 use super::shim::process::GO;
 use super::shim::progress::StartProgress;
-use super::{health, processes};
+use super::{error_output, health, processes};
 use crate::model::{Activity, Position, Program, Rank, RankSet};
 use crate::symbols::Symbols;
 use crate::system::{self, EndSignals};
@@ -143,6 +143,11 @@ impl Node {
                     move || root.source_paths(path.as_ref()).find_map(|path| system::read_source_now(&path).ok());
                 Ok(tokio::task::spawn_blocking(read).await.ok().flatten())
             }),
+            NodeQuery::ReadErrors(request) => self.reply(id, request, async |node, request| {
+                let (pids, job): (Vec<Pid>, _) =
+                    (node.pids(&request.key).into_iter().map(|(_, pid)| pid).collect(), request.job.clone());
+                Ok(node.context.symbols.run(move |_| error_output::read(&pids, job.as_deref())).await)
+            }),
             NodeQuery::ProgramNames(request) => {
                 self.reply(id, request, async |node, _| {
                     Ok(node.read_program(|symbols| symbols.names()).await.unwrap_or_default())
@@ -226,6 +231,7 @@ impl Node {
         };
         let pids = self.pids(key);
         self.taken.replace(Some(key.clone()));
+        self.context.job_size.set(self.launches.borrow().get(key).and_then(|launch| launch.program.size));
         self.context.memory.set_ranks(pids.iter().map(|&(_, pid)| pid));
         if arrival == Arrival::Shim {
             self.check_memory(wanted).await?;

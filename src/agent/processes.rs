@@ -8,7 +8,7 @@ use nix::unistd::Pid;
 use procfs::process::{Process, Stat};
 use tokio::time::{Instant, sleep};
 
-use crate::model::{Cause, ProcessRow, Rank};
+use crate::model::{Cause, ChildProcess, ProcessRow, Rank};
 use crate::system;
 use crate::target::{LiveTarget, Target, valgrind};
 
@@ -64,6 +64,8 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
     let before: Vec<Option<Stat>> = pids.iter().map(|&(_, pid)| stat(pid)).collect();
     sleep(Duration::from_millis(250)).await;
     let elapsed = start.elapsed();
+    let child =
+        |pid: Pid| Some(ChildProcess { pid: pid.as_raw(), program: program_name(&Process::new(pid.as_raw()).ok()?)? });
     let row = |(&(rank, pid), before): (&(Rank, Pid), Option<Stat>)| {
         let now = stat(pid)?;
         let busy = cpu_time(&now).saturating_sub(cpu_time(&before?));
@@ -75,6 +77,7 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
             cpu_percent: (busy.div_duration_f64(elapsed) * 1000.0).round() / 10.0,
             rss_bytes: now.rss * procfs::page_size(),
             program: program_name(&Process::new(pid.as_raw()).ok()?)?,
+            children: system::with_descendants(pid).into_iter().skip(1).filter_map(child).collect(),
         })
     };
     pids.iter().zip(before).filter_map(row).collect()

@@ -6,7 +6,7 @@ use nix::unistd::Pid;
 use procfs::process::Process;
 
 use super::context::Context;
-use super::discover::Identity;
+use super::discover::{Identity, unread_python};
 use crate::model::{NotRecorded, Rank};
 use crate::observe::mpi::{Abi, Family, Recorder};
 use crate::symbols::Symbols;
@@ -15,11 +15,13 @@ use crate::wire::Warning;
 
 /// For an attached rank, and for a launched one at the start of its main program and of MPI.
 pub async fn warn(context: &Context, rank: Rank, target: &LiveTarget) {
-    let (pid, records) = (target.pid, context.settings.records);
+    let (pid, records, is_launched) = (target.pid, context.settings.records, context.settings.launch.is_some());
     let look = move |symbols: &Symbols<'_>| {
         [
             records.then(|| unrecorded(symbols)).flatten().map(Warning::NotRecorded),
             alone(pid, symbols).map(Warning::Text),
+            // Of a job that was running, the search for its ranks has told this.
+            unread_python(symbols).filter(|_| is_launched).map(Warning::Text),
         ]
     };
     for warning in context.symbols.read(target, look).await.into_iter().flatten() {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::graph::{Node, NodeId};
 use super::job::{Job, needs_another_rank, transfers};
 use crate::model::{
-    Communicator, Frame, Given, Members, Observation, PastCollective, Payload, Rank, RankSet, Transfer, TransferKind,
+    CallKind, Communicator, Frame, Given, Members, Observation, PastCollective, Payload, Rank, RankSet, Transfer,
+    TransferKind,
 };
 
 /// Whom a rank's part in a collective cannot do without.
@@ -33,6 +34,8 @@ impl Reliance {
         let name = name.strip_prefix('i').filter(|_| !name.starts_with("intercomm")).unwrap_or(&name);
         let spreads = name.starts_with("bcast") || name.starts_with("scatter");
         match transfer.peer {
+            // Any call of torch.distributed may have been started earlier, without a wait. So whoever can move may end this one.
+            _ if !CallKind::is_mpi(&transfer.call) => Self::Some,
             Given::Is(root) if name.starts_with("intercomm") && root != rank => Self::Leader(root),
             Given::Is(root) if spreads && root != rank => Self::Root(root),
             Given::Is(root) if !spreads && root == rank => Self::Contributors,

@@ -43,7 +43,7 @@ fn by_target(job: &Job<'_>, blocking: &[&BlockingTransfer<'_>], tag: Option<i32>
             .ok()
             .flatten()
             .cloned(),
-        mpi_call: call.name.clone(),
+        name: call.name.clone(),
         place: call.place.clone(),
         kind: match transfer.map_or(TransferKind::Collective, |transfer| transfer.kind) {
             // Nobody else has asked for that lock, so the call waits for something else.

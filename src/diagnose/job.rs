@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::model::{
-    Frame, MayProceed, Members, MpiCall, Observation, Progress, Rank, RankPlace, RankSet, State, TaskName, Transfer,
+    BlockingCall, Evidence, Frame, MayProceed, Members, Observation, Progress, Rank, RankPlace, RankSet, State,
+    TaskName, Transfer,
 };
 
 static UNSEEN: LazyLock<Observation> =
@@ -81,7 +82,7 @@ impl<'a> Job<'a> {
 
 /// It will send and receive nothing more.
 pub fn is_finished(observation: &Observation) -> bool {
-    let finalizes = observation.calls.iter().any(|call| call.name == MpiCall::FINALIZE);
+    let finalizes = observation.calls.iter().any(|call| call.name == BlockingCall::FINALIZE);
     observation.progress == Progress::Finished || (needs_another_rank(observation) && finalizes)
 }
 
@@ -93,5 +94,11 @@ pub fn needs_another_rank(observation: &Observation) -> bool {
 /// All that the rank is known to have under way.
 pub fn transfers(observation: &Observation) -> impl Iterator<Item = &Transfer> {
     let recorded = observation.ledger.iter().flat_map(|ledger| &ledger.pending);
-    recorded.chain(observation.calls.iter().filter(|_| !observation.is_recorded()).flat_map(|call| &call.transfers))
+    recorded.chain(
+        observation
+            .calls
+            .iter()
+            .filter(|call| !observation.is_recorded() || call.evidence != Evidence::Recorded)
+            .flat_map(|call| &call.transfers),
+    )
 }

@@ -1,7 +1,7 @@
 //! For a stalled job: how to get more evidence.
 
 use super::job::Job;
-use crate::model::{NextStep, Progress, State, Unknown};
+use crate::model::{CallKind, NextStep, Progress, State, Unknown};
 
 pub fn of_stalled(job: &Job<'_>, has_doubtful_calls: bool) -> NextStep {
     let unrecorded =
@@ -16,6 +16,12 @@ pub fn of_stalled(job: &Job<'_>, has_doubtful_calls: bool) -> NextStep {
         () if job.ranks_where(|observation| observation.place.state == State::Exited) == job.all => NextStep::Nothing,
         () if job.ranks_where(|observation| observation.progress == Progress::Stuck).is_empty() => {
             NextStep::CheckOutside
+        }
+        () if calls().any(|call| call.kind() == CallKind::Gpu) => NextStep::CheckGpu,
+        () if calls().all(|call| call.kind() != CallKind::Mpi)
+            && job.ranks_where(|observation| observation.may_proceed.is_some()).is_empty() =>
+        {
+            NextStep::CheckCollective
         }
         () if calls().any(|call| call.unknown == Some(Unknown::Launcher)) => NextStep::CheckLauncher,
         () if has_doubtful_calls && unrecorded.is_empty() => NextStep::CompareArguments,

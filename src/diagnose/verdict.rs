@@ -3,7 +3,7 @@
 use super::job::Job;
 use super::suspects;
 use super::waits::Waits;
-use crate::model::{CrashDetail, MayProceed, Progress, RankSet, State, Verdict};
+use crate::model::{CallKind, CrashDetail, MayProceed, Progress, RankSet, State, Verdict};
 
 pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdict, RankSet) {
     let in_state = |state: State| job.ranks_where(|observation| observation.place.state == state);
@@ -37,6 +37,7 @@ pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdic
     let outside = job.ranks_where(|observation| {
         matches!(observation.progress, Progress::Outside | Progress::Polling)
             || matches!(observation.may_proceed, Some(MayProceed::Thread(_)))
+            || observation.calls.iter().any(|call| call.kind() == CallKind::Gpu)
     });
     let stragglers = &awaited & &outside;
     if !stragglers.is_empty() {

@@ -12,7 +12,7 @@ use super::messages::Messages;
 use super::tasks::TaskWaits;
 use super::window_locks::WindowLocks;
 use crate::model::{
-    Awaited, Communicator, Given, Members, MpiCall, Observation, Payload, Progress, Rank, RankSet, Task, Transfer,
+    Awaited, BlockingCall, Communicator, Given, Members, Observation, Payload, Progress, Rank, RankSet, Task, Transfer,
     TransferKind, Wait,
 };
 
@@ -29,7 +29,7 @@ pub enum Target {
 /// One transfer that keeps a call from returning.
 pub struct BlockingTransfer<'a> {
     pub rank: Rank,
-    pub call: &'a MpiCall,
+    pub call: &'a BlockingCall,
     pub transfer: Option<&'a Transfer>,
     pub target: Target,
 }
@@ -130,7 +130,7 @@ impl<'a> Waits<'a> {
 }
 
 fn tests_requests(observation: &Observation) -> bool {
-    let is_test = |call: &MpiCall| call.name.starts_with("MPI_Test") && observation.is_recorded();
+    let is_test = |call: &BlockingCall| call.name.starts_with("MPI_Test") && observation.is_recorded();
     observation.progress == Progress::Polling && observation.calls.iter().any(is_test)
 }
 
@@ -150,8 +150,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn call(&mut self, rank: Rank, call: &'a MpiCall) -> NodeId {
-        if call.name == MpiCall::FINALIZE {
+    fn call(&mut self, rank: Rank, call: &'a BlockingCall) -> NodeId {
+        if call.name == BlockingCall::FINALIZE {
             let (node, ranks) = self.unfinished.clone();
             self.blocking.push(BlockingTransfer { rank, call, transfer: None, target: Target::All(ranks) });
             return node;

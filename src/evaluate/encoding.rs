@@ -20,6 +20,9 @@ pub enum NumberForm {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Float {
+    Half,
+    /// The upper half of a `Single`.
+    Brain,
     Single,
     Double,
     /// The 80 bits of x86's `long double`.
@@ -43,6 +46,22 @@ impl Float {
     fn decode(self, bytes: &[u8]) -> f64 {
         let bits = unsigned(bytes);
         let (top, fraction) = match self {
+            Self::Half => {
+                let (power, fraction) = ((bits >> 10 & 31) as i32, (bits & 1023) as f64);
+                let size = match power {
+                    0 => fraction * 2_f64.powi(-24),
+                    31 => {
+                        if fraction == 0.0 {
+                            f64::INFINITY
+                        } else {
+                            f64::NAN
+                        }
+                    }
+                    _ => (1024.0 + fraction) * 2_f64.powi(power - 25),
+                };
+                return if bits >> 15 == 1 { -size } else { size };
+            }
+            Self::Brain => return f32::from_bits((bits as u32) << 16).into(),
             Self::Single => return f32::from_bits(bits as u32).into(),
             Self::Double => return f64::from_bits(bits as u64),
             Self::Extended => ((bits >> 64) as u16, (bits as u64) << 1),
@@ -94,7 +113,7 @@ impl Encoding {
         let bytes = &bytes[..self.size];
         match self.form {
             NumberForm::Logical => Number::Logical(bytes[0] != 0),
-            NumberForm::Real(float) => Number::Real { value: float.decode(bytes), is_single: float == Float::Single },
+            NumberForm::Real(float) => Number::Real { value: float.decode(bytes), is_single: self.size <= 4 },
             NumberForm::Complex(float) => {
                 let (real, imaginary) = bytes.split_at(self.size / 2);
                 Number::Complex {

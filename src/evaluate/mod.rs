@@ -13,6 +13,7 @@ mod names;
 mod number;
 mod printing;
 mod problem;
+pub mod python;
 mod questions;
 mod reductions;
 mod respelling;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
+use super::python;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Dialect {
     Salloc,
@@ -15,6 +17,7 @@ enum Dialect {
     /// `ibrun`, `aprun` and `lrun`.
     Vendor,
     Jsrun,
+    Torchrun,
 }
 
 impl Dialect {
@@ -26,6 +29,7 @@ impl Dialect {
             "flux" => Some(Self::Flux),
             "ibrun" | "aprun" | "lrun" => Some(Self::Vendor),
             "jsrun" => Some(Self::Jsrun),
+            "torchrun" | "torch.distributed.run" => Some(Self::Torchrun),
             _ if suffixed("srun") => Some(Self::Srun),
             _ => ["mpirun", "mpiexec", "orterun", "prterun"].into_iter().any(suffixed).then_some(Self::Mpirun),
         }
@@ -49,6 +53,7 @@ impl Dialect {
         match self {
             Self::Mpirun if listed(TWO) => 2,
             Self::Mpirun => usize::from(listed(MPIRUN)),
+            Self::Torchrun => usize::from(!TORCHRUN_FLAGS.contains(&&*option.replace('_', "-"))),
             Self::Flux => usize::from(listed(FLUX)),
             Self::Vendor => usize::from(listed(VENDOR)),
             Self::Jsrun => usize::from(listed(JSRUN)),
@@ -56,6 +61,9 @@ impl Dialect {
         }
     }
 }
+
+const TORCHRUN_FLAGS: &[&str] =
+    &["-m", "--module", "--standalone", "--no-python", "--run-path", "--virtual-local-rank"];
 
 #[derive(Clone, Debug)]
 pub struct LaunchLine {
@@ -74,6 +82,18 @@ pub fn locate(word: &OsStr) -> Option<PathBuf> {
     which::which(word).or_else(|_| which::which(Path::new(".").join(word))).ok()
 }
 
+/// The number of words in `python -m`, if they start a launcher. Else 0.
+fn module_prefix(words: &[OsString]) -> usize {
+    match words {
+        [program, option, module, ..]
+            if python::is_interpreter(program) && option == "-m" && Dialect::of(module).is_some() =>
+        {
+            2
+        }
+        _ => 0,
+    }
+}
+
 pub fn require_program(word: &OsStr) -> Result<PathBuf> {
     let name = word.display();
     match locate(word) {
@@ -90,15 +110,22 @@ impl LaunchLine {
     pub fn launcher_index(words: &[OsString]) -> Option<usize> {
         let is_prefix =
             ["env", "time", "timeout", "nice"].iter().any(|prefix| words.first().is_some_and(|word| word == prefix));
-        words.iter().take(if is_prefix { words.len() } else { 1 }).position(|word| Dialect::of(word).is_some())
+        let reach = if is_prefix { words.len() } else { 1 + module_prefix(words) };
+        words.iter().take(reach).position(|word| Dialect::of(word).is_some())
     }
 
     pub fn parse(words: Vec<OsString>) -> Result<Self> {
-        let line = Self::parse_with(words, |word| locate(word).is_some())?;
-        for &(_, index) in &line.launchers {
-            if locate(&line.words[index]).is_none() {
-                let name = line.words[index].display();
+        let mut line = Self::parse_with(words, |word| locate(word).is_some())?;
+        for (dialect, index) in line.launchers.clone() {
+            let index =
+                index.checked_sub(2).filter(|&before| module_prefix(&line.words[before..]) > 0).unwrap_or(index);
+            let name = line.words[index].display();
+            let Some(path) = locate(&line.words[index]) else {
                 bail!("there is no launcher {name} on PATH; load your MPI's or Slurm's module, or give its full path");
+            };
+            if dialect == Dialect::Torchrun {
+                let interpreter = std::env::var_os("PYTHON_EXEC").or_else(|| python::interpreter_of(&path));
+                line.spell_out_python(interpreter.unwrap_or("python3".into()))?;
             }
         }
         // With another working folder or search path, only the launcher can tell.
@@ -108,12 +135,37 @@ impl LaunchLine {
         Ok(line)
     }
 
+    /// torchrun would give the shim to Python. So it is told to start a program, and Python comes after the shim.
+    fn spell_out_python(&mut self, interpreter: OsString) -> Result<()> {
+        let has = |names: &[&str]| {
+            self.options.iter().any(|(of, name)| *of == Dialect::Torchrun && names.contains(&&*name.replace('_', "-")))
+        };
+        let (Some(&(_, launcher)), Some(script)) = (self.launchers.last(), self.programs.last().copied()) else {
+            return Ok(());
+        };
+        if has(&["--no-python"]) {
+            return Ok(());
+        }
+        let is_module = has(&["-m", "--module"]);
+        if !is_module && !Path::new(&self.words[script]).exists() {
+            bail!("there is no script {}; check the path", self.words[script].display());
+        }
+        let mut options = self.words[launcher + 1..script].to_vec();
+        options.retain(|word| !["-m", "--module", "--run-path", "--run_path"].iter().any(|flag| word == flag));
+        options.push("--no-python".into());
+        self.programs = vec![launcher + 1 + options.len()];
+        let python = [interpreter, "-u".into()].into_iter().chain(is_module.then(|| "-m".into()));
+        self.words.splice(launcher + 1..script, options.into_iter().chain(python));
+        Ok(())
+    }
+
     fn parse_with(words: Vec<OsString>, is_program: impl Fn(&OsStr) -> bool) -> Result<Self> {
         let start = Self::launcher_index(&words).unwrap_or(0);
         let mut line =
             Self { words, programs: Vec::new(), launchers: Vec::new(), options: Vec::new(), environment: Vec::new() };
         let (mut index, mut dialect) = (start, Dialect::Mpirun);
         loop {
+            index += module_prefix(&line.words[index..]);
             if let Some(inner) = Dialect::of(&line.words[index]) {
                 dialect = inner;
                 line.launchers.push((dialect, index));
@@ -125,7 +177,7 @@ impl LaunchLine {
                 }
             } else {
                 line.programs.push(index);
-                match line.words[index..].iter().position(|word| word == ":") {
+                match line.words[index..].iter().position(|word| word == ":" && dialect != Dialect::Torchrun) {
                     Some(colon) => index += colon,
                     None => return Ok(line),
                 }
@@ -160,7 +212,7 @@ impl LaunchLine {
                 // Hydra takes both `-genv NAME VALUE` and `-genv NAME=VALUE`.
                 let joined = self.words.get(index + 1).is_some_and(|next| next.as_encoded_bytes().contains(&b'='));
                 values -= usize::from(values == 2 && joined);
-                may_be_value = values == 0 && !text.contains('=');
+                may_be_value = values == 0 && !text.contains('=') && dialect != Dialect::Torchrun;
                 self.options.push((dialect, name.to_owned()));
                 index += 1 + values;
                 continue;
@@ -196,6 +248,7 @@ impl LaunchLine {
             |word: &OsString| ["file=", "dir=", "directory="].iter().any(|form| word.to_string_lossy().contains(form));
         self.has_option(Some(Dialect::Srun), &["o", "output", "e", "error"])
             || self.has_option(Some(Dialect::Mpirun), TO_FILES)
+            || self.has_option(Some(Dialect::Torchrun), &["r", "redirects", "t", "tee"])
             || self.has_option(Some(Dialect::Flux), &["output", "error"])
             || self.has_option(Some(Dialect::Jsrun), &["o", "stdio_stdout", "k", "stdio_stderr"])
             || self.words.windows(2).any(|pair| pair[0] == "--output" && sends_to_files(&pair[1]))
@@ -272,6 +325,25 @@ mod tests {
         ] {
             let words = parse(&expected.replace("@ ", "")).unwrap().with_shim(&["@".into()], false);
             assert_eq!(words.join(OsStr::new(" ")), expected);
+        }
+    }
+
+    #[test]
+    fn torchrun_starts_the_shim_and_that_starts_python() {
+        for (line, expected) in [
+            (
+                "srun -N2 torchrun --nnodes 2 --standalone Cargo.toml -m",
+                "srun -N2 torchrun --nnodes 2 --standalone --no-python @ py -u Cargo.toml -m",
+            ),
+            (
+                "python3 -m torch.distributed.run -m fit : x",
+                "python3 -m torch.distributed.run --no-python @ py -u -m fit : x",
+            ),
+            ("torchrun --no_python --nproc-per-node=2 ./app", "torchrun --no_python --nproc-per-node=2 @ ./app"),
+        ] {
+            let mut line = parse(line).unwrap();
+            line.spell_out_python("py".into()).unwrap();
+            assert_eq!(line.with_shim(&["@".into()], false).join(OsStr::new(" ")), expected);
         }
     }
 

@@ -4,6 +4,7 @@ mod host;
 mod launch_line;
 mod launcher;
 mod mpi;
+mod python;
 pub mod slurm;
 
 pub use host::{Component, Host};

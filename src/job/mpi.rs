@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use super::launch_line::{LaunchLine, locate, require_program};
+use super::python;
 use super::slurm::{self, JobId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,7 +107,7 @@ impl LaunchLine {
         // A wrapper script says nothing of MPI, but the program among its arguments does.
         for word in &program {
             if let (None, Some(path)) = (&mpi, locate(word)) {
-                mpi = Mpi::of(&path).await;
+                mpi = Mpi::of(&python::mpi_extension(&path).await.unwrap_or(path)).await;
             }
         }
         let in_allocation = JobId::current().is_some();

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Disagreement, Evidence, Frame, LoopPass, MpiCall, Observation, OutOfMemory, PastCollective, Payload, Rank, RankSet,
-    Verdict, WaitFor,
+    BlockingCall, Disagreement, Evidence, Frame, LoopPass, Observation, OutOfMemory, PastCollective, Payload, Rank,
+    RankSet, Verdict, WaitFor,
 };
 
 pub struct Analysis<'a> {
@@ -23,7 +23,7 @@ pub struct Analysis<'a> {
     pub bystanders: Vec<End<'a>>,
     pub findings: Vec<Finding>,
     /// The calls that the verdict rests on, and about which something is unknown.
-    pub doubtful_calls: Vec<&'a MpiCall>,
+    pub doubtful_calls: Vec<&'a BlockingCall>,
     /// Ranks that matter to the verdict poll, and nothing tells for what.
     pub has_unrecorded_polls: bool,
     pub next_step: Option<NextStep>,
@@ -53,6 +53,11 @@ pub enum Finding {
     FailedCollective {
         ranks: RankSet,
         call: PastCollective,
+    },
+    Exception {
+        ranks: RankSet,
+        text: String,
+        site: Option<Arc<Frame>>,
     },
     OutOfMemory {
         ranks: RankSet,
@@ -101,7 +106,10 @@ impl Finding {
             Self::CollectiveArguments { what, ranks, site, others, .. } => (*what != Disagreement::Operation
                 && ranks.len() < others.len())
             .then(|| (ranks.clone(), site.as_deref())),
-            Self::CollectiveOrder { .. } | Self::FailedCollective { .. } | Self::OutOfMemory { .. } => None,
+            Self::CollectiveOrder { .. }
+            | Self::FailedCollective { .. }
+            | Self::OutOfMemory { .. }
+            | Self::Exception { .. } => None,
         }
     }
 }
@@ -112,6 +120,9 @@ pub enum NextStep {
     /// So many ranks are out of sight.
     SeeWholeJob(u64),
     CheckLauncher,
+    CheckGpu,
+    /// Every rank is in the same call of torch.distributed.
+    CheckCollective,
     /// No rank is inside MPI, and none moves.
     CheckOutside,
     /// Every rank has exited.

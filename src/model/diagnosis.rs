@@ -72,7 +72,9 @@ pub struct WaitFor {
     /// The library function that has made the MPI call.
     #[serde(default)]
     pub call: Option<String>,
-    pub mpi_call: String,
+    /// Of any `CallKind`.
+    #[serde(rename = "mpi_call")]
+    pub name: String,
     pub place: Option<Frame>,
     pub kind: TransferKind,
     /// Empty if unknown, or if nobody is missing.

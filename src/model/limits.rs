@@ -26,3 +26,12 @@ pub const OPERATIONS: usize = 1 << 20;
 pub const SOURCE_BYTES: u64 = 16 << 20;
 /// Longer lines of program output are broken.
 pub const OUTPUT_LINE_BYTES: usize = 4096;
+
+/// A value as it is shown.
+pub fn bounded(mut text: String) -> String {
+    if text.len() > VALUE_BYTES {
+        text.truncate(text.floor_char_boundary(VALUE_BYTES));
+        text += "... (cut)";
+    }
+    text
+}

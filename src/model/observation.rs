@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, FileLock, Frame, Ledger, MpiCall, NotRecorded, OutOfMemory, RankPlace, Task};
+use super::{BlockingCall, Evidence, FileLock, Frame, Ledger, NotRecorded, OutOfMemory, RankPlace, Task};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Observation {
     pub place: Arc<RankPlace>,
     pub progress: Progress,
     /// Of each thread inside MPI, or of a polling rank's polls.
-    pub calls: Vec<MpiCall>,
+    pub calls: Vec<BlockingCall>,
     /// First the thread that holds the rank up outside MPI, and then the threads and children that this waits for.
     pub tasks: Vec<Task>,
     /// A thread or a child that is not among `tasks`, nor inside MPI, can move.
@@ -26,6 +26,8 @@ pub struct Observation {
     pub callback_of: Option<String>,
     pub ledger: Result<Ledger, NotRecorded>,
     pub crash: Option<CrashDetail>,
+    /// Its Python interpreter is gone, and with it any exception.
+    pub has_ended_script: bool,
     /// The error that kept the agent from looking.
     pub failure: Option<String>,
 }
@@ -47,12 +49,17 @@ impl Observation {
             callback_of,
             ledger: Err(NotRecorded::Unseen),
             crash,
+            has_ended_script: false,
             failure,
         }
     }
 
     pub fn is_recorded(&self) -> bool {
         self.ledger.as_ref().is_ok_and(|ledger| ledger.evidence == Evidence::Recorded)
+    }
+
+    pub fn uses_mpi(&self) -> bool {
+        self.ledger != Err(NotRecorded::NoMpi)
     }
 
     /// The first of its tasks, if the rank is outside MPI.
@@ -126,7 +133,20 @@ pub enum CrashDetail {
     OutOfMemory(OutOfMemory),
     /// The handler of the signal has not returned, nor ended the process.
     HandlerHangs,
+    /// As the last line of its traceback. `printed_in` is the file that it was read from, if not from memory.
+    Exception {
+        text: String,
+        printed_in: Option<String>,
+    },
     AbortCode(i64),
     /// The standard's name for its class, or else the class's number.
     MpiError(Result<String, i64>),
+}
+
+/// A traceback in a job's output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PrintedException {
+    pub text: String,
+    /// From the innermost on.
+    pub frames: Vec<Frame>,
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::call_kind::CallKind;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
     pub function: String,
@@ -17,11 +19,38 @@ pub struct Frame {
     /// For a frame that stands for an MPI call: the library function through which the user's code has reached it.
     #[serde(default)]
     pub call: Option<String>,
+    #[serde(default)]
+    pub is_python: bool,
 }
 
 impl Frame {
+    /// The function of the lines at the top of a Python file.
+    pub const PYTHON_MODULE: &str = "<module>";
     /// The name of a function that has none.
     pub const UNKNOWN: &str = "??";
+
+    pub fn of_python(function: String, path: String, line: u32) -> Self {
+        let file = path.rsplit('/').next().map(str::to_owned);
+        Self { function, file, line: Some(line), path: Some(path), is_python: true, ..Self::default() }
+    }
+
+    /// It can be the outermost frame of a script that runs.
+    pub fn is_python_script(&self) -> bool {
+        self.function == Self::PYTHON_MODULE || self.function == "_run_module_as_main"
+    }
+
+    /// For a Python frame that an installation has brought: its package, or `python` for the standard library.
+    pub fn python_package(&self) -> Option<&str> {
+        let path = self.path.as_deref().filter(|_| self.is_python)?;
+        let packaged = path.rsplit_once("/site-packages/").or(path.rsplit_once("/dist-packages/"));
+        let is_standard = path.starts_with('<') || path.contains("/lib/python3") || path.contains("/lib64/python3");
+        packaged.and_then(|(_, rest)| rest.split(['/', '.']).next()).or(is_standard.then_some("python"))
+    }
+
+    /// Whether its path ends so.
+    pub fn is_in(&self, file: &str) -> bool {
+        self.path.as_ref().is_some_and(|path| path.ends_with(file))
+    }
 
     /// `halo.c:44`
     pub fn location(&self) -> Option<String> {
@@ -98,6 +127,7 @@ pub enum Cause {
 impl Cause {
     /// The one `Other` that is a call of the program's.
     pub const ABORT: &str = "MPI_Abort";
+    pub const EXCEPTION: &str = "an uncaught exception";
 }
 
 /// All but `call` decides a rank's group.
@@ -121,6 +151,11 @@ impl RankPlace {
     /// `H5Dwrite → MPI_Allreduce`, or one of the two.
     pub fn calls(&self) -> Option<String> {
         self.mpi_call.as_ref().map(|mpi_call| through(self.call.as_deref(), mpi_call)).or(self.call.clone())
+    }
+
+    /// It is in MPI, or in another call that waits for ranks or for a device.
+    pub fn is_in_communication(&self) -> bool {
+        self.mpi_call.is_some() || self.call.as_deref().and_then(CallKind::of).is_some()
     }
 
     /// By a signal that comes from outside. Its place is only where it was last seen.
@@ -150,11 +185,16 @@ impl RankPlace {
         &frames[..frames.iter().position(Frame::is_parallel_region).map_or(frames.len(), |level| level + 1)]
     }
 
-    /// The user's frames under a frame for the MPI call, as `where` shows them.
+    /// The user's frames under a frame for the call that waits for other ranks, as `where` shows them.
     pub fn stack_with_call(&self) -> Stack {
         let call =
             self.mpi_call.clone().map(|function| Frame { function, call: self.call.clone(), ..Frame::default() });
-        let frames = call.into_iter().chain(self.stack.frames.iter().cloned()).collect();
+        let other = self
+            .call
+            .clone()
+            .filter(|_| self.is_in_communication())
+            .map(|function| Frame { function, ..Frame::default() });
+        let frames = call.or(other).into_iter().chain(self.stack.frames.iter().cloned()).collect();
         Stack { frames, cut: self.stack.cut }
     }
 }

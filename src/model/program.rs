@@ -37,7 +37,10 @@ pub struct Program {
     pub command_lines: Vec<String>,
     pub steps: Vec<SlurmStep>,
     pub uses_mpi: bool,
+    pub is_python: bool,
     pub in_container: bool,
+    /// What is to be said of a Python that cannot be read.
+    pub unread_python: Option<String>,
 }
 
 impl Program {
@@ -52,6 +55,7 @@ impl Program {
         self.size = self.size.max(other.size);
         self.uses_mpi |= other.uses_mpi;
         self.in_container |= other.in_container;
+        self.unread_python = self.unread_python.take().or(other.unread_python);
         for line in other.command_lines {
             if self.command_lines.len() < Self::COMMAND_LINES && !self.command_lines.contains(&line) {
                 self.command_lines.push(line);
@@ -93,6 +97,19 @@ pub struct ProcessRow {
     pub cpu_percent: f64,
     pub rss_bytes: u64,
     pub program: String,
+    pub children: Vec<ChildProcess>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChildProcess {
+    pub pid: i32,
+    pub program: String,
+}
+
+/// By the name of its file: `python`, `python3.12`, `platform-python3.6`.
+pub fn is_python_program(name: &str) -> bool {
+    let version = name.trim_start_matches("platform-").strip_prefix("python");
+    version.is_some_and(|version| version.is_empty() || version.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// What a program has to look up.

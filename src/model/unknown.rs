@@ -37,6 +37,7 @@ pub enum Unreadable {
     Caller,
     SourceMissing(String),
     SourceChanged(String),
+    ScriptChanged(String),
     CallNotOnLine,
     SeveralCalls,
     Expression(String),
@@ -48,6 +49,7 @@ pub enum Unreadable {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum NotRecorded {
     Unseen,
+    NoMpi,
     NoRecorder,
     /// The program has MPI inside it.
     LinkedIn,

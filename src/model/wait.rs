@@ -2,12 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Frame, Transfer, Unknown, shared_parts};
+use super::{CallKind, Evidence, Frame, Transfer, Unknown, shared_parts};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Wait {
-    Mpi(MpiCall),
+    Call(BlockingCall),
     Sleep,
+    /// Asleep, between tests of whether a file is there.
+    FilePoll {
+        path: String,
+        exists: bool,
+    },
+    /// From a worker of PyTorch's DataLoader.
+    Batch,
     Lock(Lock),
     FileLock {
         lock: FileLock,
@@ -42,13 +49,13 @@ impl Wait {
     /// As JSON names it.
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Mpi(_) => "mpi",
-            Self::Sleep | Self::Signal | Self::Suspended => "sleep",
+            Self::Call(call) => call.kind().name(),
+            Self::Sleep | Self::FilePoll { .. } | Self::Signal | Self::Suspended => "sleep",
             Self::Lock(_) => "lock",
             Self::FileLock { .. } => "file-lock",
             Self::Pipe { .. } | Self::StandardInput | Self::StandardOutput => "pipe",
             Self::Socket(_) => "socket",
-            Self::Child => "child",
+            Self::Child | Self::Batch => "child",
             Self::Descriptors | Self::Io(_) | Self::FileSystem(_) | Self::Kernel | Self::OtherSystemCall => "io",
         }
     }
@@ -58,6 +65,7 @@ impl Wait {
             Self::FileLock { lock, .. } => Some(&lock.file.path),
             Self::Pipe { path, .. } | Self::Io(path) | Self::FileSystem(path) => path.as_deref(),
             Self::StandardInput => Some("/dev/stdin"),
+            Self::FilePoll { path, .. } => Some(path),
             _ => None,
         }
     }
@@ -78,6 +86,12 @@ pub enum Lock {
     OpenMpOrdered,
     /// Also the end of a parallel region, and the wait for the next.
     OpenMpBarrier,
+    /// One of `threading`'s.
+    Python,
+    /// The same, in a forked child that has no other thread to release it.
+    Inherited,
+    /// Python's global one.
+    Interpreter,
     Other,
 }
 
@@ -120,8 +134,9 @@ impl FileLock {
     }
 }
 
+/// A call of any `CallKind`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct MpiCall {
+pub struct BlockingCall {
     pub name: String,
     pub place: Option<Frame>,
     #[serde(with = "shared_parts")]
@@ -142,7 +157,7 @@ pub enum Awaited {
     Some,
 }
 
-impl MpiCall {
+impl BlockingCall {
     /// Nothing is known of what it waits for.
     pub fn bare(name: &str, place: Option<Frame>) -> Self {
         let transfers = vec![Transfer::unknown(name)];
@@ -156,6 +171,10 @@ impl MpiCall {
         }
     }
     pub const FINALIZE: &str = "MPI_Finalize";
+
+    pub fn kind(&self) -> CallKind {
+        CallKind::of(&self.name).unwrap_or(CallKind::Mpi)
+    }
 
     /// One of its transfers is enough to end it.
     pub fn needs_one(&self) -> bool {

@@ -1,5 +1,6 @@
 //! How far a thread has come in its program: its lines, and the passes of the loops around them.
 
+use super::python;
 use super::stacks::ThreadStack;
 use crate::evaluate::Interpreter;
 use crate::model::{LoopPass, Milestone};
@@ -12,6 +13,12 @@ const FRAMES: usize = 6;
 pub fn of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Vec<Milestone> {
     let mut all = Vec::new();
     for &level in thread.stack.user_levels.iter().rev().take(FRAMES) {
+        let raw = &thread.stack.frames[level];
+        if raw.frame.is_python {
+            let Some(own) = python::milestones(symbols, raw) else { break };
+            all.extend(own);
+            continue;
+        }
         let Some(caller) = thread.caller_at(level) else { break };
         let Some((source, line)) = symbols.source(caller.frame, caller.address).ok().zip(caller.frame.line) else {
             break;

@@ -6,9 +6,12 @@ pub mod mpi;
 mod observation;
 mod observers;
 mod os;
+mod other_calls;
+pub mod python;
 mod stacks;
 mod tasks;
 
 pub use moment::Moment;
 pub use observation::{BlockedThread, FirstLook, Interval, ReturnEvidence};
-pub use stacks::ThreadStacks;
+pub use observers::wait_of_child;
+pub use stacks::{HeldThread, ThreadStacks};

@@ -8,13 +8,15 @@ use crate::target::Module;
 
 pub struct Moment<'a> {
     pub rank: Rank,
+    /// Of the job, if its launcher tells.
+    pub size: Option<u32>,
     pub symbols: &'a Symbols<'a>,
     pub stacks: &'a ThreadStacks,
     pub recorder: Result<Recorder<'a>, NotRecorded>,
 }
 
 impl<'a> Moment<'a> {
-    pub fn new(rank: Rank, symbols: &'a Symbols<'a>, stacks: &'a ThreadStacks) -> Self {
+    pub fn new((rank, size): (Rank, Option<u32>), symbols: &'a Symbols<'a>, stacks: &'a ThreadStacks) -> Self {
         let has_left = |recorder: &Recorder<'_>, thread: &ThreadStack| {
             recorder.caller_frame(thread.id).is_some_and(|frame| has_left_call(symbols, thread, frame))
         };
@@ -23,7 +25,8 @@ impl<'a> Moment<'a> {
             _ if stacks.threads.iter().any(|thread| has_left(&recorder, thread)) => Err(NotRecorded::AbandonedCall),
             _ => Ok(recorder),
         });
-        Self { rank, symbols, stacks, recorder }
+        let recorder = recorder.map_err(|why| if symbols.uses_mpi() { why } else { NotRecorded::NoMpi });
+        Self { rank, size, symbols, stacks, recorder }
     }
 }
 

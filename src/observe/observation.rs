@@ -3,15 +3,16 @@
 //! Two looks that both find `MPI_Allreduce` prove nothing. A thread is stuck only if the recorder
 //! gives its call the same serial number, or if a watch on the call's return saw none.
 
-use super::milestones;
 use super::moment::Moment;
 use super::mpi::{self, CallCounts, LibraryState, Recorded, Recorder};
 use super::os::signal_handlers;
 use super::os::traffic::Traffic;
 use super::stacks::{CallerState, ThreadStack};
 use super::tasks::{Comparison, Tasks};
+use super::{milestones, other_calls, python};
 use crate::model::{
-    CrashDetail, MayProceed, Needs, NotRecorded, Observation, Progress, RankPlace, State, Task, Unknown, Wait,
+    CallKind, Cause, CrashDetail, MayProceed, Needs, NotRecorded, Observation, Progress, RankPlace, State, Task,
+    Unknown, Wait,
 };
 use crate::symbols::POLLING_CALLS;
 use crate::target::{KernelView, ThreadId};
@@ -144,8 +145,10 @@ impl FirstLook {
             Progress::Stuck => {
                 let is_sampled = interval.stayed.iter().any(|&(_, evidence)| evidence == ReturnEvidence::Sampled);
                 for (thread, name) in now.stacks.blocked() {
-                    let (mut call, bulk) =
-                        mpi::blocking_call(now.symbols, recorded.as_ref().ok(), library.as_ref(), thread, name);
+                    let (mut call, bulk) = match CallKind::is_mpi(name) {
+                        true => mpi::blocking_call(now, recorded.as_ref().ok(), library.as_ref(), thread, name),
+                        false => (other_calls::blocking_call(now.symbols, thread, name), None),
+                    };
                     call.unknown = call.unknown.or(is_sampled.then_some(Unknown::Return));
                     calls.push(call);
                     may_proceed = may_proceed.or(bulk.map(MayProceed::Bulk));
@@ -182,7 +185,9 @@ impl FirstLook {
             .or_else(|why| library.and_then(|library| library.ledger(&calls)).ok_or(why));
         let is_still = is_at_rest
             && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && is_recorded));
-        let crash = crash_in_handler(now).filter(|crash| self.crash.as_ref() == Some(crash));
+        let in_handler = crash_in_handler(now).filter(|crash| self.crash.as_ref() == Some(crash));
+        let (crash, detail) =
+            in_handler.map(|place| (place, CrashDetail::HandlerHangs)).or_else(|| exception(now)).unzip();
         Observation {
             calls,
             tasks: chain,
@@ -197,7 +202,8 @@ impl FirstLook {
             may_proceed,
             ledger,
             callback_of: now.stacks.threads.iter().find_map(|thread| thread.stack.callback_of()),
-            crash: crash.is_some().then_some(CrashDetail::HandlerHangs),
+            crash: detail,
+            has_ended_script: python::has_ended_script(now.symbols),
             ..Observation::new(crash.unwrap_or_else(|| thread.stack.place(state, None)).into(), progress)
         }
     }
@@ -238,12 +244,19 @@ fn crash_in_handler(moment: &Moment<'_>) -> Option<RankPlace> {
     moment.stacks.threads.iter().find_map(|thread| signal_handlers::crash_of(moment.symbols, thread))
 }
 
+fn exception(moment: &Moment<'_>) -> Option<(RankPlace, CrashDetail)> {
+    let stack = &moment.stacks.threads.first()?.stack;
+    let detail = python::uncaught_exception(moment.symbols, stack)?;
+    let place = stack.place(State::Crashed, Some(Cause::Other(Cause::EXCEPTION.to_owned())));
+    Some((RankPlace { call: None, ..place }, detail))
+}
+
 fn serial(moment: &Moment<'_>, thread: &ThreadStack, name: &str) -> Option<i64> {
     Some(moment.recorder.as_ref().ok()?.call_of(thread.id, name)?.serial)
 }
 
 fn is_polling(moment: &Moment<'_>) -> bool {
-    let mut calls = moment.stacks.threads.iter().filter_map(|thread| thread.stack.mpi_call.as_ref());
+    let mut calls = moment.stacks.threads.iter().filter_map(|thread| thread.stack.communication.as_ref());
     calls.any(|(_, name)| POLLING_CALLS.contains(&name.as_str()))
 }
 

@@ -2,7 +2,9 @@
 
 use crate::evaluate::StackFrame;
 use crate::model::{Frame, RankPlace, State};
-use crate::symbols::{self, Backtrace, CallerRegisters, End, LOOK_DEPTH, RawFrame, Symbols, Unwinder, Unwound};
+use crate::symbols::{
+    self, Backtrace, CallerRegisters, End, LOOK_DEPTH, PythonFrames, RawFrame, Symbols, Unwinder, Unwound,
+};
 use crate::target::{Target, ThreadId};
 
 pub struct ThreadStack {
@@ -11,6 +13,13 @@ pub struct ThreadStack {
     pub is_main: bool,
     pub stack: Backtrace,
     pub unwound: Unwound,
+}
+
+/// All of a thread that needs it to be stopped.
+#[derive(Clone)]
+pub struct HeldThread {
+    pub unwound: Unwound,
+    pub python: PythonFrames,
 }
 
 /// A frame that is in a call.
@@ -63,16 +72,23 @@ impl ThreadStack {
     }
 
     fn outside_mpi(&self) -> &[RawFrame] {
-        self.stack.mpi_call.as_ref().and_then(|(level, _)| self.stack.frames.get(level + 1..)).unwrap_or_default()
+        self.stack.communication.as_ref().and_then(|(level, _)| self.stack.frames.get(level + 1..)).unwrap_or_default()
+    }
+
+    /// The Python frame that has called MPI through mpi4py.
+    pub fn python_caller(&self) -> Option<&RawFrame> {
+        let outer = self.outside_mpi();
+        outer.first()?.frame.library.as_ref().filter(|library| library.starts_with("MPI."))?;
+        outer.iter().find(|raw| raw.frame.is_python)
     }
 
     /// The frame that has called MPI.
     pub fn caller(&self) -> Option<Caller<'_>> {
-        self.caller_at(self.stack.mpi_call.as_ref()?.0 + 1)
+        self.caller_at(self.stack.communication.as_ref()?.0 + 1)
     }
 
     pub fn caller_at(&self, level: usize) -> Option<Caller<'_>> {
-        let RawFrame { address, frame } = self.stack.frames.get(level)?;
+        let RawFrame { address, frame, .. } = self.stack.frames.get(level)?;
         let inlined = self.stack.frames[..level].iter().rev().take_while(|raw| raw.address == *address).count();
         Some(Caller { frame, address: *address, inlined, registers: self.unwound.caller_registers(*address) })
     }
@@ -93,19 +109,25 @@ pub struct ThreadStacks {
 }
 
 impl ThreadStacks {
-    /// Bare addresses, for each of the target's threads: all that needs it to be stopped.
-    pub fn unwind(symbols: &Symbols<'_>) -> Vec<Unwound> {
+    /// For each of the target's threads.
+    pub fn unwind(symbols: &Symbols<'_>) -> Vec<HeldThread> {
         symbols.open_files_on_stacks();
         let threads = symbols.target.threads().iter();
-        threads.map(|thread| Unwinder::new(symbols, thread.registers).up_to(LOOK_DEPTH as usize)).collect()
+        threads
+            .map(|thread| HeldThread {
+                unwound: Unwinder::new(symbols, thread.registers).up_to(LOOK_DEPTH as usize),
+                python: PythonFrames::of(symbols, thread.id, thread.is_main),
+            })
+            .collect()
     }
 
     /// `by_gdb` has the stacks that are to be gdb's, in the order of the threads. `None` without any thread.
-    pub fn name(symbols: &Symbols<'_>, unwound: Vec<Unwound>, by_gdb: Vec<Option<Backtrace>>) -> Option<Self> {
+    pub fn name(symbols: &Symbols<'_>, held: Vec<HeldThread>, by_gdb: Vec<Option<Backtrace>>) -> Option<Self> {
         let mut by_gdb = by_gdb.into_iter();
-        let threads = symbols.target.threads().iter().zip(unwound).map(|(thread, unwound)| {
-            let own =
-                || Backtrace::new(symbols::frames(symbols, &unwound.pcs()), unwound.end != End::Outermost, symbols);
+        let threads = symbols.target.threads().iter().zip(held).map(|(thread, HeldThread { unwound, python })| {
+            let own = || {
+                Backtrace::new(symbols::frames(symbols, &unwound.pcs()), unwound.end != End::Outermost, python, symbols)
+            };
             ThreadStack {
                 id: thread.id,
                 number: thread.number,

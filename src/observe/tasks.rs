@@ -10,7 +10,7 @@ use super::observers;
 use super::os::blockage::{Blockage, EndedBy};
 use super::os::system_calls;
 use super::stacks::ThreadStack;
-use crate::model::{Lock, MpiCall, Needs, Task, TaskName, Wait};
+use crate::model::{BlockingCall, Lock, Needs, Task, TaskName, Wait};
 use crate::target::{KernelView, LiveTarget, Target, ThreadId, ThreadUsage, is_mpi_support};
 
 /// What the two looks of an observation add to a thread's sleeps, and one to spare.
@@ -48,9 +48,10 @@ fn hashed(value: impl Hash) -> u64 {
 impl Member {
     fn of_thread(moment: &Moment<'_>, thread: &ThreadStack) -> Self {
         let (target, stack) = (moment.symbols.target, &thread.stack);
-        let mpi_call = stack.mpi_call.as_ref().map(|(_, name)| Wait::Mpi(MpiCall::bare(name, None)));
+        let mpi_call = stack.communication.as_ref().map(|(_, name)| Wait::Call(BlockingCall::bare(name, None)));
         let blockage = mpi_call.is_none().then(|| observers::wait_of(moment.symbols, thread)).flatten();
         let addresses = stack.user_levels.iter().map(|&level| stack.frames[level].address).collect_vec();
+        let lines = stack.user_levels.iter().map(|&level| stack.frames[level].frame.line).collect_vec();
         let wait = mpi_call.or(blockage.as_ref().map(|blockage| blockage.wait.clone()));
         let contents = wait.as_ref().and_then(|_| thread.caller_state(target, *addresses.first()?));
         Self {
@@ -58,7 +59,7 @@ impl Member {
             process: None,
             is_users: thread.is_main || thread.frame().is_some(),
             usage: target.kernel().map(|kernel| kernel.usage(thread.id)).unwrap_or_default(),
-            fingerprints: [hashed(&addresses), hashed(contents.map(|state| state.frames))],
+            fingerprints: [hashed((&addresses, lines)), hashed(contents.map(|state| state.frames))],
             task: Task {
                 name: TaskName::Thread(thread.number),
                 place: thread.frame().cloned(),
@@ -93,7 +94,7 @@ impl Member {
     }
 
     fn is_in_mpi(&self) -> bool {
-        matches!(self.task.wait, Some(Wait::Mpi(_)))
+        matches!(self.task.wait, Some(Wait::Call(_)))
     }
 
     fn is_parked(&self) -> bool {
@@ -101,7 +102,7 @@ impl Member {
     }
 
     fn is_timed(&self) -> bool {
-        matches!(self.task.wait, Some(Wait::Descriptors | Wait::OtherSystemCall))
+        matches!(self.task.wait, Some(Wait::Descriptors | Wait::Batch | Wait::OtherSystemCall))
             || self.blockage.as_ref().is_some_and(|blockage| blockage.ended_by == EndedBy::Time)
     }
 }
@@ -121,7 +122,7 @@ impl Tasks {
         let is_mpis = |thread: &ThreadStack| {
             !thread.is_main
                 && thread.frame().is_none()
-                && thread.stack.mpi_call.is_none()
+                && thread.stack.communication.is_none()
                 && thread.stack.library_frames().any(|frame| frame.library.as_deref().is_some_and(is_mpi_support))
         };
         let threads = moment.stacks.threads.iter().filter(|thread| !is_mpis(thread));

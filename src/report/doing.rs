@@ -1,7 +1,7 @@
 //! What a rank does, in words that follow its name.
 
 use super::tasks::{Telling, in_function};
-use crate::model::{Cause, CrashDetail, End, Frame, MayProceed, Needs, Progress, State, TaskName};
+use crate::model::{CallKind, Cause, CrashDetail, End, Frame, MayProceed, Needs, Progress, State, TaskName};
 
 pub fn at(place: Option<&Frame>) -> String {
     place
@@ -22,6 +22,7 @@ fn crash(detail: &CrashDetail) -> String {
         CrashDetail::Arithmetic => "a division by zero, or a floating-point trap".to_owned(),
         CrashDetail::HandlerHangs => "the handler of that signal has not returned, nor ended the process".to_owned(),
         CrashDetail::OutOfMemory(_) => "out of memory".to_owned(),
+        CrashDetail::Exception { text, .. } => text.split(':').next().unwrap_or_default().to_owned(),
         CrashDetail::AbortCode(code) => format!("error code {code}"),
         CrashDetail::MpiError(Ok(name)) => name.clone(),
         CrashDetail::MpiError(Err(class)) => format!("error class {class}"),
@@ -51,6 +52,17 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
         }
         (State::Exited, Some(Cause::Signal(signal)), ..) => format!("has died of {signal}"),
         (State::Crashed, Some(Cause::Signal(signal)), ..) => format!("got {signal}{whereabouts}{particulars}"),
+        (State::Crashed, ..)
+            if let Some(exception @ CrashDetail::Exception { printed_in, .. }) = &observation.crash =>
+        {
+            let source = printed_in.as_ref().map(|path| format!(", as {path} shows")).unwrap_or_default();
+            let now = place
+                .mpi_call
+                .as_ref()
+                .map(|call| format!(". That has led to {call}, which waits for the other ranks"))
+                .unwrap_or_default();
+            format!("raised {}{}, and nothing caught it{source}{now}", crash(exception), in_function(place.frame()))
+        }
         (State::Crashed, Some(Cause::Other(call)), ..) if call == Cause::ABORT => {
             format!("called {call}{function}{particulars}")
         }
@@ -78,8 +90,15 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
             format!("has a thread {number} that {}", Telling::of(&observation.tasks, holders, false))
         }
         (.., Progress::Held, _) if first.is_some_and(|task| task.is_sure) => chain(),
+        (.., Progress::Stuck, _) if observation.has_ended_script => {
+            "has ended its script; if an exception has done that, the job's error output shows it".to_owned()
+        }
+        (.., Progress::Stuck, _) if observation.calls.iter().any(|call| call.kind() == CallKind::Gpu) => {
+            format!("waits for the GPU{whereabouts}")
+        }
         (.., Progress::Stuck | Progress::Entered, _) => format!("is{whereabouts}"),
         (.., Progress::Held, _) => format!("is stopped{whereabouts}"),
+        (.., Progress::Returning, _) if !observation.uses_mpi() => "keeps returning from its waits".to_owned(),
         (.., Progress::Returning, _) => "keeps returning from MPI calls".to_owned(),
         (.., Progress::Polling, _) => {
             let call = observation.calls.first().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));
@@ -87,7 +106,7 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
         }
         (.., Progress::Outside, _) => {
             let callback = observation.callback_of.as_ref().map(|call| format!(", called back by {call}"));
-            let is_alone = first.is_none_or(|task| task.needs == Needs::NoTask);
+            let is_alone = observation.uses_mpi() && first.is_none_or(|task| task.needs == Needs::NoTask);
             format!("{}{}", chain(), callback.unwrap_or(if is_alone { ", outside MPI" } else { "" }.to_owned()))
         }
         (.., Progress::Unseen, _) => format!("is out of pdbg's sight{particulars}"),

@@ -7,8 +7,8 @@ use super::findings::finding;
 use super::tasks;
 use super::unknowns::{RECORD, next_step, unknown_of_call};
 use crate::model::{
-    Analysis, Behind, ByRank, Communicator, Diagnosis, End, Frame, OutsideWait, RankSet, State, TransferKind, Verdict,
-    WaitFor, through,
+    Analysis, Behind, ByRank, CallKind, Communicator, Diagnosis, End, Frame, OutsideWait, RankSet, State, TransferKind,
+    Verdict, WaitFor, through,
 };
 
 /// How many sentences of one kind are told. The reply's `waits` have them all.
@@ -102,9 +102,12 @@ fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
         let (place, object) = (at(row.place.as_ref()), object(row));
         let predicate = match &row.call {
             Some(library) if row.kind == TransferKind::Collective => {
-                format!("waits in {library}, which is collective, and there in {}{place}{object}", row.mpi_call)
+                format!("waits in {library}, which is collective, and there in {}{place}{object}", row.name)
             }
-            library => format!("waits in {}{place}{object}", through(library.as_deref(), &row.mpi_call)),
+            None if let Some(purpose) = hidden_purpose(&row.name) => {
+                format!("waits in {}{place}, {purpose},{object}", row.name).trim_end_matches(',').to_owned()
+            }
+            library => format!("waits in {}{place}{object}", through(library.as_deref(), &row.name)),
         };
         let asked = index.checked_sub(1).map(|before| rows[before]).filter(|before| {
             is_for_ever
@@ -125,6 +128,17 @@ fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
         );
     }
     capped(lines)
+}
+
+/// Of the calls that do not show that they involve other ranks.
+fn hidden_purpose(call: &str) -> Option<&'static str> {
+    Some(match call {
+        "backward" => "where DDP exchanges gradients",
+        "forward" => "where DDP broadcasts buffers",
+        "DistributedDataParallel" => "where DDP compares and broadcasts parameters",
+        "init_process_group" | "new_group" => "at the rendezvous",
+        _ => return None,
+    })
 }
 
 /// What a row waits for, to follow the name of its call.
@@ -149,6 +163,7 @@ fn object(row: &WaitFor) -> String {
         .map(|name| format!(" on {name}"))
         .unwrap_or_default();
     match row.kind {
+        _ if CallKind::of(&row.name) == Some(CallKind::Gpu) => " for the GPU".to_owned(),
         TransferKind::Unknown => String::new(),
         TransferKind::SharedLock | TransferKind::ExclusiveLock => {
             format!(" for a lock{comm}, which {} {}", row.waits_for.named(), row.waits_for.conjugate("holds"))

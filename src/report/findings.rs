@@ -16,6 +16,12 @@ pub fn finding(finding: &Finding) -> ToldFinding {
             );
             ("out-of-memory", ranks.clone(), site, text)
         }
+        Finding::Exception { ranks, text, site } => (
+            "exception",
+            ranks.clone(),
+            site,
+            format!("The exception of {}{}: {text}", ranks.named(), at(site.as_deref())),
+        ),
         Finding::FailedCollective { ranks, call } => {
             let text = format!(
                 "{} has returned an error to {}, and the others still wait in it.",

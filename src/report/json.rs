@@ -3,8 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use crate::model::{
-    Body, BreakKind, Breakpoint, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, OutsideWait, Pending,
-    RankSet, Regrouping, Reply, Statistics, Stream, TaskName, ToldFinding, TransferKind, Value, Variable, WaitFor,
+    Body, BreakKind, Breakpoint, CallKind, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, OutsideWait,
+    Pending, RankSet, Regrouping, Reply, Statistics, Stream, TaskName, ToldFinding, TransferKind, Value, Variable,
+    WaitFor,
 };
 
 pub fn reply(reply: &Reply) -> String {
@@ -101,12 +102,15 @@ fn variable(variable: &Variable) -> Json {
 
 fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let wait = |row: &WaitFor| {
+        let kind = CallKind::of(&row.name).unwrap_or(CallKind::Mpi);
+        let (mpi_call, call) =
+            if kind == CallKind::Mpi { (Some(&row.name), row.call.as_ref()) } else { (None, Some(&row.name)) };
         let head = json!({
-            "ranks": ranks(&row.ranks), "kind": if row.kind.locks() { "lock" } else { "mpi" },
-            "holder": row.kind.locks().then(|| row.waits_for.named()), "mpi_call": row.mpi_call, "waits_for": ranks(&row.waits_for),
+            "ranks": ranks(&row.ranks), "kind": if row.kind.locks() { "lock" } else { kind.name() },
+            "holder": row.kind.locks().then(|| row.waits_for.named()), "mpi_call": mpi_call, "waits_for": ranks(&row.waits_for),
             "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
         });
-        merged([head, row.place.as_ref().map(frame).unwrap_or_default(), json!({"call": row.call})])
+        merged([head, row.place.as_ref().map(frame).unwrap_or_default(), json!({"call": call})])
     };
     let outside = |row: &OutsideWait| {
         let task = match &row.task {
@@ -199,7 +203,10 @@ fn group(group: &Group) -> Json {
 }
 
 fn frame(frame: &Frame) -> Json {
-    json!({"function": frame.function, "file": frame.file, "line": frame.line, "library": frame.library, "call": frame.call})
+    json!({
+        "function": frame.function, "file": frame.file, "line": frame.line, "language": frame.is_python.then_some("python"),
+        "library": frame.library, "call": frame.call,
+    })
 }
 
 fn breakpoint(breakpoint: &Breakpoint) -> Json {

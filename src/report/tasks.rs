@@ -38,6 +38,9 @@ fn lock(lock: Lock) -> &'static str {
         Lock::OpenMpCritical => "an OpenMP critical section",
         Lock::OpenMpOrdered => "its turn in an OpenMP ordered loop",
         Lock::OpenMpBarrier => "the rest of its OpenMP team, at a barrier or the region's end",
+        Lock::Python => "a lock",
+        Lock::Inherited => "a lock that no thread of that process can release (fork copies a held lock as held)",
+        Lock::Interpreter => "Python's global lock",
         Lock::Other => "a lock or a thread",
     }
 }
@@ -48,11 +51,21 @@ fn verb_and_object(wait: Option<&Wait>) -> (&'static str, String) {
     let object = match wait {
         None => return ("is computing", String::new()),
         Some(Wait::Sleep) => return ("is asleep", String::new()),
+        Some(Wait::FilePoll { path, exists }) => {
+            return (
+                "is asleep",
+                format!(
+                    " between looks at the file {path}, which {}",
+                    if *exists { "exists" } else { "does not exist" }
+                ),
+            );
+        }
+        Some(Wait::Batch) => "a batch from its DataLoader".to_owned(),
         Some(Wait::Io(None)) => return ("is in I/O", String::new()),
         Some(Wait::Kernel) => return ("is busy in the kernel", String::new()),
         Some(Wait::OtherSystemCall) => return ("is in a system call", String::new()),
         Some(Wait::Suspended) => return ("is stopped by a signal", String::new()),
-        Some(Wait::Mpi(call)) => return ("is", format!(" inside {}", call.name)),
+        Some(Wait::Call(call)) => return ("is", format!(" inside {}", call.name)),
         Some(Wait::Lock(kind)) => lock(*kind).to_owned(),
         Some(Wait::FileLock { lock, .. }) => format!("the lock on {}", lock.file.path),
         Some(Wait::Pipe { end: PipeEnd::Reading, path }) => format!("data from a pipe{}", named(path)),
@@ -164,7 +177,7 @@ pub fn children_stacks<'a>(tasks: impl Iterator<Item = &'a Task>) -> impl Iterat
 pub fn rows(end: &End<'_>) -> Vec<OutsideWait> {
     let tasks = &end.observation.tasks;
     let row = |task: &Task| {
-        let wait = task.wait.as_ref().filter(|wait| !matches!(wait, Wait::Mpi(_)))?;
+        let wait = task.wait.as_ref().filter(|wait| !matches!(wait, Wait::Call(_)))?;
         let waits_for = if task.needs_rank() { end.holders.clone() } else { RankSet::default() };
         let holder = match (&task.needs, wait) {
             _ if !waits_for.is_empty() => Some(waits_for.named()),

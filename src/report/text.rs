@@ -385,12 +385,21 @@ fn processes(rows: &[ProcessRow]) -> Vec<Line> {
     let width = rows.iter().map(|row| row.host.len()).max().unwrap_or(0).max(4);
     let heading =
         format!("{:>6}  {:width$}  {:>8}  STATE  {:>6}  {:>10}  PROGRAM", "RANK", "HOST", "PID", "CPU", "MEMORY");
-    let line = |ProcessRow { rank, host, pid, state, cpu_percent, rss_bytes, program }: &ProcessRow| {
+    let line = |ProcessRow { rank, host, pid, state, cpu_percent, rss_bytes, program, children }: &ProcessRow| {
+        let children = children
+            .iter()
+            .map(|child| &child.program)
+            .sorted()
+            .dedup_with_count()
+            .map(|(count, name)| format!("{count} {name}"))
+            .join(", ");
         let megabytes = *rss_bytes as f64 / 1e6;
-        Line::of(Role::Ranks, format!("{rank:>6}")).with(
-            Role::Plain,
-            format!("  {host:width$}  {pid:>8}  {state:<5}  {cpu_percent:>5.1}%  {megabytes:>7.1} MB  {program}"),
-        )
+        Line::of(Role::Ranks, format!("{rank:>6}"))
+            .with(
+                Role::Plain,
+                format!("  {host:width$}  {pid:>8}  {state:<5}  {cpu_percent:>5.1}%  {megabytes:>7.1} MB  {program}"),
+            )
+            .with(Role::Faint, if children.is_empty() { children } else { format!("  (children: {children})") })
     };
     std::iter::once(Line::of(Role::Faint, heading)).chain(rows.iter().map(line)).collect()
 }

@@ -1,12 +1,12 @@
 //! What is unknown, and how to learn it, in words.
 
 use super::doing::at;
-use crate::model::{MpiCall, NextStep, NotRecorded, Parameter, Unknown, Unreadable, count, limits};
+use crate::model::{BlockingCall, NextStep, NotRecorded, Parameter, Unknown, Unreadable, count, limits};
 
 pub(super) const RECORD: &str =
     "Start the job with `pdbg run` or `pdbg exec`, which record its MPI calls, and ask again.";
 
-pub(super) fn unknown_of_call(call: &MpiCall) -> Option<String> {
+pub(super) fn unknown_of_call(call: &BlockingCall) -> Option<String> {
     let clause = match call.unknown.as_ref()? {
         Unknown::Launcher => "it is known only that it waits for the launcher, and for every rank to call it",
         Unknown::Requests => "it is unknown which requests it waits for",
@@ -37,6 +37,7 @@ fn unreadable(why: &Unreadable) -> String {
         Unreadable::Caller => "its caller cannot be read".to_owned(),
         Unreadable::SourceMissing(file) => format!("{file} cannot be read on its node"),
         Unreadable::SourceChanged(file) => format!("{file} has changed since the program was built"),
+        Unreadable::ScriptChanged(file) => format!("{file} has changed since the job started"),
         Unreadable::CallNotOnLine => "its source line does not show the call".to_owned(),
         Unreadable::SeveralCalls => "its line may stand for several calls".to_owned(),
         Unreadable::Expression(text) => format!("`{text}` is optimised out, or more than pdbg evaluates"),
@@ -52,7 +53,9 @@ pub(super) fn next_step(step: &NextStep) -> String {
         NextStep::CheckLauncher => {
             "It may just be slow; if not, check the launcher and the network between the nodes.".to_owned()
         }
-        NextStep::Nothing => "The job has ended.".to_owned(),
+        NextStep::CheckGpu => "Such a wait spins, and is no progress. Unless a kernel is just long, it never ends, or waits in a collective that some rank has not started; compare the ranks' lines and loop counters.".to_owned(),
+NextStep::CheckCollective => "No rank is known to be missing. Unless the call is just long, compare the shapes of its tensors and the ranks' loop counters, and check the network.".to_owned(),
+NextStep::Nothing => "The job has ended.".to_owned(),
         NextStep::CheckOutside => {
             "While pdbg watched, no rank computed or moved data. Unless these waits end by themselves, the job hangs."
                 .to_owned()
@@ -80,6 +83,7 @@ pub(super) fn next_step(step: &NextStep) -> String {
 pub fn not_recorded(why: &NotRecorded) -> String {
     match why {
         NotRecorded::Unseen => "pdbg cannot see it".to_owned(),
+        NotRecorded::NoMpi => "it does not use MPI".to_owned(),
         NotRecorded::NoRecorder => {
             "it was started without the recorder, and its MPI's own queues cannot be read".to_owned()
         }

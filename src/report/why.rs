@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::{Line, Role, values};
 use crate::model::{
-    ByRank, Diagnosis, Frame, Given, Pending, Rank, RankSet, State, TransferKind, Variable, Verdict, WaitFor, through,
+    ByRank, CallKind, Diagnosis, Frame, Given, Pending, Rank, RankSet, State, TransferKind, Variable, Verdict, WaitFor,
+    through,
 };
 
 const VALUE_WIDTH: usize = 56;
@@ -66,10 +67,11 @@ pub fn diagram(diagnosis: &Diagnosis) -> Vec<Line> {
             Some(_) => ("   ", "     ╰"),
             None => ("", "  ╰"),
         };
-        let call = Line::of(Role::Function, format!("  {}  ", through(row.call.as_deref(), &row.mpi_call)))
+        let call = Line::of(Role::Function, format!("  {}  ", through(row.call.as_deref(), &row.name)))
             .with(Role::Location, location(row.place.as_ref()));
         lines.push(Line::of(Role::Error, upper).join(named(&row.ranks)).join(call));
         let need = match row.kind {
+            _ if CallKind::of(&row.name) == Some(CallKind::Gpu) => "the GPU",
             _ if row.waits_for.is_empty() && row.kind == TransferKind::Collective => "nobody is known to be missing",
             _ if row.waits_for.is_empty() => "unknown",
             TransferKind::Send | TransferKind::SyncSend => "a receive by",

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::nodes::{Asked, Node, Replies, WRONG_ANSWER};
 use super::saved;
+use super::selection::by_position;
 use super::state::Session;
 use crate::job::slurm;
 use crate::model::{ByRank, Position, RankSet, State};
@@ -87,8 +88,16 @@ async fn ask_agents(
     query: &RankQuery,
 ) -> RankAnswers {
     let mut merged = RankAnswers::default();
+    if query.stops_in_python() {
+        merged
+            .failures
+            .add("pdbg cannot stop at a Python line; it stops in compiled extensions, and at Ctrl-C".to_owned(), ranks);
+        return merged;
+    }
     if query.needs_gdb()
-        && let Err(why) = start_gdbs(session, ranks).await
+        && let without =
+            if query.is_about_frame() { in_python_frames(session, ranks, positions) } else { RankSet::default() }
+        && let Err(why) = start_gdbs(session, &(ranks - &without)).await
     {
         merged.failures.add(why, ranks);
         return merged;
@@ -110,6 +119,16 @@ async fn ask_agents(
         merged.failures.add(why.to_owned(), &(ranks & &session.nodes[node].ranks));
     }
     merged
+}
+
+fn in_python_frames(session: &Session, ranks: &RankSet, positions: &[(Position, RankSet)]) -> RankSet {
+    let in_python = |(position, ranks): (Position, RankSet)| {
+        &ranks
+            & &session
+                .ranks
+                .matching(|status| status.place.stack.frames.get(position.frame).is_some_and(|frame| frame.is_python))
+    };
+    by_position(positions, ranks).into_iter().map(in_python).collect::<Vec<_>>().iter().sum()
 }
 
 /// Tells the agents the job's memory limit, which their gdbs must not pass.

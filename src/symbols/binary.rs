@@ -38,6 +38,7 @@ pub struct Binary {
     /// The address that the file's first byte has in its own tables.
     base: u64,
     is_runtime: bool,
+    is_interpreter: bool,
     unwind_tables: OnceCell<Option<UnwindTables>>,
     /// The file itself, or the separate one that has its debug information.
     debug_file: OnceCell<Option<object::File<'static>>>,
@@ -68,6 +69,7 @@ impl Binary {
             path: module.path.clone().into(),
             root,
             is_runtime: module.is_runtime(),
+            is_interpreter: module.is_interpreter(),
             unwind_tables: OnceCell::new(),
             debug_file: OnceCell::new(),
             debug_info: OnceCell::new(),
@@ -90,9 +92,9 @@ impl Binary {
         self.unwind_tables.get_or_init(|| UnwindTables::parse(self.bytes)).as_ref()
     }
 
-    /// A runtime's separate debug file is large, and holds none of the user's code.
+    /// A runtime's separate debug file is large, and holds none of the user's code. Python's own lines are never shown.
     fn debug_file(&self) -> Option<&object::File<'static>> {
-        let file = self.file.as_ref()?;
+        let file = self.file.as_ref().filter(|_| !self.is_interpreter)?;
         if file.has_debug_symbols() {
             return Some(file);
         }

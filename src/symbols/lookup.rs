@@ -1,5 +1,6 @@
 //! What the files of one target say about its addresses and names.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -9,10 +10,12 @@ use super::binary::Binary;
 use super::call_lines::CallLine;
 use super::entry::Entry;
 use super::names::is_fortran;
+use super::raw_frame::{FrameKind, RawFrame};
 use super::source::SourceFile;
-use super::source_files::Parsed;
+use super::source_files::{Parsed, Script};
 use super::user_code::UserCode;
 use crate::model::{Frame, Names, Unreadable};
+use crate::python::{Layout, Python, PythonFrame, Unsupported};
 use crate::target::{CachedMemory, Mappings, Module, Target};
 
 /// Any method may have to wait for a file system.
@@ -20,11 +23,39 @@ pub struct Symbols<'a> {
     pub target: &'a dyn Target,
     pub memory: CachedMemory<'a>,
     binaries: &'a Binaries,
+    interpreter: OnceCell<Option<Result<(Layout, u64), Unsupported>>>,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(target: &'a dyn Target, binaries: &'a Binaries) -> Self {
-        Self { target, memory: CachedMemory::new(target), binaries }
+        Self { target, memory: CachedMemory::new(target), binaries, interpreter: OnceCell::new() }
+    }
+
+    /// `None` for a process without Python.
+    pub fn interpreter(&self) -> Option<Result<Python<'_>, Unsupported>> {
+        let find = || {
+            let module = self.mappings().interpreter()?;
+            let binary = self.binary(module)?;
+            let found = Layout::of(&self.memory, |name| Some(module.range.start + binary.offset_of(name)?));
+            let fits = |(layout, runtime): &(Layout, u64)| Python::new(&self.memory, layout, *runtime).is_consistent();
+            Some(found.and_then(|found| Some(found).filter(fits).ok_or(Unsupported::Foreign)))
+        };
+        let found = self.interpreter.get_or_init(find).as_ref()?.as_ref();
+        Some(found.map(|(layout, runtime)| Python::new(&self.memory, layout, *runtime)).map_err(|why| *why))
+    }
+
+    /// If it can be read.
+    pub fn python(&self) -> Option<Python<'_>> {
+        self.interpreter()?.ok()
+    }
+
+    /// The rank must not have run since the frame was read.
+    pub fn python_frame(&self, raw: &RawFrame) -> Option<PythonFrame<'_>> {
+        if let FrameKind::Python(address) = raw.kind { self.python()?.frame_at(address) } else { None }
+    }
+
+    pub fn python_source(&self, frame: &Frame) -> Script {
+        self.binaries.sources.script(self.target, frame.path.as_ref().ok_or(Unreadable::Caller)?)
     }
 
     pub fn mappings(&self) -> &'a Mappings {
@@ -155,24 +186,26 @@ impl<'a> Symbols<'a> {
         Names { files: files.take(MOST).collect(), functions: functions.take(MOST).collect() }
     }
 
-    /// Whether the program, or a library of its own, may make an MPI call that `wanted` picks.
+    /// Whether the program, or a library of its own, may make an MPI call that `wanted` picks. A script may make any.
     pub fn program_calls(&self, wanted: fn(&str) -> bool) -> bool {
         let calls = |binary: Rc<Binary>| binary.mpi_calls().is_none_or(|calls| calls.iter().any(|call| wanted(call)));
-        self.mappings().own_modules().any(|module| self.binary(module).is_none_or(calls))
+        self.mappings().interpreter().is_some()
+            || self.mappings().own_modules().any(|module| self.binary(module).is_none_or(calls))
     }
 
     pub fn uses_mpi(&self) -> bool {
         self.mappings().has_mpi_library() || self.executable().is_some_and(|binary| binary.starts_mpi())
     }
 
-    /// The addresses of `symbol` in MPI, in the C library, and in an executable that may hold either.
+    /// The addresses of `symbol` in MPI, the C library and Python, and in an executable that may hold them.
     pub fn addresses_of(&self, symbol: &str) -> Vec<u64> {
         let is_libc =
             |module: &Module| ["libc.", "libc-", "libpthread"].iter().any(|start| module.name().starts_with(start));
         // The recorder has MPI's names too, and a trap must lie in the real function.
         let is_ours = |module: &Module| module.is_recorder() && symbol.starts_with("pdbg_");
-        let is_searched =
-            |module: &&Module| module.is_executable || module.is_mpi() || is_libc(module) || is_ours(module);
+        let is_searched = |module: &&Module| {
+            module.is_executable || module.is_interpreter() || module.is_mpi() || is_libc(module) || is_ours(module)
+        };
         let modules = self.mappings().modules().filter(is_searched);
         modules.filter_map(|module| Some(module.range.start + self.binary(module)?.offset_of(symbol)?)).collect()
     }

@@ -3,15 +3,9 @@
 
 use super::lookup::Symbols;
 use super::names::{is_system_header, mpi_call};
+use super::raw_frame::{FrameKind, RawFrame};
 use super::unwind::Pc;
 use crate::model::Frame;
-
-/// A frame as an unwinder gives it. Inlined frames share their caller's address.
-#[derive(Clone, Debug, Default)]
-pub struct RawFrame {
-    pub address: u64,
-    pub frame: Frame,
-}
 
 /// The line of the call that returns to `address`, outside the headers that were inlined there.
 pub fn caller_at(symbols: &Symbols<'_>, address: u64) -> Option<Frame> {
@@ -25,12 +19,11 @@ pub fn frames(symbols: &Symbols<'_>, pcs: &[Pc]) -> Vec<RawFrame> {
     for (level, &pc) in pcs.iter().enumerate() {
         let skipped = level.checked_sub(1).and_then(|inner| tail_calls(symbols, pcs[inner], pc));
         for pc in skipped.unwrap_or_default().into_iter().chain([pc]) {
-            frames.extend(
-                symbols
-                    .frames_at(pc.instruction())
-                    .iter()
-                    .map(|frame| RawFrame { address: pc.address, frame: frame.clone() }),
-            );
+            frames.extend(symbols.frames_at(pc.instruction()).iter().map(|frame| RawFrame {
+                address: pc.address,
+                frame: frame.clone(),
+                kind: FrameKind::Machine,
+            }));
         }
     }
     frames

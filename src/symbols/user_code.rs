@@ -23,7 +23,9 @@ impl UserCode {
 
     pub fn covers(&self, frame: &Frame, module: Option<&Module>) -> bool {
         let (Some(path), Some(_)) = (&frame.path, frame.line) else { return false };
-        if self.0.is_empty() {
+        if self.0.is_empty() && frame.is_python {
+            frame.python_package().is_none()
+        } else if self.0.is_empty() {
             !module.is_some_and(Module::is_runtime) && !is_system_header(path) && !frame.function.starts_with("PMPI_")
         } else {
             self.0.is_match(path)

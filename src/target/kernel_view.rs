@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 use nix::unistd::Pid;
@@ -63,10 +64,24 @@ impl KernelView {
         system::with_descendants(self.0).into_iter().skip(1).map(Self).filter(lives).collect()
     }
 
+    pub fn command_line(self) -> Vec<String> {
+        self.process().and_then(|process| process.cmdline().ok()).unwrap_or_default()
+    }
+
+    pub fn working_folder(self) -> Option<std::path::PathBuf> {
+        self.process()?.cwd().ok()
+    }
+
+    pub fn start_time(self) -> Option<SystemTime> {
+        let since_boot =
+            Duration::from_secs_f64(self.process()?.stat().ok()?.starttime as f64 / procfs::ticks_per_second() as f64);
+        Some(SystemTime::UNIX_EPOCH + Duration::from_secs(procfs::boot_time_secs().ok()?) + since_boot)
+    }
+
     /// Cut to fit into a sentence.
     pub fn command(self) -> String {
         const LONGEST: usize = 48;
-        let words = self.process().and_then(|process| process.cmdline().ok()).unwrap_or_default();
+        let words = self.command_line();
         let program = words.first().and_then(|path| path.rsplit('/').next());
         let line = program.into_iter().chain(words.iter().skip(1).map(String::as_str)).join(" ");
         format!("{line:.LONGEST$}{}", if line.chars().count() > LONGEST { "…" } else { "" })

@@ -56,7 +56,7 @@ pub fn is_mpi_support(path: &str) -> bool {
     is_mpi_library(path) || STARTS.iter().any(|start| stem(path).starts_with(start))
 }
 
-/// A language's runtime, MPI, or something that MPI is built on.
+/// A language's runtime, an installed Python package, MPI, or something that those are built on.
 pub fn is_runtime_library(path: &str) -> bool {
     const NAMES: &[&str] = &[
         "libc",
@@ -114,9 +114,17 @@ pub fn is_runtime_library(path: &str) -> bool {
         "libuct_",
         "libmpi_gtl_",
         "vgpreload_",
+        "libtorch",
+        "libc10",
+        "libgloo",
+        "libcuda",
+        "libnccl",
+        "librccl",
+        "libamdhip",
     ];
+    let is_pythons = ["/lib-dynload/", "/site-packages/", "/dist-packages/"].iter().any(|folder| path.contains(folder));
     let stem = stem(path);
-    NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start)) || is_mpi_library(path)
+    NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start)) || is_mpi_library(path) || is_pythons
 }
 
 #[cfg(test)]

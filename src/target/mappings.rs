@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::libraries::{RECORDER_NAME, is_mpi_library, is_runtime_library, is_valgrind};
+use crate::model::is_python_program;
 
 /// Device and inode: the same for every rank of the node.
 pub type FileId = (i32, i32, u64);
@@ -43,8 +44,13 @@ impl Module {
         self.is_mpi() || self.is_recorder()
     }
 
+    /// Python's program, or its library.
+    pub fn is_interpreter(&self) -> bool {
+        if self.is_executable { is_python_program(self.name()) } else { self.name().starts_with("libpython") }
+    }
+
     pub fn is_runtime(&self) -> bool {
-        !self.is_executable && (is_runtime_library(&self.path) || self.is_recorder())
+        self.is_interpreter() || (!self.is_executable && (is_runtime_library(&self.path) || self.is_recorder()))
     }
 }
 
@@ -109,6 +115,14 @@ impl Mappings {
         self.modules().find(|module| module.is_recorder())
     }
 
+    /// The file that holds Python's interpreter.
+    pub fn interpreter(&self) -> Option<&Module> {
+        // `libpython3.so` only leads to the real one.
+        self.modules()
+            .filter(|module| module.is_interpreter() && module.name() != "libpython3.so")
+            .min_by_key(|module| module.is_executable)
+    }
+
     pub fn has_library(&self, start: &str) -> bool {
         self.modules().any(|module| module.name().starts_with(start))
     }
@@ -119,7 +133,7 @@ impl Mappings {
 
     /// The program, and the libraries that are no runtime.
     pub fn own_modules(&self) -> impl Iterator<Item = &Module> {
-        self.modules().filter(|module| module.is_executable || (module.name().contains(".so") && !module.is_runtime()))
+        self.modules().filter(|module| (module.is_executable || module.name().contains(".so")) && !module.is_runtime())
     }
 }
 

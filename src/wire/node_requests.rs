@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pairing::requests;
 use super::rank_requests::{RankAnswer, RankQuery};
-use crate::model::{ByRank, Check, Names, Position, ProcessRow, Program, RankPlace, RankSet, Stack};
+use crate::model::{ByRank, Check, Names, Position, PrintedException, ProcessRow, Program, RankPlace, RankSet, Stack};
 
 requests! {
     NodeRequest, NodeQuery, NodeAnswer: #[derive()]
@@ -27,7 +27,9 @@ requests! {
     BuildTime {} => Option<SystemTime>;
     /// As the ranks of a program that `Find` gave see it.
     ReadSource { key: String, path: String } => Option<String>;
-    /// Answered once the stalled ranks, or `everyone`, have had the time and the processor to get on, if they can.
+    /// Of a program that `Find` gave, and of the launchers of this Slurm job.
+ReadErrors { key: String, job: Option<String> } => Vec<ErrorOutput>;
+/// Answered once the stalled ranks, or `everyone`, have had the time and the processor to get on, if they can.
     Settle { at_least: Duration, everyone: bool } => ();
     /// Without `ranks`, for every rank of the node. Those without a position have the default one.
     AskRanks { ranks: Option<RankSet>, positions: Vec<(Position, RankSet)>, query: RankQuery } => RankAnswers;
@@ -46,4 +48,11 @@ pub struct RunningStacks {
 pub struct RankAnswers {
     pub answers: ByRank<RankAnswer>,
     pub failures: ByRank<String>,
+}
+
+/// A file that errors are written to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ErrorOutput {
+    pub path: String,
+    pub exceptions: Vec<PrintedException>,
 }

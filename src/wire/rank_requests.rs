@@ -61,6 +61,34 @@ impl RankQuery {
                 | Self::Enable(_)
         )
     }
+
+    /// It is about the chosen frame. In one of Python's it needs no gdb.
+    pub fn is_about_frame(&self) -> bool {
+        match self {
+            Self::Move(request) => !matches!(request.motion, Motion::Continue | Motion::Advance(_)),
+            Self::Print(_)
+            | Self::TypeOf(_)
+            | Self::Examine(_)
+            | Self::Members(_)
+            | Self::Locals(_)
+            | Self::Show(_)
+            | Self::Parts(_)
+            | Self::Summarise(_)
+            | Self::Sample(_)
+            | Self::Call(_) => true,
+            _ => false,
+        }
+    }
+
+    /// It would have a rank stop at a line of a script.
+    pub fn stops_in_python(&self) -> bool {
+        let location = match self {
+            Self::Break(Break { request, .. }) if !request.kind.is_watch() => &request.location,
+            Self::Move(Move { motion: Motion::Advance(location) | Motion::Until(Some(location)), .. }) => location,
+            _ => return false,
+        };
+        location.rsplit_once(':').is_some_and(|(file, _)| file.trim_end_matches(['"', '\'']).ends_with(".py"))
+    }
 }
 
 /// A rank's answers to `request`.

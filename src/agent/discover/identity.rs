@@ -7,7 +7,7 @@ use crate::model::{Rank, SlurmStep, limits};
 
 pub type Environment = HashMap<OsString, OsString>;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub key: String,
     pub rank: Rank,
@@ -50,6 +50,12 @@ const LAUNCHERS: &[Launcher] = &[
 /// Slurm numbers its batch, extern and interactive steps from here up.
 const SPECIAL_STEPS: u32 = 0xffff_fff0;
 
+fn slurm_step(environment: &Environment) -> Option<SlurmStep> {
+    let text = |name: &str| environment.get(OsStr::new(name))?.to_str();
+    let step = text("SLURM_STEP_ID").and_then(|step| step.parse().ok()).filter(|&step| step < SPECIAL_STEPS);
+    Some(SlurmStep { job: text("SLURM_JOB_ID")?.parse().ok()?, step })
+}
+
 impl Identity {
     /// `ancestors` are the command lines of the process's parent, grandparent and so on.
     pub fn read<'a>(environment: &Environment, mut ancestors: impl Iterator<Item = &'a [String]>) -> Option<Self> {
@@ -70,21 +76,23 @@ impl Identity {
                     .find_map(|words| words.get(words.iter().position(|word| word == "--control-port")? + 1).cloned()),
             );
         }
-        let job = text("SLURM_JOB_ID").and_then(|id| id.parse().ok());
+
         Some(Self {
             key: format!("{} {}", launcher.name, key.join(" ")),
             rank: number(launcher.rank).filter(|&rank| rank < limits::RANKS)?,
             size: number(launcher.size).filter(|&size| size <= limits::RANKS),
-            local_size: number("OMPI_COMM_WORLD_LOCAL_SIZE").or(number("MPI_LOCALNRANKS")),
-            step: job.map(|job| SlurmStep { job, step: step.filter(|&step| step < SPECIAL_STEPS) }),
+            local_size: number("OMPI_COMM_WORLD_LOCAL_SIZE")
+                .or(number("MPI_LOCALNRANKS"))
+                .or(number("LOCAL_WORLD_SIZE")),
+            step: slurm_step(environment),
             is_doubtful: launcher.name == "torch",
         })
     }
 
-    /// A shim that no launcher started is the only rank.
+    /// A shim or a script that no launcher started is the only rank.
     pub fn of_shim(environment: &Environment) -> Self {
-        let alone =
-            Self { key: String::new(), rank: 0, size: Some(1), local_size: None, step: None, is_doubtful: false };
+        let (key, step) = (String::new(), slurm_step(environment));
+        let alone = Self { key, rank: 0, size: Some(1), local_size: None, step, is_doubtful: false };
         Self::read(environment, std::iter::empty()).filter(|identity| !identity.is_doubtful).unwrap_or(alone)
     }
 }

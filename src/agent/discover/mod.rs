@@ -1,9 +1,12 @@
 //! Finds the ranks among the user's processes.
 
 mod identity;
+mod spawned;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
 
+use itertools::Itertools;
 use nix::unistd::{Pid, getuid};
 use procfs::process::Process;
 
@@ -11,7 +14,9 @@ pub use identity::{Environment, Identity};
 
 use super::processes::{command_line, program_name};
 
-use crate::model::{Program, Rank, RankSet};
+use crate::model::{Program, Rank, RankSet, is_python_program};
+use crate::observe::python::TorchRank;
+use crate::python::Unsupported;
 use crate::symbols::{Binaries, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, Root};
@@ -30,13 +35,15 @@ impl Launch {
             ranks: RankSet::one(identity.rank),
             size: identity.size,
             local_size: identity.local_size,
-            name,
+            is_python: is_python_program(&name),
+            name: script_name(&name, words).unwrap_or(name),
             executable: std::fs::read_link(format!("/proc/{pid}/cwd"))
                 .unwrap_or_default()
                 .join(words.first().map_or("", String::as_str)),
             command_lines: vec![words.join(" ").chars().take(1024).collect()],
             steps: identity.step.into_iter().collect(),
             uses_mpi,
+            unread_python: None,
             in_container: Root::of(system::live_thread(pid)).is_container,
         };
         Self { program, pids: BTreeMap::from([(identity.rank, pid)]) }
@@ -51,6 +58,12 @@ impl Launch {
             None => drop(launches.insert(self.program.key.clone(), self)),
         }
     }
+}
+
+/// A Python program goes by its script or its module.
+fn script_name(program: &str, words: &[String]) -> Option<String> {
+    let is_script = |pair: &&[String]| pair[0] == "-m" || pair[1].ends_with(".py");
+    words.windows(2).find(is_script).filter(|_| is_python_program(program))?[1].rsplit('/').next().map(str::to_owned)
 }
 
 /// Launchers and their proxies, by the start of their names. They carry a rank's variables too.
@@ -72,11 +85,86 @@ fn is_launcher(name: &str) -> bool {
         || LAUNCHERS.iter().any(|start| name.starts_with(start))
 }
 
+/// What to say of a rank whose Python cannot be read.
+pub fn unread_python(symbols: &Symbols<'_>) -> Option<String> {
+    let which = match symbols.interpreter()?.err()? {
+        Unsupported::Older => "is older than 3.9".to_owned(),
+        Unsupported::Newer(minor) => format!("is 3.{minor}"),
+        Unsupported::FreeThreaded => "is a free-threaded build".to_owned(),
+        Unsupported::Foreign => "is no build of CPython that pdbg knows".to_owned(),
+    };
+    Some(format!(
+        "only C frames are shown: this Python {which}, and pdbg reads the usual builds of CPython 3.9 to 3.14"
+    ))
+}
+
 struct Member {
     process: Process,
     parent: i32,
     name: String,
     words: Vec<String>,
+}
+
+impl Member {
+    fn is_python(&self) -> bool {
+        is_python_program(&self.name)
+    }
+
+    /// PyTorch's launchers are scripts and modules.
+    fn is_launcher(&self) -> bool {
+        const SCRIPTS: &[&str] = &[
+            "torchrun",
+            "torch.distributed.run",
+            "torch.distributed.launch",
+            "deepspeed",
+            "deepspeed.launcher.launch",
+            "accelerate",
+        ];
+        let script =
+            self.words.iter().skip(1).find(|word| !word.starts_with('-')).and_then(|word| word.rsplit('/').next());
+        is_launcher(&self.name) || (self.is_python() && script.is_some_and(|script| SCRIPTS.contains(&script)))
+    }
+
+    fn target(&self) -> LiveTarget {
+        LiveTarget::of(Pid::from_raw(self.process.pid))
+    }
+}
+
+pub fn launchers_of_job(job: &str) -> impl Iterator<Item = Pid> {
+    let is_wanted = move |process: &Process| {
+        program_name(process).is_some_and(|name| is_launcher(&name))
+            && environment(process).get(OsStr::new("SLURM_JOB_ID")).is_some_and(|own| own == job)
+    };
+    own_processes().filter(is_wanted).map(|process| Pid::from_raw(process.pid))
+}
+
+/// Of each Python process under a script that has started ranks by itself: which of them it is, if any.
+fn spawned_identities<'a, Above: Iterator<Item = &'a Member>>(
+    members: &'a HashMap<i32, Member>,
+    ancestors: impl Fn(&'a Member) -> Above,
+    binaries: &Binaries,
+) -> HashMap<i32, Option<Identity>> {
+    let is_script = |member: &&Member| member.is_python() && !member.is_launcher();
+    let top = |member: &'a Member| ancestors(member).take_while(is_script).last().unwrap_or(member).process.pid;
+    let scripts = members.values().filter(is_script).sorted_by_key(|member| ancestors(member).count());
+    let mut identities = HashMap::new();
+    for (top, family) in
+        scripts.into_group_map_by(|member| top(member)).into_iter().filter(|(_, family)| family.len() > 1)
+    {
+        let own = Identity::of_shim(&environment(&family[0].process));
+        if own.key.starts_with("torchrun") {
+            continue;
+        }
+        let read = |member: &&Member| (member.process.pid, TorchRank::of(&Symbols::new(&member.target(), binaries)));
+        let Some((ranks, size)) = spawned::workers(&family.iter().map(read).collect_vec(), own.rank) else { continue };
+        let is_alone = own.key.is_empty();
+        let key = if is_alone { format!("spawn {} {top}", system::host_name()) } else { own.key.clone() };
+        let local_size = is_alone.then(|| ranks.values().unique().count() as u32);
+        let identity = |&rank: &Rank| Identity { key: key.clone(), rank, size, local_size, ..own.clone() };
+        identities
+            .extend(family.iter().map(|member| (member.process.pid, ranks.get(&member.process.pid).map(identity))));
+    }
+    identities
 }
 
 fn own_processes() -> impl Iterator<Item = Process> {
@@ -103,10 +191,11 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
     };
     let own_name = Process::myself().ok().as_ref().and_then(program_name);
     let is_tool =
-        |member: &Member| is_launcher(&member.name) || member.name == "pdbg" || Some(&member.name) == own_name.as_ref();
+        |member: &Member| member.is_launcher() || member.name == "pdbg" || Some(&member.name) == own_name.as_ref();
+    let spawned = spawned_identities(&members, ancestors, binaries);
     let runs_launcher: HashSet<i32> = members
         .values()
-        .filter(|member| is_launcher(&member.name))
+        .filter(|member| member.is_launcher() || spawned.contains_key(&member.process.pid))
         .flat_map(ancestors)
         .map(|member| member.process.pid)
         .collect();
@@ -115,28 +204,32 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
     for (&pid, member) in members.iter().filter(|(_, member)| !is_tool(member)) {
         let environment = environment(&member.process);
         let parents = ancestors(member).map(|parent| parent.words.as_slice());
-        let Some(identity) = Identity::read(&environment, parents) else { continue };
+        let Some(identity) = spawned.get(&pid).cloned().unwrap_or_else(|| Identity::read(&environment, parents)) else {
+            continue;
+        };
         if environment.contains_key(AGENT_VARIABLE.as_ref() as &std::ffi::OsStr) {
             continue;
         }
-        let uses_mpi =
-            !is_wrapper(&member.name) && Symbols::new(&LiveTarget::of(Pid::from_raw(pid)), binaries).uses_mpi();
-        let is_plausible = !identity.is_doubtful || member.name.starts_with("python");
-        if uses_mpi || (is_plausible && !runs_launcher.contains(&pid)) {
-            candidates.push((member, identity, uses_mpi));
+        let target = (!is_wrapper(&member.name)).then(|| member.target());
+        let symbols = target.as_ref().map(|target| Symbols::new(target, binaries));
+        let uses_mpi = symbols.as_ref().is_some_and(Symbols::uses_mpi);
+        let is_plausible = !identity.is_doubtful || member.is_python();
+        if uses_mpi || spawned.contains_key(&pid) || (is_plausible && !runs_launcher.contains(&pid)) {
+            candidates.push((member, identity, uses_mpi, symbols.as_ref().and_then(unread_python)));
         }
     }
     // A rank's wrapper scripts and children have its variables. The rank is the outermost process
     // that uses MPI, else the outermost that is no wrapper.
-    candidates.sort_by_cached_key(|(member, _, uses_mpi)| {
+    candidates.sort_by_cached_key(|(member, _, uses_mpi, _)| {
         (!uses_mpi, is_wrapper(&member.name), ancestors(member).count(), member.process.pid)
     });
     let mut seen = HashSet::new();
     let mut launches = BTreeMap::new();
-    for (member, identity, uses_mpi) in candidates {
+    for (member, identity, uses_mpi, unread_python) in candidates {
         if seen.insert((identity.key.clone(), identity.rank)) {
             let pid = Pid::from_raw(member.process.pid);
-            Launch::of_one(pid, identity, member.name.clone(), &member.words, uses_mpi).add_to(&mut launches);
+            let launch = Launch::of_one(pid, identity, member.name.clone(), &member.words, uses_mpi);
+            Launch { program: Program { unread_python, ..launch.program }, ..launch }.add_to(&mut launches);
         }
     }
     launches

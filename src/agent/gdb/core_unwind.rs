@@ -12,6 +12,7 @@ use super::liveness::Liveness;
 use crate::agent::context::Context;
 use crate::gdbmi::MiCommand;
 use crate::model::Rank;
+use crate::symbols::PythonFrames;
 use crate::symbols::{Backtrace, LOOK_DEPTH, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, Module, Target, recorder_path};
@@ -22,6 +23,7 @@ pub async fn unwind_core(
     rank: Rank,
     core: CoreFile,
     target: &LiveTarget,
+    python: Vec<PythonFrames>,
 ) -> Result<Vec<Backtrace>, String> {
     let _turn = context.gdb_starts.acquire().await;
     let counted = context.memory.count_unwinder();
@@ -58,7 +60,9 @@ pub async fn unwind_core(
     let stacks = stacks.map_err(|why| format!("gdb cannot unwind it: {why}"))?;
     Ok(context
         .symbols
-        .read(target, |symbols| stacks.into_iter().map(|listed| frames::backtrace(symbols, listed)).collect())
+        .read(target, |symbols| {
+            stacks.into_iter().zip(python).map(|(listed, python)| frames::backtrace(symbols, listed, python)).collect()
+        })
         .await)
 }
 

@@ -28,7 +28,7 @@ pub async fn begin<E>(
         return Ok(begin(stack));
     }
     let level = stack.user_frame(frame + 1).or(stack.user_frame(frame)).map_or(0, |(level, _)| level) + ANCHOR_DISTANCE;
-    if let Some(anchor) = inferior.stack_pointer(thread, level).await?
+    if let Some(anchor) = inferior.stack_pointer(thread, stack.machine_level(level)).await?
         && let Some(inner) = up_to(inferior, thread, stack, anchor).await?
     {
         return Ok(begin(&inner).map(|mut step| {
@@ -89,7 +89,7 @@ async fn up_to(
     let (mut low, mut high) = (0, stack.frames.len());
     while low < high {
         let middle = low.midpoint(high);
-        match inferior.stack_pointer(thread, middle).await? {
+        match inferior.stack_pointer(thread, stack.machine_level(middle)).await? {
             Some(pointer) if pointer <= anchor => low = middle + 1,
             _ => high = middle,
         }

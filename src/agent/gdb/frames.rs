@@ -3,7 +3,8 @@
 use super::failure::Failure;
 use crate::gdbmi::{Fields, MiCommand, Response};
 use crate::model::Frame;
-use crate::symbols::{self, Backtrace, RawFrame, Symbols};
+use crate::symbols::{self, Backtrace, FrameKind, PythonFrames, RawFrame, Symbols};
+use crate::target::ThreadId;
 
 /// A source position from one of gdb's frame or breakpoint tuples.
 pub fn frame(fields: &Fields) -> Frame {
@@ -18,7 +19,7 @@ pub fn frame(fields: &Fields) -> Frame {
 }
 
 fn raw_frame(fields: &Fields) -> RawFrame {
-    RawFrame { address: fields.address("addr").unwrap_or(0), frame: frame(fields) }
+    RawFrame { address: fields.address("addr").unwrap_or(0), frame: frame(fields), kind: FrameKind::Machine }
 }
 
 /// The innermost `depth` frames of a thread, and whether there are more. `run` gives `None` for a refusal.
@@ -42,7 +43,12 @@ pub async fn list_frames(
 }
 
 /// gdb's frames under the names that the agent would give them.
-pub fn backtrace(symbols: &Symbols<'_>, (mut frames, cut): (Vec<RawFrame>, bool)) -> Backtrace {
+pub fn backtrace(symbols: &Symbols<'_>, (mut frames, cut): (Vec<RawFrame>, bool), python: PythonFrames) -> Backtrace {
     symbols::rename(symbols, &mut frames);
-    Backtrace::new(frames, cut, symbols)
+    Backtrace::new(frames, cut, python, symbols)
+}
+
+/// The node's number for a thread that `-thread-info` lists: `Thread 0x7f2a (LWP 61)`, or `process 61`.
+pub fn thread_id(listed: &Fields) -> Option<ThreadId> {
+    listed.text("target-id")?.split_once("LWP ")?.1.split(')').next()?.parse().ok()
 }

@@ -226,8 +226,11 @@ mod tests {
 
     /// Frames from the innermost, as (address, line); those with a line are the user's.
     fn stack(frames: &[(u64, Option<u32>)]) -> Backtrace {
-        let raw =
-            |&(address, line): &(u64, Option<u32>)| RawFrame { address, frame: Frame { line, ..Frame::default() } };
+        let raw = |&(address, line): &(u64, Option<u32>)| RawFrame {
+            address,
+            frame: Frame { line, ..Frame::default() },
+            ..RawFrame::default()
+        };
         let user_levels = (0..frames.len()).filter(|&level| frames[level].1.is_some()).collect();
         Backtrace { frames: frames.iter().map(raw).collect(), user_levels, ..Backtrace::default() }
     }

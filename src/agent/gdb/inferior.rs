@@ -23,7 +23,7 @@ use crate::agent::tracee::{HoldError, Tracee};
 use crate::agent::{preload, valgrind};
 use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
 use crate::model::{Cause, Rank};
-use crate::symbols::{Backtrace, Symbols};
+use crate::symbols::{Backtrace, PythonFrames, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
 use crate::target::{NATIVE, Registers};
@@ -371,7 +371,15 @@ impl Inferior {
             self.try_run(&search).await?;
         }
         let listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
-        Ok(self.with_symbols(|symbols| frames::backtrace(symbols, listed)).await)
+        let mut id = None;
+        if self.target.mappings().interpreter().is_some() {
+            let threads = self.try_run(&MiCommand::new("-thread-info").number(thread)).await?;
+            id = threads.and_then(|response| frames::thread_id(response.fields.list("threads").next()?));
+        }
+        let (id, is_main) = (id.unwrap_or(self.pid.as_raw()), thread == Self::MAIN_THREAD);
+        Ok(self
+            .with_symbols(move |symbols| frames::backtrace(symbols, listed, PythonFrames::of(symbols, id, is_main)))
+            .await)
     }
 
     /// The value of a C expression of pdbg's own, if it is a whole number.

@@ -7,10 +7,11 @@ use itertools::Itertools;
 use super::evaluation::{dereferenced, evaluate, is_too_large};
 use super::failure::Failure;
 use super::inferior::Inferior;
-use super::scope::{Scope, bounded};
+use super::scope::Scope;
 use super::{calls, reading, respelling};
 use crate::evaluate::{self, ELEMENTS, Problem};
 use crate::gdbmi::MiCommand;
+use crate::model::limits::bounded;
 use crate::model::{Value, limits};
 
 /// The start of an array that gdb will not read whole.

@@ -172,7 +172,7 @@ impl GdbRank {
         let threads = self.inferior.threads();
         self.read_stack(threads.first().copied().unwrap_or(Inferior::MAIN_THREAD)).await?;
         for &thread in threads.iter().skip(1) {
-            if self.stack.mpi_call.is_some() {
+            if self.stack.communication.is_some() {
                 break;
             }
             let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
@@ -298,7 +298,7 @@ impl GdbRank {
         let Some(goal) = self.goal.as_mut().filter(|_| !self.inferior.is_running()) else { return Ok(()) };
         self.traps.clear(&mut self.inferior, Trap::StepEnd).await?;
         let line_done = self.action_done && matches!(self.action, Action::Next | Action::Step);
-        self.action = match (goal, &self.stack.mpi_call) {
+        self.action = match (goal, &self.stack.communication) {
             (_, Some((level, _))) if self.watch.is_in_call() => Action::Finish(*level),
             (Goal::Step(step), _) => {
                 stepping::next_action(&mut self.inferior, &mut self.traps, step, &self.stack, line_done).await?
@@ -319,7 +319,9 @@ impl GdbRank {
             Action::Next => MiCommand::new("-exec-next").in_frame(self.thread, 0),
             Action::Step => MiCommand::new("-exec-step").in_frame(self.thread, 0),
             Action::Instruction => MiCommand::new("-exec-step-instruction").in_thread(self.thread),
-            Action::Finish(level) => MiCommand::new("-exec-finish").in_frame(self.thread, level),
+            Action::Finish(level) => {
+                MiCommand::new("-exec-finish").in_frame(self.thread, self.stack.machine_level(level))
+            }
         };
         if !matches!(self.goal, Some(Goal::Start(_))) {
             self.traps.catch_fatal_calls(&mut self.inferior).await?;

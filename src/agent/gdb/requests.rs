@@ -3,6 +3,7 @@
 use super::failure::Failure;
 use super::rank::GdbRank;
 use super::{arrays, inspect, locations, parts, reading, scope, threads, variables};
+use crate::agent::python_requests;
 use crate::model::Position;
 use crate::wire::{RankAnswer, RankQuery, answers, done};
 
@@ -12,6 +13,12 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
     }
     let scope = rank.scope(position).await?;
     let GdbRank { number, inferior, breakpoints, .. } = rank;
+    if let Some(frame) = scope.python.filter(|_| query.is_about_frame()) {
+        let context = inferior.context.clone();
+        return python_requests::perform(&context, *number, (inferior.target(), frame), &query)
+            .await
+            .map_err(Failure::Refused);
+    }
     Ok(match &query {
         RankQuery::StartGdb(request) => done(request),
         RankQuery::Look(request) => done(request),

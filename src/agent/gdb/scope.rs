@@ -3,13 +3,15 @@
 use super::failure::Failure;
 use super::inferior::Inferior;
 use crate::gdbmi::MiCommand;
-use crate::model::limits;
+use crate::model::limits::bounded;
 use crate::symbols::{Backtrace, is_fortran};
 
 #[derive(Clone, Copy)]
 pub struct Scope {
     pub thread: u32,
     pub level: usize,
+    /// The frame, if it is one of Python's. gdb then knows only the interpreter's around it.
+    pub python: Option<u64>,
     pub is_fortran: bool,
     /// Its program counter or return address.
     pub address: u64,
@@ -27,7 +29,8 @@ impl Scope {
         let address = outer.first().map_or(0, |raw| raw.address);
         Self {
             thread,
-            level: inner.len(),
+            level: stack.machine_level(inner.len()),
+            python: stack.python_frame(selected),
             is_fortran: frame.and_then(|frame| frame.file.as_deref()).is_some_and(is_fortran),
             address,
             is_caller: inner.iter().any(|raw| raw.address != address),
@@ -39,14 +42,6 @@ impl Scope {
     pub fn instruction(&self) -> u64 {
         self.address.saturating_sub(self.is_caller.into())
     }
-}
-
-pub fn bounded(mut text: String) -> String {
-    if text.len() > limits::VALUE_BYTES {
-        text.truncate(text.floor_char_boundary(limits::VALUE_BYTES));
-        text += "... (cut)";
-    }
-    text
 }
 
 /// Runs one of gdb's own commands and returns what it prints.

@@ -84,7 +84,7 @@ impl StallWatch {
     pub fn look(&mut self, stack: &Backtrace) -> bool {
         let now = self.now();
         self.put_off();
-        match &stack.mpi_call {
+        match &stack.communication {
             Some((_, name)) if POLLING_CALLS.contains(&name.as_str()) => {
                 self.in_call = None;
                 self.polls = Some((self.polls.map_or(now, |(first, _)| first), now));
@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn a_deadline_that_has_passed_unseen_still_stands() {
         let mut watch = StallWatch::new(Duration::ZERO);
-        let in_barrier = Backtrace { mpi_call: Some((0, "MPI_Barrier".to_owned())), ..Backtrace::default() };
+        let in_barrier = Backtrace { communication: Some((0, "MPI_Barrier".to_owned())), ..Backtrace::default() };
         for _ in 0..2 {
             watch.look(&in_barrier);
             watch.note_resume();

@@ -54,7 +54,7 @@ pub async fn next_action(
     stack: &Backtrace,
     line_done: bool,
 ) -> Result<Action, Failure> {
-    let RawFrame { address, frame } = stack.frames.first().cloned().unwrap_or_default();
+    let RawFrame { address, frame, .. } = stack.frames.first().cloned().unwrap_or_default();
     let is_fortran = frame.file.as_deref().is_some_and(is_fortran);
     // gfortran spreads some calls over two of gdb's lines.
     if line_done && stack.is_user(0) && !(is_fortran && step.is_on_its_line(stack)) {

@@ -1,6 +1,7 @@
 //! Every thread of a rank under gdb.
 
 use super::failure::Failure;
+use super::frames;
 use super::inferior::Inferior;
 use crate::agent::capture::Capture;
 use crate::gdbmi::MiCommand;
@@ -34,7 +35,7 @@ pub async fn list(inferior: &mut Inferior, chosen: u32) -> Result<Vec<ThreadRow>
             number,
             is_chosen: number == chosen,
             frame,
-            mpi_call: stack.mpi_call.map(|(_, name)| name),
+            mpi_call: stack.mpi_call().map(str::to_owned),
         });
     }
     Ok(rows)
@@ -46,9 +47,7 @@ pub async fn capture(inferior: &mut Inferior, chosen: u32) -> Result<Capture, Fa
     let (mut threads, mut by_gdb, mut index) = (Vec::new(), Vec::new(), None);
     for listed in inferior.run(&MiCommand::new("-thread-info")).await?.fields.list("threads") {
         let Some(number) = listed.number("id") else { continue };
-        // `Thread 0x7f2a (LWP 61)`, or `process 61`.
-        let id = listed.text("target-id").and_then(|name| name.split_once("LWP ")?.1.split(')').next()?.parse().ok());
-        let id = id.unwrap_or(inferior.pid.as_raw());
+        let id = frames::thread_id(listed).unwrap_or(inferior.pid.as_raw());
         index = index.or((number == chosen).then_some(threads.len()));
         threads.push(Thread {
             id,

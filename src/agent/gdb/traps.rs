@@ -11,6 +11,7 @@ use crate::agent::preload;
 use crate::gdbmi::MiCommand;
 use crate::model::{Cause, CrashDetail, Frame, Stack, State};
 use crate::observe::mpi::Recorder;
+use crate::observe::python::uncaught_exception;
 use crate::symbols::{Backtrace, POLLING_CALLS};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +26,8 @@ pub enum Trap {
     /// The recorder has seen `MPI_Init` return.
     Started,
     Exit,
+    /// A script has ended, and the interpreter has freed nothing yet.
+    ScriptEnd,
     /// Where a step may end, and gdb would not stop by itself.
     StepEnd,
 }
@@ -113,6 +116,7 @@ impl Traps {
         }
         self.set(inferior, Trap::Abort, &["PMPI_Abort"], None).await?;
         self.set(inferior, Trap::Exit, &["exit"], None).await?;
+        self.set(inferior, Trap::ScriptEnd, &["Py_FinalizeEx"], None).await?;
         self.set(inferior, Trap::Started, &[preload::STARTED], None).await?;
         let handlers = ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler"));
         self.set(inferior, Trap::FatalError, &handlers.each_ref().map(String::as_str), None).await?;
@@ -149,6 +153,11 @@ impl Traps {
                     recorder.ok().map(|recorder| recorder.is_finalized()),
                 ));
                 return Ok(crash::of_fortran(stack));
+            }
+            Trap::ScriptEnd => {
+                let stack = stack.clone();
+                self.particulars = inferior.with_symbols(move |symbols| uncaught_exception(symbols, &stack)).await;
+                return Ok(self.particulars.as_ref().map(|_| Cause::EXCEPTION));
             }
             Trap::Poll | Trap::Started | Trap::StepEnd => self.clear(inferior, trap).await?,
             Trap::Write => {

@@ -6,10 +6,11 @@ use super::evaluation::{dereferenced, is_too_large};
 use super::failure::Failure;
 use super::inferior::Inferior;
 use super::inspect::{first_elements, print};
-use super::scope::{Scope, bounded};
+use super::scope::Scope;
 use super::{parts, reading};
 use crate::evaluate::{Interpreter, Progress};
 use crate::gdbmi::MiCommand;
+use crate::model::limits::bounded;
 use crate::wire::NamedValue;
 
 const NOT_SET: &str = "<not set yet>";

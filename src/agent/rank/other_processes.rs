@@ -3,11 +3,12 @@
 use nix::unistd::Pid;
 use procfs::process::Process;
 
-use super::unwinding::{Unwinding, hold_briefly};
+use super::unwinding::{capture, hold_briefly};
 use crate::agent::context::Context;
 use crate::agent::processes;
 use crate::agent::tracee::Tracee;
-use crate::model::{Frame, Needs, Rank, Task, TaskName};
+use crate::model::{Frame, Needs, Rank, Task, TaskName, Wait};
+use crate::observe::wait_of_child;
 use crate::target::LiveTarget;
 use crate::wire::RankAnswer;
 
@@ -37,14 +38,21 @@ async fn fill_in_task(context: &Context, rank: Rank, task: &mut Task) {
     let Some(child) = pid.take().map(Pid::from_raw).filter(|&child| !processes::pause_would_show(child)) else {
         return;
     };
-    let unwind = async |tracee: &Tracee, target| Unwinding::of(context, tracee, target).await;
-    let Ok(unwinding) = hold_briefly(context, LiveTarget::of(child), unwind).await.map(|(_, unwinding)| unwinding)
+    let look = async |tracee: &Tracee, target| {
+        let capture = capture(context, rank, tracee, target).await.ok()?;
+        Some((capture.observe(context, rank, wait_of_child).await, capture))
+    };
+    let Ok(Some((wait, capture))) = hold_briefly(context, LiveTarget::of(child), look).await.map(|(_, seen)| seen)
     else {
         return;
     };
-    let Ok(capture) = unwinding.name(context, rank).await else { return };
+    // Without its stack, a wait for a lock was known only as some system call.
+    if task.wait == Some(Wait::OtherSystemCall) && wait.is_some() {
+        task.wait = wait;
+    }
     let thread = capture.stacks.chosen_thread();
-    let is_named = |frame: &&Frame| frame.function != Frame::UNKNOWN && !frame.function.contains("_start");
-    *stack = thread.stack.frames.iter().map(|raw| &raw.frame).filter(is_named).take(FRAMES).cloned().collect();
+    let is_named =
+        |frame: &Frame| frame.is_python || (frame.function != Frame::UNKNOWN && !frame.function.contains("_start"));
+    *stack = thread.stack.whole().frames.into_iter().filter(is_named).take(FRAMES).collect();
     task.place = thread.frame().filter(|frame| frame.line.is_some()).cloned();
 }

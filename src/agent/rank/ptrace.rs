@@ -7,9 +7,10 @@ use super::observed::out_of_reach;
 use super::unwinding::capture;
 use crate::agent::capture::Capture;
 use crate::agent::context::Context;
+use crate::agent::python_requests;
 use crate::agent::tracee::{Change, HoldError, Tracee};
 use crate::agent::watch::Watch;
-use crate::model::{Activity, Cause, Rank, RankPlace, RankStatus, State};
+use crate::model::{Activity, Cause, Position, Rank, RankPlace, RankStatus, State};
 use crate::observe::{Interval, ReturnEvidence};
 use crate::target::{LiveTarget, ThreadId};
 use crate::wire::rank_requests::NeedsGdb;
@@ -70,10 +71,20 @@ impl PtraceRank {
     }
 
     /// After `stop`. `None` if the query needs a gdb.
-    pub async fn perform(&mut self, query: &RankQuery, context: &Context) -> Option<Result<Vec<RankAnswer>, String>> {
+    pub async fn perform(
+        &mut self,
+        query: &RankQuery,
+        position: Position,
+        context: &Context,
+    ) -> Option<Result<Vec<RankAnswer>, String>> {
         let Hold::Stopped(capture) = &self.hold else {
             return Some(out_of_reach(query, self.delay().cloned().unwrap_or(HoldError::InKernel(None))));
         };
+        if let Some(frame) =
+            capture.stacks.chosen_thread().stack.python_frame(position.frame).filter(|_| query.is_about_frame())
+        {
+            return Some(python_requests::perform(context, self.rank, (&capture.target, frame), query).await);
+        }
         Some(Ok(match query {
             RankQuery::Stop(request) => done(request),
             RankQuery::Look(request) => done(request),

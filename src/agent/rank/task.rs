@@ -217,7 +217,7 @@ impl RankTask {
             match (held.stop(context).await, order) {
                 (Err(why), _) if !self.exit_monitor.is_alive() => break Cause::Other(why),
                 (Err(why), _) => return Err(Failure::Broken(why)),
-                (Ok(()), Some(order)) => match held.perform(&order.0, context).await {
+                (Ok(()), Some(order)) => match held.perform(&order.0, order.1, context).await {
                     Some(outcome) => {
                         owed = Some((order.2, other_processes::fill_in(context, self.rank, outcome).await))
                     }

@@ -10,8 +10,8 @@ use crate::agent::context::Context;
 use crate::agent::gdb::{self, CoreFile};
 use crate::agent::tracee::{HoldError, Tracee, general_registers};
 use crate::model::Rank;
-use crate::observe::ThreadStacks;
-use crate::symbols::{End, Unwound};
+use crate::observe::{HeldThread, ThreadStacks};
+use crate::symbols::End;
 use crate::system;
 use crate::target::{LiveTarget, Target, Thread, valgrind};
 
@@ -46,7 +46,7 @@ pub async fn hold_briefly<T>(
 /// Bare addresses: all that needs the process to be held.
 pub struct Unwinding {
     target: LiveTarget,
-    threads: Vec<Unwound>,
+    threads: Vec<HeldThread>,
     /// For gdb, if the agent could not unwind the first thread.
     core: Option<CoreFile>,
 }
@@ -56,26 +56,35 @@ impl Unwinding {
     pub async fn of(context: &Context, tracee: &Tracee, target: LiveTarget) -> Self {
         let mut target = with_registers(&target, tracee);
         let mut threads = context.symbols.read(&target, ThreadStacks::unwind).await;
-        if threads.iter().any(|thread| thread.end == End::Failed) {
+        if threads.iter().any(|thread| thread.unwound.end == End::Failed) {
             // It may have lacked a library.
             target = with_registers(&LiveTarget::of(target.process), tracee);
             threads = context.symbols.read(&target, ThreadStacks::unwind).await;
         }
-        let needs_gdb =
-            threads.first().is_some_and(|first| first.end == End::Failed) && !target.mappings().is_under_valgrind;
+        let needs_gdb = threads.first().is_some_and(|first| first.unwound.end == End::Failed)
+            && !target.mappings().is_under_valgrind;
         Self { core: needs_gdb.then(|| CoreFile::of(&target)).flatten(), target, threads }
     }
 
     /// The process may run again by now. Fails only if gdb is needed and does not work.
     pub async fn name(self, context: &Context, rank: Rank) -> Result<Capture, String> {
         let by_gdb = match self.core {
-            Some(core) => gdb::unwind_core(context, rank, core, &self.target).await?,
+            Some(core) => {
+                gdb::unwind_core(
+                    context,
+                    rank,
+                    core,
+                    &self.target,
+                    self.threads.iter().map(|thread| thread.python.clone()).collect(),
+                )
+                .await?
+            }
             None => Vec::new(),
         };
         let by_gdb = by_gdb
             .into_iter()
             .zip(&self.threads)
-            .map(|(stack, own)| (own.end == End::Failed).then_some(stack))
+            .map(|(stack, own)| (own.unwound.end == End::Failed).then_some(stack))
             .collect();
         Capture::name(context, self.target, self.threads, by_gdb, None).await
     }

@@ -16,7 +16,7 @@ use crate::agent::discover::is_wrapper;
 use crate::agent::protect::system_call;
 use crate::agent::tracee::{Change, Tracee};
 use crate::agent::{preload, processes, yama};
-use crate::model::Cause;
+use crate::model::{Cause, is_python_program};
 use crate::system;
 use crate::target::{Root, valgrind};
 
@@ -116,10 +116,8 @@ async fn is_program(pid: Pid, replaces_shim: bool, named: &[String]) -> bool {
     if valgrind::runs(pid) {
         return true;
     }
-    if processes::program_name(&process).is_none_or(|name| is_wrapper(&name)) {
-        return false;
-    }
-    let words = processes::command_line(pid);
+    let Some(name) = processes::program_name(&process).filter(|name| !is_wrapper(name)) else { return false };
+    let (words, is_python) = (processes::command_line(pid), is_python_program(&name));
     let is_named = replaces_shim || is_tail_of(named, &words);
     let judge = move || {
         let (root, environment) = (Root::of(pid), process.environ().unwrap_or_default());
@@ -127,6 +125,7 @@ async fn is_program(pid: Pid, replaces_shim: bool, named: &[String]) -> bool {
         let uses_mpi = |path: &Path| linkage::uses_mpi(root, path, &search);
         // A wrapper that pdbg does not know has the real program among its arguments.
         process.exe().is_ok_and(|path| uses_mpi(&path))
+            || (is_python && words.iter().any(|word| linkage::is_parallel_script(root, word)))
             || (is_named && !words.iter().skip(1).any(|word| uses_mpi(word.as_ref())))
     };
     tokio::task::spawn_blocking(judge).await.unwrap_or(false)

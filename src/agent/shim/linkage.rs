@@ -36,6 +36,12 @@ pub fn uses_mpi(root: Root, program: &Path, search: &OsStr) -> bool {
     false
 }
 
+pub fn is_parallel_script(root: Root, word: &str) -> bool {
+    let text =
+        word.ends_with(".py").then(|| crate::system::read_source_now(&root.resolve(word.as_ref())).ok()).flatten();
+    text.is_some_and(|text| text.contains("mpi4py") || text.contains("torch"))
+}
+
 struct Needs {
     starts_mpi: bool,
     libraries: Vec<String>,

@@ -2,6 +2,7 @@
 
 mod collective_arguments;
 mod collective_order;
+mod exception;
 mod failed_collective;
 mod out_of_memory;
 mod stray_message;
@@ -15,6 +16,7 @@ type Finder = fn(&Job<'_>, &Waits<'_>, Verdict) -> Vec<Finding>;
 /// In the order in which their findings are told.
 const FINDERS: &[Finder] = &[
     out_of_memory::find,
+    exception::find,
     stray_message::find,
     collective_arguments::find,
     collective_order::find,

@@ -3,6 +3,7 @@
 mod arguments;
 mod family;
 mod library;
+mod mpi4py;
 mod polling;
 mod recorded;
 mod recorder;

@@ -1,6 +1,7 @@
 //! The recorder's tables in pdbg's own terms.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,10 +9,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::family::Family;
+use super::library;
 use super::recorder::Recorder;
 use super::recorder_layout::{self as layout, Operation};
 use crate::model::{
-    Channel, CollectiveHistory, Communicator, Evidence, Frame, Given, Ledger, Members, MpiCall, NotRecorded,
+    BlockingCall, Channel, CollectiveHistory, Communicator, Evidence, Frame, Given, Ledger, Members, NotRecorded,
     PastCollective, Payload, Rank, Transfer, TransferKind, Unknown, limits,
 };
 use crate::symbols::{self, Symbols};
@@ -78,7 +80,10 @@ impl<'a> Recorded<'a> {
     }
 
     fn site(&self, address: u64) -> Option<Arc<Frame>> {
-        let read = || symbols::caller_at(self.symbols, address).filter(|_| address != 0).map(Arc::new);
+        // The recorder sees only mpi4py's own address.
+        let is_mpi4py =
+            || self.symbols.mappings().module_at(address).is_some_and(|module| module.name().starts_with("MPI."));
+        let read = || symbols::caller_at(self.symbols, address).filter(|_| address != 0 && !is_mpi4py()).map(Arc::new);
         self.sites.borrow_mut().entry(address).or_insert_with(read).clone()
     }
 
@@ -163,8 +168,12 @@ impl<'a> Recorded<'a> {
         })
     }
 
-    fn call(&self, name: &str, place: Option<&Frame>, operations: &[&Operation], lacks_some: bool) -> MpiCall {
+    fn call(&self, name: &str, place: Option<&Frame>, operations: &[&Operation], lacks_some: bool) -> BlockingCall {
         let mut transfers: Vec<Transfer> = operations.iter().map(|operation| self.transfer(operation)).collect();
+        transfers
+            .iter_mut()
+            .filter(|transfer| transfer.site.is_none() && *transfer.call == *name)
+            .for_each(|transfer| transfer.site = place.cloned().map(Arc::new));
         let has_wildcard = transfers.iter().any(|transfer| transfer.kind.receives() && transfer.peer == Given::Any);
         let unknown = match () {
             () if lacks_some => Some(Unknown::SomeRequests),
@@ -172,18 +181,26 @@ impl<'a> Recorded<'a> {
             () => (transfers.len() > 1 && has_wildcard).then_some(Unknown::WildcardMessage),
         };
         transfers.extend(lacks_some.then(|| Transfer::unknown(name)));
-        MpiCall { transfers, evidence: Evidence::Recorded, unknown, ..MpiCall::bare(name, place.cloned()) }
+        BlockingCall { transfers, evidence: Evidence::Recorded, unknown, ..BlockingCall::bare(name, place.cloned()) }
+    }
+
+    /// For a call that the recorder knows under another name.
+    pub fn comm_of(&self, handle: i64) -> Option<Rc<library::Comm>> {
+        // MPICH's handles have 32 bits.
+        let comm =
+            self.comms.values().find(|comm| [handle, i64::from(handle as u32)].contains(&(comm.raw.handle as i64)))?;
+        Some(Rc::new(library::Comm { known: comm.known.clone(), peers: comm.peers.clone() }))
     }
 
     /// The call `name` that `thread` is in, if the recorder knows what it waits for.
-    pub fn waiting(&self, thread: ThreadId, name: &str, place: Option<&Frame>) -> Option<MpiCall> {
+    pub fn waiting(&self, thread: ThreadId, name: &str, place: Option<&Frame>) -> Option<BlockingCall> {
         let raw = self.recorder.call_of(thread, name)?;
         let awaited = self.operations.iter().filter(|operation| operation.awaited == raw.serial).collect_vec();
         Some(self.call(name, place, &awaited, raw.unknown_requests > 0)).filter(|call| !call.transfers.is_empty())
     }
 
     /// The calls that have tested for something since call number `since`, each with its return address.
-    pub fn polls(&self, since: i64) -> Vec<(MpiCall, u64)> {
+    pub fn polls(&self, since: i64) -> Vec<(BlockingCall, u64)> {
         let mut sites: IndexMap<(u64, u64), Vec<&Operation>> = IndexMap::new();
         for operation in self.operations.iter().filter(|operation| operation.awaited > since) {
             sites.entry((operation.awaited_by, operation.awaited_at)).or_default().push(operation);

@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use super::recorded::Recorded;
 use super::recorder::Recorder;
 use super::recorder_layout::Layout;
-use crate::model::{Given, Ledger, MpiCall, NotRecorded};
+use crate::model::{BlockingCall, Given, Ledger, NotRecorded};
 use crate::symbols::{Binaries, Symbols};
 use crate::target::{FixtureTarget, LiveTarget, Mappings, NATIVE, RECORDER_NAME, Target};
 
@@ -40,7 +40,7 @@ impl Scenario {
         self.0.id().cast_signed()
     }
 
-    fn read(&self, call: &str) -> (MpiCall, Ledger) {
+    fn read(&self, call: &str) -> (BlockingCall, Ledger) {
         read(&LiveTarget::of(Pid::from_raw(self.pid())), self.pid(), call)
     }
 }
@@ -51,14 +51,14 @@ impl Drop for Scenario {
     }
 }
 
-fn read(target: &dyn Target, thread: i32, call: &str) -> (MpiCall, Ledger) {
+fn read(target: &dyn Target, thread: i32, call: &str) -> (BlockingCall, Ledger) {
     let binaries = Binaries::default();
     let (recorder, symbols) = (Recorder::find(target).unwrap(), Symbols::new(target, &binaries));
     let recorded = Recorded::read(&recorder, &symbols).unwrap();
     (recorded.waiting(thread, call, None).unwrap(), recorded.ledger())
 }
 
-fn assert_is_mixed((call, ledger): (MpiCall, Ledger)) {
+fn assert_is_mixed((call, ledger): (BlockingCall, Ledger)) {
     let [receive] = &call.transfers[..] else { panic!("{call:?}") };
     assert_eq!(
         (&*receive.call, receive.peer, receive.tag, receive.number),

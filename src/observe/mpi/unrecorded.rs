@@ -8,12 +8,15 @@ use std::sync::Arc;
 use super::arguments::{self, Argument};
 use super::family::Family;
 use super::library::{Comm, LibraryState};
-use super::signatures;
+use super::recorded::Recorded;
+use super::{mpi4py, signatures};
 use crate::model::{
-    Communicator, Evidence, Given, Members, MpiCall, Parameter, Payload, Transfer, TransferKind, Unknown, Unreadable,
+    BlockingCall, Communicator, Evidence, Given, Members, Parameter, Payload, Transfer, TransferKind, Unknown,
+    Unreadable,
 };
+use crate::observe::moment::Moment;
 use crate::observe::stacks::ThreadStack;
-use crate::symbols::{Symbols, is_fortran};
+use crate::symbols::is_fortran;
 
 /// From this many elements on, a call that has lost sight of its partners may just be finishing.
 const BULK_COLLECTIVE: i64 = 1 << 22;
@@ -21,23 +24,26 @@ const BULK_MESSAGE: i64 = 1 << 26;
 
 /// The call, and its number of elements if that alone may explain a long stay.
 pub fn read(
-    symbols: &Symbols<'_>,
+    moment: &Moment<'_>,
     library: Option<&LibraryState<'_>>,
+    recorded: Option<&Recorded<'_>>,
     thread: &ThreadStack,
     name: &str,
-) -> (MpiCall, Option<u64>) {
-    let mut call = MpiCall::bare(name, thread.frame().cloned());
+) -> (BlockingCall, Option<u64>) {
+    let (symbols, mut call) = (moment.symbols, BlockingCall::bare(name, thread.frame().cloned()));
     let collectives_comm = || library.and_then(|library| library.comm_of_collective(thread));
     let mut bulk = None;
     if let Some((parameters, caller)) = signatures::parameters(name).zip(thread.caller()) {
         let family = Family::of(symbols);
-        bulk = arguments::with_arguments(name, &caller, symbols, &family, |argument| {
+        let read = |argument: &dyn Fn(usize, &str) -> Argument| {
             let is_fortran = caller.frame.file.as_deref().is_some_and(is_fortran);
             let uses = |wanted: fn(&str) -> bool| symbols.program_calls(wanted);
             let find_comm = |handle: Option<i64>| {
                 let is_collective = !parameters.contains("tag");
                 handle
-                    .and_then(|handle| library?.comm_of(handle, is_fortran))
+                    .and_then(|handle| {
+                        library.map_or_else(|| recorded?.comm_of(handle), |library| library.comm_of(handle, is_fortran))
+                    })
                     .or_else(|| is_collective.then(collectives_comm)?)
             };
             Reading {
@@ -49,7 +55,11 @@ pub fn read(
                 call: RefCell::new(&mut call),
             }
             .fill(&uses)
-        });
+        };
+        bulk = match thread.python_caller() {
+            Some(_) => mpi4py::with_arguments(name, (thread, (moment.rank, moment.size)), symbols, &family, read),
+            None => arguments::with_arguments(name, &caller, symbols, &family, read),
+        };
     } else if let Some(comm) = signatures::is_other_collective(name).then(collectives_comm).flatten() {
         let (kind, site) = (TransferKind::Collective, call.place.clone().map(Arc::new));
         // A file or a window has a communicator of its own, of which its author has never heard.
@@ -62,7 +72,7 @@ pub fn read(
         call.evidence = Evidence::Library;
     } else {
         call.unknown = match name {
-            MpiCall::FINALIZE => None,
+            BlockingCall::FINALIZE => None,
             "MPI_Init" | "MPI_Init_thread" => Some(Unknown::Launcher),
             _ if name.starts_with("MPI_Wait") => Some(Unknown::Requests),
             _ => Some(Unknown::UnmodelledCall),
@@ -80,7 +90,7 @@ pub fn read(
         if known(&transfers) >= known(&call.transfers) {
             let unknown =
                 transfers.iter().any(|transfer| transfer.peer == Given::Unknown).then_some(Unknown::RequestPeer);
-            call = MpiCall { transfers, awaited, evidence: Evidence::Library, unknown, ..call };
+            call = BlockingCall { transfers, awaited, evidence: Evidence::Library, unknown, ..call };
         }
     }
     (call, bulk)
@@ -96,7 +106,7 @@ struct Reading<'a> {
     is_fortran: bool,
     /// In the library's memory, by the argument's value or without.
     find_comm: &'a dyn Fn(Option<i64>) -> Option<Rc<Comm>>,
-    call: RefCell<&'a mut MpiCall>,
+    call: RefCell<&'a mut BlockingCall>,
 }
 
 impl Reading<'_> {

@@ -6,7 +6,7 @@ use super::blockage::{Blockage, EndedBy};
 use super::system_calls::{self, PROGRAM_SIGNALS};
 use crate::model::{Lock, Wait};
 use crate::observe::stacks::ThreadStack;
-use crate::symbols::Symbols;
+use crate::symbols::{FrameKind, RawFrame, Symbols};
 use crate::target::{Memory, ThreadId};
 
 const OPENMP_RUNTIMES: &[&str] = &["libgomp", "libomp", "libiomp"];
@@ -94,6 +94,25 @@ fn openmp_kind(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<Lock> {
     (!functions.is_empty()).then(|| kind_among(&functions, OPENMP).unwrap_or(Lock::OpenMpBarrier))
 }
 
+/// The interpreter builds its global lock from a condition, and all of `threading` from semaphores.
+fn python_kind(thread: &ThreadStack, kind: Lock, futex: &Futex) -> Option<Lock> {
+    let is_in_libc = |raw: &&RawFrame| {
+        raw.frame
+            .library
+            .as_deref()
+            .is_some_and(|name| ["libc.", "libc-", "libpthread"].iter().any(|start| name.starts_with(start)))
+    };
+    let mut outer = thread.stack.frames.iter().skip_while(is_in_libc);
+    outer.next().filter(|raw| raw.kind == FrameKind::Interpreter && !futex.is_shared)?;
+    let caller = outer.find(|raw| raw.frame.is_python && raw.frame.function != "_wait_for_tstate_lock");
+    Some(match caller.filter(|raw| raw.frame.is_in("/threading.py")).map(|raw| &*raw.frame.function) {
+        _ if kind == Lock::Condition => Lock::Interpreter,
+        Some("join" | "_shutdown") => Lock::Join,
+        Some("wait") => Lock::Condition,
+        _ => Lock::Python,
+    })
+}
+
 pub fn wait_of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<Blockage> {
     let (target, openmp) = (symbols.target, openmp_kind(symbols, thread));
     let Some(futex) = Futex::of(symbols, thread) else {
@@ -118,6 +137,12 @@ pub fn wait_of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<Blockage> 
     };
     // A signal handler may post a semaphore or set a bare futex, and may touch none of the others.
     let has_handler = || target.kernel().is_none_or(|kernel| kernel.has_alarm() || kernel.catches(PROGRAM_SIGNALS));
+    if let Some(kind) = python_kind(thread, kind, &futex) {
+        // Every interpreter catches SIGINT, and PyTorch SIGCHLD, only to raise an exception.
+        let is_told =
+            target.kernel().is_none_or(|kernel| kernel.has_alarm() || kernel.catches([libc::SIGUSR1, libc::SIGUSR2]));
+        return Some(Blockage { wait: Wait::Lock(kind), ended_by, is_sure: futex.still_blocks(target) && !is_told });
+    }
     let is_sure = futex.still_blocks(target) && !(matches!(kind, Lock::Semaphore | Lock::Other) && has_handler());
     Some(Blockage { wait: Wait::Lock(kind), ended_by, is_sure })
 }

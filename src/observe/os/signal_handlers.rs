@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 
 use crate::model::{Cause, RankPlace, State};
 use crate::observe::stacks::ThreadStack;
-use crate::symbols::{self, Backtrace, Symbols};
+use crate::symbols::{self, Backtrace, PythonFrames, Symbols};
 
 const FATAL: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGABRT];
 
@@ -24,6 +24,8 @@ pub fn crash_of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<RankPlace
         .rev()
         .filter(|&level| !frames[level].pc.is_return)
         .find_map(|level| Some((level, signal_at(level)?)))?;
-    let stack = Backtrace::new(symbols::frames(symbols, &thread.unwound.pcs()[level..]), thread.stack.cut, symbols);
+    let python = PythonFrames::of(symbols, thread.id, thread.is_main);
+    let stack =
+        Backtrace::new(symbols::frames(symbols, &thread.unwound.pcs()[level..]), thread.stack.cut, python, symbols);
     Some(stack.place(State::Crashed, Some(Cause::Signal(signal.as_str().to_owned()))))
 }

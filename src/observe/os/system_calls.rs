@@ -194,7 +194,7 @@ pub mod tests {
         target.put(memory.0, memory.1);
         let symbols = Symbols::new(&target, &binaries);
         let frame = Frame { function: function.to_owned(), library: Some("libc.so.6".to_owned()), ..Frame::default() };
-        let frames = vec![RawFrame { address: 0x1100, frame }];
+        let frames = vec![RawFrame { address: 0x1100, frame, ..RawFrame::default() }];
         let (stack, unwound) = (Backtrace { frames, ..Backtrace::default() }, Unwinder::new(&symbols, None).up_to(1));
         observer(&symbols, &ThreadStack { id: 1, number: 1, is_main: true, stack, unwound })
     }

@@ -31,9 +31,9 @@ pub async fn source(session: &mut Session, frame: &Frame) -> Result<Arc<str>, St
     };
     if text.is_err() {
         text = read_here(session, &moved).await;
-        if text.is_ok() {
+        if text.is_ok() && !frame.is_python {
             warn_if_newer(session, path).await;
-        } else if !session.job.is_in_container() {
+        } else if text.is_err() && !session.job.is_in_container() {
             text = from_a_node(session, &moved).await.or(text);
         }
     }
@@ -124,7 +124,14 @@ pub async fn names(session: &mut Session) -> Result<Names, String> {
         Some(snapshot) => Some(saved::names(snapshot)),
         None => ask_one_node(session, ProgramNames {}).await,
     };
-    names.ok_or_else(|| "no node can tell the program's names".to_owned())
+    let mut names = names.ok_or("no node can tell the program's names")?;
+    let on_stacks = session.ranks.statuses().iter().flat_map(|(status, _)| &status.place.stack.frames);
+    for frame in on_stacks.filter(|frame| frame.is_python) {
+        if !names.files.iter().any(|known| known.path == frame.path) {
+            names.files.push(Frame { function: Frame::PYTHON_MODULE.to_owned(), line: Some(1), ..frame.clone() });
+        }
+    }
+    Ok(names)
 }
 
 /// Without a capital in `text`, letter case does not count.

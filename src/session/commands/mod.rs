@@ -10,6 +10,7 @@ mod keeping;
 mod listing;
 mod motion;
 mod moves;
+mod printed_exceptions;
 mod save;
 mod sets;
 mod stacks;

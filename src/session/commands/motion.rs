@@ -171,7 +171,11 @@ impl MoveWait {
                 && !std::mem::replace(&mut self.said_all_wait, true)
             {
                 let whom = if ranks.moving() == *ranks.all() { "every rank" } else { "every rank that still runs" };
-                let doing = if polling.is_empty() { "is inside an MPI call" } else { "waits in MPI or polls" };
+                let doing = match ranks.matching(|status| status.place.mpi_call.is_some()).is_empty() {
+                    true if polling.is_empty() => "waits",
+                    _ if polling.is_empty() => "is inside an MPI call",
+                    _ => "waits in MPI or polls",
+                };
                 session.notices.progress(format!("{whom} {doing}; Ctrl-C stops them"));
             }
             return None;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::values;
+use super::{printed_exceptions, values};
 use crate::diagnose::{self, Job};
 use crate::model::{
     ByRank, Cause, CrashDetail, Diagnosis, MayProceed, NotRecorded, Observation, Pending, Progress, RankPlace, RankSet,
@@ -103,7 +103,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     }
     let ranks = session.ranks.alive();
     let may_enter = session.ranks.matching(|status| {
-        status.state() == State::Running || (status.state() == State::Stopped && status.place.mpi_call.is_some())
+        status.state() == State::Running || (status.state() == State::Stopped && status.place.is_in_communication())
     });
     let window = match session.options.hang_after {
         _ if may_enter.is_empty() => CONFIRMATION,
@@ -115,6 +115,9 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     let mut diagnosis = judge(session, &observations);
     if !is_over(session) && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&observations) {
         observations = watch(session, window).await;
+        diagnosis = judge(session, &observations);
+    }
+    if diagnosis.verdict == Verdict::Deadlock && printed_exceptions::add(session, &mut observations).await {
         diagnosis = judge(session, &observations);
     }
     session.notices.progress(String::new());
@@ -130,7 +133,11 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
             blind.failure.as_deref().unwrap_or("no answer came")
         ));
     }
-    if let Some(rank) = diagnosis.suspects.first().filter(|_| diagnosis.verdict == Verdict::Crash) {
+    if let Some(rank) = diagnosis
+        .suspects
+        .first()
+        .filter(|&rank| diagnosis.verdict == Verdict::Crash && !printed_exceptions::ended(&observations).contains(rank))
+    {
         diagnosis.variables = values::variables(
             ask_ranks_at(session, &RankSet::one(rank), &[], Locals { only_arguments: false }).await.answers,
         );

@@ -179,9 +179,12 @@ pub fn announce(session: &mut Session, program: &Program) {
         is_saved: false,
     };
     session.job.announce(job);
+    if let Some(text) = &program.unread_python {
+        return session.notices.warn_of(RankSet::default(), text.clone());
+    }
     let blind = session.ranks.matching(|status| {
         let frames = &status.place.stack.frames;
-        status.state() == State::Stopped && frames.iter().all(|frame| frame.line.is_none())
+        status.state() == State::Stopped && frames.iter().all(|frame| frame.line.is_none()) && !program.is_python
     });
     if !blind.is_empty() {
         let text = match &session.options.user_code[..] {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::mpich::Mpich;
 use super::objects::{Comm, Library, Purpose, Request, Requests};
 use super::open_mpi::OpenMpi;
-use crate::model::{Awaited, Evidence, Given, Ledger, MpiCall, Rank, Transfer, TransferKind};
+use crate::model::{Awaited, BlockingCall, Evidence, Given, Ledger, Rank, Transfer, TransferKind};
 use crate::observe::mpi::family::{Abi, Family};
 use crate::observe::mpi::signatures;
 use crate::observe::stacks::{ThreadStack, ThreadStacks};
@@ -70,7 +70,7 @@ impl<'a> LibraryState<'a> {
             Abi::OpenMpi => Box::new(OpenMpi::find(symbols, own)?),
             abi => Box::new(Mpich::find(symbols, own, abi == Abi::Standard)?),
         };
-        let in_mpi = stacks.threads.iter().filter(|thread| thread.stack.mpi_call.is_some());
+        let in_mpi = stacks.threads.iter().filter(|thread| thread.stack.communication.is_some());
         let is_alone = in_mpi.clone().count() == 1;
         let words =
             in_mpi.filter_map(|thread| Holdings::of(symbols, thread)).flat_map(|holdings| holdings.words).collect();
@@ -143,7 +143,7 @@ impl<'a> LibraryState<'a> {
     }
 
     /// `None` unless every message that is under way is known.
-    pub fn ledger(&self, calls: &[MpiCall]) -> Option<Ledger> {
+    pub fn ledger(&self, calls: &[BlockingCall]) -> Option<Ledger> {
         const MOST_ARRIVED: usize = 256;
         self.requests.as_ref().filter(|requests| requests.has_all_messages)?;
         let own =

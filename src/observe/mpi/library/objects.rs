@@ -11,7 +11,7 @@ use crate::model::{Communicator, Given, Members, Rank, RankSet, Transfer, Transf
 pub struct Comm {
     pub known: Arc<Communicator>,
     /// World ranks by the communicator's own; `None` for `MPI_COMM_WORLD`.
-    peers: Option<Vec<Rank>>,
+    pub peers: Option<Vec<Rank>>,
 }
 
 impl Comm {
