@@ -94,9 +94,31 @@ def node() -> None:
         print(f"longest pause of a rank: median {statistics.median(pauses):.1f} ms, worst {max(pauses):.1f} ms")
         with Pdbg("attach", job_id) as pdbg:
             pdbg.ask("where all")
-            host = pdbg.ask("ps")["processes"][0]["host"]
-            peak = sh(f"ssh {host} 'grep VmHWM /proc/$(pgrep -x pdbg)/status'").split()[1]
-            print(f"agent's peak memory without gdbs: {int(peak) / 1024:.0f} MB")
+            print_agent_memory(pdbg)
+
+
+def pytorch() -> None:
+    """pdbg stacks on 32 PyTorch ranks on 4 nodes, beside py-spy; the pause, and the agent's memory"""
+    script = "OMP_NUM_THREADS=1 MASTER_ADDR=node1 MASTER_PORT=29500 srun pytorch/python torch_training.py checkpoint"
+    with job("-N4 --ntasks-per-node=8", script, 32) as job_id:
+        until(lambda: "[1-31]" in sh(f"./pdbg stacks {job_id}") and "barrier" in sh(f"./pdbg stacks {job_id}"), "the checkpoint")
+        pauses: list[float] = []
+        ours = median_seconds(lambda: pauses.append(json.loads(sh(f"./pdbg stacks --json {job_id}"))["longest_pause_ms"]), 9)
+        spy = f"{os.getcwd()}/pytorch/py-spy dump --native --pid $p"
+        first = json.loads(sh(f"./pdbg ps --json {job_id}"))["processes"][0]
+        assert "save_checkpoint" in sh(f"ssh {first['host']} 'p={first['pid']}; {spy}'")
+        report("stacks, 32 PyTorch ranks", ours, "py-spy", median_seconds(on_each_node(job_id, spy), 3))
+        print(f"longest pause of a rank: median {statistics.median(pauses):.1f} ms, worst {max(pauses):.1f} ms")
+        with Pdbg("attach", job_id) as pdbg:
+            for command in ["where all", "locals", "why"]:
+                pdbg.ask(command)
+            print_agent_memory(pdbg)
+
+
+def print_agent_memory(pdbg: Pdbg) -> None:
+    host = pdbg.ask("ps")["processes"][0]["host"]
+    peak = sh(f"ssh {host} 'grep VmHWM /proc/$(pgrep -x pdbg)/status'").split()[1]
+    print(f"agent's peak memory without gdbs: {int(peak) / 1024:.0f} MB")
 
 
 def wide() -> None:
@@ -201,7 +223,7 @@ def condition() -> None:
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in [step, stacks, node, wide, launch, recorder, why, stats, component, condition]
+    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition]
 }
 
 if __name__ == "__main__":

@@ -77,6 +77,12 @@ need_conda() {
   micromamba create -y -q -p "$CONDA_ENVS/$1" -c conda-forge "${@:2}"
 }
 
+# need_pytorch: PyTorch and py-spy, in the folder $PYTORCH.
+need_pytorch() {
+  need_conda pytorch python=3.12 pytorch-cpu numpy py-spy
+  export PYTORCH=$CONDA_ENVS/pytorch/bin
+}
+
 # need_cross_rust: puts first on PATH a Rust that also builds for AArch64 and POWER.
 need_cross_rust() {
   need_conda rust-cross --no-deps rust=1.93.1 rust-std-{x86_64,aarch64,powerpc64le}-unknown-linux-gnu=1.93.1

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::evaluate::python::{Evaluator, Value};
 use crate::evaluate::{Interpreter, StackFrame, accessor_body};
 use crate::job::LaunchLine;
 use crate::model::{RankSet, Selector, host_list};
@@ -10,7 +11,7 @@ use crate::symbols::tokens::{Language, tokens};
 use crate::symbols::{Binaries, SourceFile, Symbols};
 use crate::target::{FixtureTarget, Mappings, NATIVE, RECORDER_NAME};
 use crate::wire::{self, Decoder, FromAgent, Greeting, Mark, ToAgent, Token};
-use crate::{command, gdbmi, report};
+use crate::{command, gdbmi, python, report};
 
 pub struct FuzzTarget {
     pub name: &'static str,
@@ -70,6 +71,14 @@ pub const TARGETS: &[FuzzTarget] = &[
         seed: || b"1000-2000 r-xp 00000000 08:01 12 /app (deleted)\n3000-4000 rw-s 00001000 00:01 9 /dev/shm/a".into(),
     },
     FuzzTarget { name: "recorder", run: recorder, seed: ledger },
+    FuzzTarget {
+        name: "python-text",
+        run: python_text,
+        seed: || {
+            b"(1, 'ab')[-1][::2] if 3 // 2 > 0 else a.b(c, d=1)\nTraceback (most recent call last):\n  File \"a\", line 1, in <module>\nE".into()
+        },
+    },
+    FuzzTarget { name: "python-objects", run: python_objects, seed: heap },
 ];
 
 fn messages(bytes: &[u8]) {
@@ -127,6 +136,33 @@ fn expression(bytes: &[u8]) {
         drop((interpreter.printed(&text, None), interpreter.respelled(&text)));
     }
     drop(accessor_body(&tokens(&text, Language::C).code));
+}
+
+fn python_text(bytes: &[u8]) {
+    let text = text(bytes);
+    drop(Evaluator::new(None).evaluate(text.lines().next().unwrap_or_default()).map(|value| value.text()));
+    python::source::calls(python::source::statement(&text, 1)).iter().for_each(|call| _ = call.argument(1, "d"));
+    drop((python::source::loops_around(&text, 3), python::tracebacks::uncaught(&text)));
+}
+
+const HEAP_AT: u64 = 0x1000;
+
+/// `bytes` are an interpreter's memory. They start with its version, and its first object follows.
+fn python_objects(bytes: &[u8]) {
+    let mut target = FixtureTarget::new(NATIVE);
+    target.put(HEAP_AT, bytes);
+    let Ok((layout, _)) = python::Layout::of(&target, |_| Some(HEAP_AT)) else { return };
+    let object = python::Object { address: HEAP_AT + 8, memory: &target, layout: &layout };
+    drop((Value::of(object).text(), Value::of(object).parts("").count(), python::PythonFrame(object).variables()));
+    drop(python::Python::new(&target, &layout, HEAP_AT).frames_of(1));
+}
+
+/// A list that holds itself, and its class.
+fn heap() -> Vec<u8> {
+    let mut words = [0; 48];
+    words[..6].copy_from_slice(&[0x030c_0000, 1, HEAP_AT + 48, 1, HEAP_AT + 40, HEAP_AT + 8]);
+    (words[9], words[10], words[27]) = (HEAP_AT + 80, u64::from_le_bytes(*b"list\0\0\0\0"), 1 << 25);
+    bytemuck::cast_slice(&words).to_vec()
 }
 
 const RECORDER_AT: u64 = 0x1000;

@@ -3,7 +3,7 @@
 use super::job::Job;
 use super::suspects;
 use super::waits::Waits;
-use crate::model::{CallKind, CrashDetail, MayProceed, Progress, RankSet, State, Verdict};
+use crate::model::{CallKind, CrashDetail, MayProceed, Observation, Progress, RankSet, State, Verdict};
 
 pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdict, RankSet) {
     let in_state = |state: State| job.ranks_where(|observation| observation.place.state == state);
@@ -34,10 +34,12 @@ pub fn judge(job: &Job<'_>, waits: &Waits<'_>, first_crash: &RankSet) -> (Verdic
     if !held.is_empty() {
         return (Verdict::Held, held);
     }
+    let waits_for_gpu = |observation: &Observation| observation.calls.iter().any(|call| call.kind() == CallKind::Gpu);
+    let others_wait = !(&doing(Progress::Stuck) - &job.ranks_where(waits_for_gpu)).is_empty();
     let outside = job.ranks_where(|observation| {
         matches!(observation.progress, Progress::Outside | Progress::Polling)
             || matches!(observation.may_proceed, Some(MayProceed::Thread(_)))
-            || observation.calls.iter().any(|call| call.kind() == CallKind::Gpu)
+            || (waits_for_gpu(observation) && others_wait)
     });
     let stragglers = &awaited & &outside;
     if !stragglers.is_empty() {

@@ -101,7 +101,12 @@ async fn slurm_plugin(family: Family) -> Option<String> {
 
 impl LaunchLine {
     /// The line that starts `program` (with its arguments) on `ranks` ranks, or on the allocation's tasks.
-    pub async fn for_program(ranks: Option<u32>, program: Vec<OsString>) -> Result<Self> {
+    pub async fn for_program(ranks: Option<u32>, mut program: Vec<OsString>) -> Result<Self> {
+        if program.first().is_some_and(|word| {
+            Path::new(word).extension() == Some("py".as_ref()) && Path::new(word).is_file() && locate(word).is_none()
+        }) {
+            program.insert(0, "python3".into());
+        }
         require_program(program.first().context("name the program to run")?)?;
         let mut mpi = None;
         // A wrapper script says nothing of MPI, but the program among its arguments does.

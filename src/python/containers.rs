@@ -47,9 +47,8 @@ impl<'a> Object<'a> {
     pub fn members(self) -> impl Iterator<Item = Self> + use<'a> {
         const REMOVED: u64 = u64::MAX;
         let (table, last) = (self.field(40), self.word(32).unwrap_or(0).min(MOST_SLOTS));
-        (0..=last).filter_map(move |slot| {
-            table?.field(16 * slot).filter(|_| table.and_then(|table| table.word(16 * slot + 8)) != Some(REMOVED))
-        })
+        let slots = (0..=last).map_while(move |slot| table?.word(16 * slot).zip(table?.word(16 * slot + 8)));
+        slots.filter(|&(_, hash)| hash != REMOVED).filter_map(move |(member, _)| self.at(member))
     }
 
     /// The keys and values of a dictionary. None of anything else.
@@ -65,7 +64,8 @@ impl<'a> Object<'a> {
             Some(values) if self.layout.minor >= 13 => (8, count.min(values.byte(0).unwrap_or(0).into())),
             _ => (0, count.min(MOST_SLOTS)),
         };
-        (0..count).filter_map(move |index| {
+        // Damaged memory must not cost a read for each of millions of entries.
+        (0..count).take_while(move |index| self.word(start + size * index).is_some()).filter_map(move |index| {
             let key = start + size * (index + 1) - 16;
             let value = values.map_or_else(|| self.field(key + 8), |values| values.field(first_value + 8 * index));
             Some((self.field(key)?, value?))

@@ -73,7 +73,7 @@ impl<'a> Python<'a> {
     /// The variables of `sys`. Their place in the interpreter's state differs from build to build.
     fn system(self) -> Option<Object<'a>> {
         let state = self.state()?;
-        let is_small = |object: &Object<'_>| object.is_dict() && object.length() < Some(1000);
+        let is_small = |object: &Object<'_>| object.class_name() == "dict" && object.length() < Some(1000);
         (0..1100)
             .filter_map(|index| state.field(8 * index))
             .filter(is_small)

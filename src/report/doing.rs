@@ -98,7 +98,7 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
         }
         (.., Progress::Stuck | Progress::Entered, _) => format!("is{whereabouts}"),
         (.., Progress::Held, _) => format!("is stopped{whereabouts}"),
-        (.., Progress::Returning, _) if !observation.uses_mpi() => "keeps returning from its waits".to_owned(),
+        (.., Progress::Returning, _) if !observation.uses_mpi() => "keeps returning from calls that wait".to_owned(),
         (.., Progress::Returning, _) => "keeps returning from MPI calls".to_owned(),
         (.., Progress::Polling, _) => {
             let call = observation.calls.first().map(|call| format!(" with {}{}", call.name, at(call.place.as_ref())));

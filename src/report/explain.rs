@@ -23,6 +23,10 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         |doings: &[(String, RankSet)]| capped(doings.iter().map(|(doing, ranks)| sentence(ranks, doing)).collect());
     let is_deadlock = *verdict == Verdict::Deadlock;
     let rows = analysis.waits.iter().filter(|row| !is_deadlock || row.ranks.overlaps(&analysis.deadlocked));
+    let is_an_end = |row: &WaitFor| {
+        *verdict == Verdict::Straggler && CallKind::of(&row.name) == Some(CallKind::Gpu) && row.ranks.overlaps(suspects)
+    };
+    let rows = rows.filter(|row| !is_an_end(row));
     let rows = told_waits(&rows.sorted_by_key(|row| !row.ranks.overlaps(suspects)).collect_vec(), is_deadlock);
     let ends = doings(&analysis.ends);
     let mut lines = match verdict {

@@ -103,7 +103,9 @@ async fn ask_agents(
         return merged;
     }
     let asked = session.send_to_ranks(ranks, positions, query);
-    let Replies { answers, refusals } = gather(session, asked).await;
+    let Replies { mut answers, refusals } = gather(session, asked).await;
+    // The order of a frame's variables must not depend on which node is quickest.
+    answers.sort_by_key(|&(node, _)| session.nodes[node].ranks.first());
     let mut has_spoken = vec![false; session.nodes.ids().len()];
     for (node, RankAnswers { answers, failures }) in answers {
         has_spoken[node] = true;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolIndex, SymbolKind};
 
 use super::call_lines::{self, CallInstruction, CallLine};
 use super::code_scope;
@@ -22,10 +22,12 @@ use crate::target::{Arch, Module, Root};
 
 type Chains = Vec<Vec<u64>>;
 
+/// Its name is read only when it is asked for: PyTorch's names take 100 MB.
 struct Function {
     offset: u64,
-    size: u64,
-    name: &'static str,
+    size: u32,
+    is_dynamic: bool,
+    symbol: SymbolIndex,
 }
 
 /// Offsets count from the file's first mapped byte. Each part is read when it is first needed.
@@ -171,26 +173,36 @@ impl Binary {
 
     /// The symbol of the function that holds `offset`, and the function's extent.
     pub fn function_at(&self, offset: u64) -> Option<(&'static str, Range<u64>)> {
+        let table = |is_dynamic: bool| match is_dynamic {
+            true => self.file.as_ref()?.dynamic_symbol_table(),
+            false => self.debug_file().or(self.file.as_ref())?.symbol_table(),
+        };
         let functions = self.functions.get_or_init(|| {
-            let code = self.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
-            let function = |symbol: object::Symbol<'static, '_>| {
-                Some(Function {
+            let mut functions = Vec::new();
+            for (is_dynamic, table) in
+                [true, false].into_iter().filter_map(|is_dynamic| Some((is_dynamic, table(is_dynamic)?)))
+            {
+                let code = table.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition());
+                functions.extend(code.map(|symbol| Function {
                     offset: symbol.address().wrapping_sub(self.base),
-                    size: symbol.size(),
-                    name: symbol.name().ok()?,
-                })
-            };
-            let mut functions: Vec<Function> = code.filter_map(function).collect();
-            // Of several names for one function, the plainest: `poll` rather than `__poll`.
-            functions.sort_unstable_by_key(|function| {
-                (function.offset, function.name.starts_with('_'), function.name.len(), function.name)
-            });
-            functions.dedup_by_key(|function| function.offset);
+                    size: symbol.size().try_into().unwrap_or(u32::MAX),
+                    is_dynamic,
+                    symbol: symbol.index(),
+                }));
+            }
+            functions.sort_unstable_by_key(|function| function.offset);
             functions
         });
-        let function = &functions[functions.partition_point(|function| function.offset <= offset).checked_sub(1)?];
-        let extent = function.offset..function.offset.saturating_add(function.size);
-        extent.contains(&offset).then_some((function.name, extent))
+        let before = &functions[..functions.partition_point(|function| function.offset <= offset)];
+        let start = before.last()?.offset;
+        let named = |function: &Function| {
+            Some((table(function.is_dynamic)?.symbol_by_index(function.symbol).ok()?.name().ok()?, function.size))
+        };
+        // Of several names for one function, the plainest: `poll` rather than `__poll`.
+        let names = before.iter().rev().take_while(|function| function.offset == start).filter_map(named);
+        let (name, size) = names.min_by_key(|&(name, _)| (name.starts_with('_'), name.len(), name))?;
+        let extent = start..start.saturating_add(size.into());
+        extent.contains(&offset).then_some((name, extent))
     }
 
     /// Every chain of tail calls from the function at `offset` to the one named `reached`, each as

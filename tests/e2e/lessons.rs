@@ -18,7 +18,7 @@ fn play(site: &Site, number: usize, folder: &std::path::Path) {
 
     let mpi = MPIS[number % 2];
     let script = format!(
-        "{HOME} EDITOR='cp solution' MPICC=mpicc.{mpi} MPIFC=mpif90.{mpi}; pdbg learn {number} --hang-after 0.5; echo status $?"
+        "unset PYTHONHOME LD_LIBRARY_PATH; {HOME} EDITOR='cp solution' MPICC=mpicc.{mpi} MPIFC=mpif90.{mpi}; pdbg learn {number} --hang-after 0.5; echo status $?"
     );
     let mut screen = Terminal::open(site, 80, 24, &script);
     let task = |index: usize| format!("task {} of {}", index + 1, tasks.len() + 1);

@@ -15,6 +15,8 @@ mod launch;
 mod lessons;
 mod line_mode;
 mod other_software;
+mod python;
+mod pytorch;
 mod safety;
 mod saved;
 mod screen;

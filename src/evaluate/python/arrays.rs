@@ -85,8 +85,8 @@ impl Array {
         })
     }
 
-    /// PyTorch's own structure differs between versions. It points back at its Python object, five words after
-    /// its storage and just before its shape, and is believed only if the shape fits its count and its storage.
+    /// PyTorch's own structure differs between versions. It points back at its Python object just before its
+    /// shape, and is believed only if the shape fits its count of elements and its storage.
     fn of_torch(tensor: Object<'_>) -> Option<Self> {
         const INLINE_AXES: u64 = 5;
         let (words, back) = [16, 24].into_iter().find_map(|offset| {
@@ -117,7 +117,8 @@ impl Array {
             .iter()
             .zip(&strides)
             .fold(first, |last, (&count, &stride)| last.saturating_add(count.saturating_sub(1).saturating_mul(stride)));
-        let at = back - 5;
+        // Older versions have two words for their counts of references.
+        let at = if words[2] >> 20 == 0 { 3 } else { 2 };
         let storage = tensor
             .memory
             .words(words[at], at + 5)

@@ -84,7 +84,7 @@ impl<'a, 't> Reader<'a, 't> {
     fn several(&mut self, closer: &str) -> Outcome<'a> {
         let mut items = Vec::new();
         loop {
-            let item = if closer == "]" { self.index()? } else { self.binary(0)? };
+            let item = if closer == "]" { self.index()? } else { self.conditional()? };
             let goes_on = self.takes(",");
             if !goes_on && items.is_empty() {
                 return self.closed(item, closer);
@@ -94,6 +94,18 @@ impl<'a, 't> Reader<'a, 't> {
                 return self.closed(Value::Tuple(items), closer);
             }
         }
+    }
+
+    /// Both branches must have a value.
+    fn conditional(&mut self) -> Outcome<'a> {
+        let value = self.binary(0)?;
+        if !self.takes("if") {
+            return Ok(value);
+        }
+        let condition = self.binary(0)?;
+        let holds = self.closed(condition, "else")?.truth();
+        let other = self.nested(Self::conditional)?;
+        Ok(if holds { value } else { other })
     }
 
     fn index(&mut self) -> Outcome<'a> {
@@ -227,6 +239,7 @@ mod tests {
             ("'abcdef'[::-2], 'abc'[-1], (1, 2, 3)[1:], len('é')", "('fdb', 'c', (2, 3), 1)"),
             ("1e-5, 1e16, 1_000, 100.0, (1,)", "(1e-05, 1e+16, 1000, 100.0, (1,))"),
             ("(1, 2)[2]", "index 2 is out of range: the length is 2"),
+            ("1 if 0 else 2 if 3 else 4", "2"),
             ("1 // 0", "division by zero"),
             ("1 = 2", "pdbg assigns nothing in a Python frame"),
             ("exit(1)", "pdbg calls no function in a Python frame, but for len"),

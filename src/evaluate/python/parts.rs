@@ -16,7 +16,7 @@ pub fn variables(frame: PythonFrame<'_>, only_arguments: bool) -> Vec<Part<'_>> 
     let is_data = |name: &str, value: Object<'_>| {
         let is_code =
             value.is_class() || ["module", "function", "builtin_function_or_method"].contains(&&*value.class_name());
-        !name.starts_with("__") && !(is_code && frame.globals().and_then(|globals| globals.get(name)).is_some())
+        !(name.starts_with("__") || is_code && frame.globals().and_then(|globals| globals.get(name)).is_some())
     };
     let is_shown = |(name, value): &(String, Object<'_>)| {
         !name.starts_with('.') && (parameters.contains(name) || (!only_arguments && is_data(name, *value)))

@@ -11,16 +11,14 @@ pub struct Traffic {
     usage: Usage,
     copies: bool,
     reads_peer: bool,
-    /// The processor time of gloo's threads, which sleep unless data moves.
+    /// The processor time of the threads that run gloo's collectives. Its network thread spins when calls do not match.
     gloo_ticks: u64,
 }
 
 impl Traffic {
     pub fn of(symbols: &Symbols<'_>, stacks: &ThreadStacks) -> Self {
         let is_gloos = |thread: &&ThreadStack| {
-            thread.stack.frames.iter().any(|raw| {
-                raw.frame.function.starts_with("gloo::") || raw.frame.function.starts_with("c10d::ProcessGroupGloo")
-            })
+            thread.stack.frames.iter().any(|raw| raw.frame.function.starts_with("c10d::ProcessGroupGloo"))
         };
         let mut innermost = stacks.blocked().map(|(thread, _)| &thread.stack.frames);
         Self {

@@ -105,7 +105,7 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
 }
 
 fn launch(lesson: &Lesson, workshop: &Workshop) -> LaunchRequest {
-    LaunchRequest { ranks: Some(lesson.ranks.get().into()), words: vec![workshop.program.clone().into()], input: None }
+    LaunchRequest { ranks: Some(lesson.ranks.get().into()), words: workshop.words(), input: None }
 }
 
 async fn check(

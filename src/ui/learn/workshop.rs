@@ -1,6 +1,8 @@
 //! The student's copy of a lesson: its folder, its compiler and its editor.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
@@ -11,6 +13,18 @@ use crate::system;
 pub struct Workshop {
     pub source: PathBuf,
     pub program: PathBuf,
+}
+
+fn is_script(source: &Path) -> bool {
+    source.extension().is_some_and(|ending| ending == "py")
+}
+
+/// The first that has mpi4py.
+fn python() -> Option<OsString> {
+    let has_mpi4py = |python: &OsString| {
+        Command::new(python).args(["-c", "import mpi4py"]).output().is_ok_and(|output| output.status.success())
+    };
+    std::env::var_os("PYTHON").into_iter().chain(["python3".into(), "/usr/bin/python3".into()]).find(has_mpi4py)
 }
 
 impl Workshop {
@@ -31,7 +45,20 @@ impl Workshop {
             system::replace_file(path, lesson.original.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok(Self { program: source.with_extension(""), source })
+        Ok(Self { program: if is_script(&source) { source.clone() } else { source.with_extension("") }, source })
+    }
+
+    /// The command that runs it.
+    pub fn words(&self) -> Vec<OsString> {
+        let python = is_script(&self.source).then(python).flatten();
+        python.into_iter().chain([self.program.clone().into()]).collect()
+    }
+
+    fn check_script(&self) -> Result<Result<(), String>> {
+        const COMPILE: &str = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')";
+        let python = python().context("there is no Python with mpi4py; install one (on Debian or Ubuntu: apt install python3-mpi4py), or set PYTHON")?;
+        let output = Command::new(python).args(["-c", COMPILE]).arg(&self.source).output()?;
+        Ok(if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) })
     }
 
     pub fn text(&self) -> Result<String> {
@@ -41,12 +68,15 @@ impl Workshop {
 
     /// The inner error has the compiler's words. The last program that was built then stays.
     pub fn build(&self) -> Result<Result<(), String>> {
+        if is_script(&self.source) {
+            return self.check_script();
+        }
         let ending = self.source.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let (variable, usual): (&str, &[&str]) = match ending.as_str() {
             "c" if self.source.extension() == Some("c".as_ref()) => ("MPICC", &["mpicc"]),
             "c" | "cpp" | "cc" | "cxx" => ("MPICXX", &["mpicxx", "mpic++"]),
             "f" | "f90" | "f95" | "f03" | "f08" => ("MPIFC", &["mpif90", "mpifort"]),
-            _ => bail!("{} does not end in .c, .cpp or .f90", self.source.display()),
+            _ => bail!("{} does not end in .c, .cpp, .f90 or .py", self.source.display()),
         };
         let cure = format!(
             "install an MPI (on Debian or Ubuntu: apt install libopenmpi-dev gfortran gdb), load its module, or set {variable}"
