@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,7 @@
 /* One unit, so that the wrappers of frequent calls can have everything inlined. Each uses those before it. */
 #include "layout.h"
 #include "library.h"
+#include "absent_calls.h"
 #include "start.h"
 #include "tables.h"
 #include "channels.h"

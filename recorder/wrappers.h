@@ -55,6 +55,7 @@ static NOT_INLINED void start_recording(void *site) {
   enum { THREAD_MULTIPLE = 3, ABI_THREAD_MULTIPLE = 4096 };
   int rank = 0, size = 0, level = 0;
   ledger.status = UNKNOWN_MPI;
+  dl_iterate_phdr(clear_absent_calls, site);
   if (!recognise_mpi(site)) return;
   ASK(Comm_rank, mpi.world, (word)&rank);
   ASK(Comm_size, mpi.world, (word)&size);

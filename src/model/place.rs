@@ -42,6 +42,10 @@ impl Frame {
     /// For a Python frame that an installation has brought: its package, or `python` for the standard library.
     pub fn python_package(&self) -> Option<&str> {
         let path = self.path.as_deref().filter(|_| self.is_python)?;
+        // Cython makes up frames for a traceback, with the paths of its build.
+        if [".pyx", ".pxi", ".pxd"].iter().any(|ending| path.ends_with(ending)) {
+            return self.function.split('.').next();
+        }
         let packaged = path.rsplit_once("/site-packages/").or(path.rsplit_once("/dist-packages/"));
         let is_standard = path.starts_with('<') || path.contains("/lib/python3") || path.contains("/lib64/python3");
         packaged.and_then(|(_, rest)| rest.split(['/', '.']).next()).or(is_standard.then_some("python"))

@@ -143,7 +143,7 @@ impl Backtrace {
         /// Decorators, and the way from a PyTorch module to its `forward`.
         const GO_BETWEENS: &[&str] =
             &["wrapper", "wrapped", "inner", "decorate_context", "_wrapped_call_impl", "_call_impl"];
-        let caller = *self.user_levels.first()?;
+        let caller = *self.user_levels.first().filter(|_| !self.has_traceback)?;
         let first = match &self.communication {
             Some((_, name)) if !CallKind::is_mpi(name) => return Some(name.clone()),
             Some((level, _)) => level + 1,

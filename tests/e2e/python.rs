@@ -133,7 +133,9 @@ fn a_script_is_read_in_a_container_and_in_a_virtual_environment() {
     await_stacks(&site, &id, &[&sleeping_stack()]);
     let mut pdbg = Session::start(&site, &format!("attach {id}"));
     assert_has(&pdbg.ok("list").to_string(), &["@sleep"]);
-    pdbg.ok("thread 2");
+    let threads = pdbg.ok("threads");
+    let waiter = threads["threads"].as_array().unwrap().iter().find(|thread| thread["function"] == "wait_for").unwrap();
+    pdbg.ok(&format!("thread {}", waiter["thread"]));
     assert_eq!(values(&pdbg.ok("whatis lock")), ["0-1=_thread.lock"]);
 }
 

@@ -38,6 +38,7 @@ pub fn exception_text(exception: Object<'_>) -> String {
                 exception.attribute("filename").and_then(Object::text).map(|file| format!(": {}", quoted(&file)));
             format!("[Errno {number}] {text}{}", file.unwrap_or_default())
         }
+        [code] if exception.is_a("mpi4py.MPI.Exception") => format!("MPI error {}", Value::of(code).text()),
         [only] => Value::of(only).text(),
         _ => Value::Tuple(arguments.into_iter().map(Value::of).collect()).text(),
     };

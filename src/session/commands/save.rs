@@ -74,15 +74,14 @@ async fn variables_by_frame(session: &mut Session) -> Vec<Vec<Variable>> {
     let groups = session.groups(session.ranks.all());
     let stopped = groups.iter().filter(|group| group.place.state == State::Stopped);
     let sample: RankSet = stopped.take(SAMPLED_GROUPS).filter_map(|group| group.ranks.first()).collect();
-    let readable = &sample
-        | &session.ranks.matching(|status| {
-            (status.has_gdb
-                || status.place.stack.frames.iter().all(|frame| frame.is_python) && status.place.frame().is_some())
-                && status.state() != State::Exited
-        });
+    let readable = &sample | &session.ranks.matching(|status| status.has_gdb && status.state() != State::Exited);
     let mut by_frame = Vec::new();
     for frame in 0..limits::SAVED_FRAMES {
-        let ranks = &readable & &session.ranks.matching(|status| frame < status.place.stack.frames.len().max(1));
+        let in_python = session.ranks.matching(|status| {
+            status.state() == State::Stopped && status.place.stack.frames.get(frame).is_some_and(|own| own.is_python)
+        });
+        let ranks = &(&readable | &in_python)
+            & &session.ranks.matching(|status| frame < status.place.stack.frames.len().max(1));
         if ranks.is_empty() {
             break;
         }
