@@ -8,11 +8,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     // `include_dir` does not notice a new lesson by itself.
     println!("cargo::rerun-if-changed=assets");
     println!("cargo::rerun-if-changed=recorder");
+    let recorder = ["-fplt", "-fasynchronous-unwind-tables", "-Wl,-z,lazy,-e,pdbg_ledger"];
+    // Its own `malloc` must not be taken for the C library's.
+    let checks = [&recorder[..], &["-fno-builtin-malloc", "-fno-builtin-calloc"]].concat();
     let mut hasher = DefaultHasher::new();
-    hasher.write(&compile(
-        "recorder/recorder.c",
-        &["-fplt", "-fasynchronous-unwind-tables", "-Wl,-z,lazy,-e,pdbg_ledger"],
-    )?);
+    hasher.write(&compile("recorder/recorder.c", &recorder)?);
+    hasher.write(&compile("recorder/checks/checks.c", &checks)?);
     println!("cargo::rustc-env=RECORDER_HASH={:016x}", hasher.finish());
     for name in ["wait", "orphan", "children", "registers", "skipped_step"] {
         compile(&format!("assets/protect/gdb_{name}.c"), &[])?;

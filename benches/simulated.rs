@@ -41,7 +41,7 @@ fn main() {
     };
     match program.rsplit('/').next() {
         Some("squeue") => {
-            println!("1|1|RUNNING|n[1-{}]|UNLIMITED|None|me|{}|login|1|job", job().nodes, nix::unistd::getuid())
+            println!("1|1|RUNNING|n[1-{}]|UNLIMITED|None|me|{}|login|1|cluster|job", job().nodes, nix::unistd::getuid())
         }
         Some("srun") if std::env::args().any(|word| word == "--version") => println!("slurm 23.02.1"),
         Some("srun") => agents(job()),

@@ -18,6 +18,8 @@ enum shape {
   LOCKS,
   FLUSHES,
   UNLOCKS,
+  USES_WINDOW, /* this and the next only for the checks */
+  CHANGES_TYPE,
   INITIALIZES,
   FINALIZES,
 };

@@ -36,6 +36,12 @@ static void share_with_children(void) {
     setenv("LD_PRELOAD", changed, 1);
 }
 
+#ifdef HAS_CHECKS
+static void start_checks(void);
+#else
+#define start_checks()
+#endif
+
 __attribute__((constructor)) static void start(void) {
   /* Yama forgets this at each fork, and a wrapper may have forked. */
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -43,4 +49,5 @@ __attribute__((constructor)) static void start(void) {
   if (!dlsym(RTLD_NEXT, "PMPI_Init") && !dlsym(RTLD_DEFAULT, "Py_Initialize")) return;
   share_with_children();
   await_debugger();
+  start_checks();
 }

@@ -42,6 +42,14 @@ static int call_real(const struct wrapper *wrapper, const word *arguments) {
   return wrapper->real(EACH_ARGUMENT(FROM_ARRAY));
 }
 
+#ifdef HAS_CHECKS
+static void start_mpi_checks(void);
+static int call_checked(const struct wrapper *wrapper, const struct spec *spec, const word *arguments, void *site);
+#else
+#define start_mpi_checks()
+#define call_checked(wrapper, spec, arguments, site) call_real(wrapper, arguments)
+#endif
+
 /* longjmp tells nobody. But a call from inside another lies below that one's wrapper on the stack. */
 static int has_left(const char *outer, const char *frame) {
   enum { SMALLEST_WRAPPER_FRAME = 48 };
@@ -92,7 +100,7 @@ static int record(const struct wrapper *wrapper, const struct spec *spec, const 
   current_call = begin_call(spec->name, thread_id, site, origin.frame);
   if (current_call) before_call(current_call, spec, arguments);
   unlock();
-  int error = call_real(wrapper, arguments);
+  int error = call_checked(wrapper, spec, arguments, site);
   lock();
   if (current_call) after_call(current_call, spec, arguments, error != 0);
   current_call = 0;
@@ -121,6 +129,7 @@ static int pass_on(struct wrapper *wrapper, const struct spec *spec, const word 
   error = ledger.status == RECORDING ? record(wrapper, spec, arguments, origin) : call_real(wrapper, arguments);
   if (spec->shape == INITIALIZES && ledger.status != RECORDING && !error) {
     start_recording(origin.site);
+    start_mpi_checks();
     pdbg_started();
   }
   outer_frame = 0;
@@ -133,13 +142,21 @@ static NOT_INLINED int pass_on_shared(struct wrapper *wrapper, const struct spec
 }
 
 static int is_frequent(const struct spec *spec) {
+#ifdef HAS_CHECKS
+  return 0;
+#endif
   if (!spec || spec->shape == PREPARES) return 0;
   return spec->shape == AWAITS_ALL || spec->kind == SEND || spec->kind == RECEIVE;
 }
 
 /* The calls of an inner loop get a copy of the code each, cut down to their spec: it costs a third less. */
+#ifdef HAS_CHECKS
+#define FLATTENED
+#else
+#define FLATTENED __attribute__((flatten))
+#endif
 #define WRAPPER(symbol, spec) \
-  EXPORTED __attribute__((flatten)) int symbol(EACH_ARGUMENT(AS_PARAMETER)) { \
+  EXPORTED FLATTENED int symbol(EACH_ARGUMENT(AS_PARAMETER)) { \
     static struct wrapper wrapper = {#symbol, 0}; \
     word arguments[] = {EACH_ARGUMENT(BY_NAME)}; \
     struct origin origin = {__builtin_return_address(0), __builtin_dwarf_cfa()}; \

@@ -84,6 +84,29 @@ void pdbg_on_trap(int signal, siginfo_t *info, ucontext_t *context) {
   call(SYS_rt_tgsigqueueinfo, call(SYS_getpid, 0, 0, 0, 0), call(SYS_gettid, 0, 0, 0, 0), signal, (long)info);
 }
 
+/* `catch fpe` has cleared these masks of MXCSR in every thread. The agent takes this handler out again. */
+uint64_t pdbg_float_masks;
+struct action pdbg_earlier_float_action;
+
+void pdbg_on_float_trap(int signal, siginfo_t *info, ucontext_t *context) {
+  unsigned *control = &context->uc_mcontext.fpregs->mxcsr;
+  if (info->si_code >= FPE_FLTDIV && ~*control & pdbg_float_masks) {
+    *control |= pdbg_float_masks;
+    return;
+  }
+  call(SYS_rt_sigaction, signal, (long)&pdbg_earlier_float_action, 0, sizeof(uint64_t));
+  if (info->si_code <= 0)
+    call(SYS_rt_tgsigqueueinfo, call(SYS_getpid, 0, 0, 0, 0), call(SYS_gettid, 0, 0, 0, 0), signal, (long)info);
+}
+
+long pdbg_guard_floats(long masks) {
+  struct action own = {(uint64_t)pdbg_on_float_trap, pdbg_own_action.flags, pdbg_own_action.restorer, pdbg_own_action.mask};
+  call(SYS_rt_sigaction, SIGFPE, 0, (long)&pdbg_queried_action, sizeof(uint64_t));
+  pdbg_float_masks |= masks;
+  if (pdbg_queried_action.handler == own.handler) return 0;
+  return call(SYS_rt_sigaction, SIGFPE, (long)&own, (long)&pdbg_earlier_float_action, sizeof(uint64_t));
+}
+
 /* The kernel drops the handler when a thread that blocks SIGTRAP meets a trap, even under gdb. */
 long pdbg_reinstall(void) {
   return call(SYS_rt_sigaction, SIGTRAP, (long)&pdbg_own_action, 0, sizeof(uint64_t));

@@ -1,8 +1,10 @@
 //! Reads arrays of numbers in bulk, and sums them up.
 
+use super::array_files;
 use crate::evaluate::{Layout, Slice};
 use crate::model::{Grid, Index, Number, Rank, Summary};
 use crate::target::Memory;
+use crate::wire::rank_requests::{Export, FilePart};
 
 /// Gives `visit` each run of numbers, with the position of its first.
 async fn scan(memory: &dyn Memory, layout: &Layout, mut visit: impl FnMut(u64, &[f64])) -> Result<(), String> {
@@ -57,23 +59,40 @@ impl Tally {
             min: self.min.map(|(number, position)| (Number(number), index(position))),
             max: self.max.map(|(number, position)| (Number(number), index(position))),
             mean: Number(self.sum / (self.finite.max(1) as f64 * scale)),
+            sum: Number(self.sum / scale),
             nan: self.nan.map(|(count, position)| (count, index(position))),
             inf: self.inf.map(|(count, position)| (count, index(position))),
         }
     }
 }
 
-pub async fn summarise(memory: &dyn Memory, layout: &Layout) -> Result<Summary, String> {
-    // A power of two scales without rounding.
-    let (scale, mut tally) = (1.0 / layout.count().next_power_of_two() as f64, Tally::default());
-    scan(memory, layout, |first, numbers| tally.add(first, numbers, scale)).await?;
-    Ok(tally.summary(layout.count(), scale, |position| layout.index_of(position)))
+/// What `stats` takes.
+pub enum Numbers {
+    One(f64),
+    Many(Layout),
 }
 
-pub fn summary_of_one(number: f64) -> Summary {
-    let mut tally = Tally::default();
-    tally.add(0, &[number], 1.0);
-    tally.summary(1, 1.0, |_| Index::default())
+impl Numbers {
+    pub async fn summary(&self, memory: &dyn Memory) -> Result<Summary, String> {
+        let mut tally = Tally::default();
+        match self {
+            Self::One(number) => {
+                tally.add(0, &[*number], 1.0);
+                Ok(tally.summary(1, 1.0, |_| Index::default()))
+            }
+            Self::Many(layout) => {
+                // A power of two scales without rounding.
+                let scale = 1.0 / layout.count().next_power_of_two() as f64;
+                scan(memory, layout, |first, numbers| tally.add(first, numbers, scale)).await?;
+                Ok(tally.summary(layout.count(), scale, |position| layout.index_of(position)))
+            }
+        }
+    }
+
+    pub fn file_part(self, memory: &dyn Memory, request: &Export) -> Result<FilePart, String> {
+        let Self::Many(layout) = self else { return Err(format!("{} is no array", request.expression)) };
+        array_files::part(memory, layout, request.format, request.first)
+    }
 }
 
 pub async fn sample(

@@ -1,5 +1,6 @@
 //! What runs on a node: the agent, which holds and debugs the node's ranks, and the launch shim.
 
+mod array_files;
 mod arrays;
 mod capture;
 mod context;
@@ -16,6 +17,8 @@ mod processes;
 mod protect;
 mod python_requests;
 mod rank;
+mod reductions;
+mod reporter;
 mod returns;
 mod shim;
 mod start_warnings;
@@ -28,7 +31,7 @@ mod yama;
 
 use std::io;
 
-pub use shim::exec::run as exec;
+pub use shim::exec::{Preparation, run as exec};
 pub use shim::process::run as run_shim;
 
 use self::streams::Streams;

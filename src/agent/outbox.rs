@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use crate::model::{ByRank, Rank, RankSet, RankStatus, State, fold_in};
+use crate::model::{ByRank, Fault, Rank, RankSet, RankStatus, State, fold_in};
 use crate::wire::{Effect, FromAgent, Hit, NodeAnswer, Warning};
 
 /// How long a change waits for those of ranks that are still running.
@@ -18,6 +18,7 @@ pub struct StateOutbox {
     statuses: RefCell<BTreeMap<Rank, RankStatus>>,
     hits: RefCell<Vec<(Hit, RankSet)>>,
     warnings: RefCell<ByRank<Warning>>,
+    faults: RefCell<ByRank<Fault>>,
     unsent: Cell<bool>,
     /// How many messages with traced values the user has not been shown yet.
     unshown: Cell<u32>,
@@ -31,6 +32,7 @@ impl StateOutbox {
             statuses: RefCell::default(),
             hits: RefCell::default(),
             warnings: RefCell::default(),
+            faults: RefCell::default(),
             unsent: Cell::new(false),
             unshown: Cell::new(0),
             changed: Notify::new(),
@@ -53,6 +55,11 @@ impl StateOutbox {
         let mut hits = self.hits.borrow_mut();
         let new = fold_in(hits.iter_mut(), hit, rank);
         hits.extend(new);
+        self.touch();
+    }
+
+    pub fn post_fault(&self, rank: Rank, fault: Fault) {
+        self.faults.borrow_mut().add(fault, &RankSet::one(rank));
         self.touch();
     }
 
@@ -91,6 +98,9 @@ impl StateOutbox {
         }
         for (warning, ranks) in self.warnings.take() {
             let _ = self.sender.send(FromAgent::Warning { ranks, warning });
+        }
+        for (fault, ranks) in self.faults.take() {
+            let _ = self.sender.send(FromAgent::Found { ranks, fault });
         }
         let posted = self.statuses.borrow();
         let statuses: ByRank<RankStatus> =

@@ -9,13 +9,23 @@ use std::process::Command;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::unistd::Pid;
 
+use crate::model::Checks;
 use crate::system;
 use crate::target::{RECORDER_DESCRIPTOR, RECORDER_NAME, recorder_path};
 
-pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
-
-/// As /proc shows it. The hash tells this build's recorder from another's, whose file differs.
-pub const NAME: &str = concat!("memfd:pdbg-recorder-", env!("RECORDER_HASH"));
+/// The recorder, and the recorder with its checks. Each has its name as /proc shows it, where the hash tells this
+/// build's from another's, whose file differs.
+pub static LIBRARIES: [(&str, &[u8]); 2] = [
+    (concat!("memfd:pdbg-recorder-", env!("RECORDER_HASH")), include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"))),
+    (
+        concat!("memfd:pdbg-recorder-checks-", env!("RECORDER_HASH")),
+        include_bytes!(concat!(env!("OUT_DIR"), "/checks.so")),
+    ),
+];
+/// The checks call this with each finding.
+pub const FOUND: &str = "pdbg_found";
+/// The start and the end of the heap that they guard.
+pub const HEAP: &str = "pdbg_heap";
 /// The recorder calls this when `MPI_Init` has returned.
 pub const STARTED: &str = "pdbg_started";
 /// The name of a program that a `StartGate` holds back.
@@ -43,11 +53,16 @@ impl Drop for StartGate {
 }
 
 /// Has `command`, which must replace this process, load the recorder. No file is written.
-pub fn preload(command: &mut Command) -> io::Result<()> {
-    let file = system::memory_file(NAME.trim_start_matches("memfd:"), LIBRARY)?;
+pub fn preload(command: &mut Command, checks: Option<Checks>) -> io::Result<()> {
+    let (name, library) = LIBRARIES[usize::from(checks.is_some())];
+    let file = system::memory_file(name.trim_start_matches("memfd:"), library)?;
+    for prefix in ["", "APPTAINERENV_", "SINGULARITYENV_"] {
+        command.envs(checks.map(|checks| (format!("{prefix}PDBG_CHECK"), checks.to_string())));
+    }
     let descriptor = fcntl(&file, FcntlArg::F_DUPFD(RECORDER_DESCRIPTOR))?;
     let mut put_first = |name: &str, value: &str| {
-        let others = std::env::var_os(name).filter(|others| !others.is_empty());
+        let others = command.get_envs().find(|(own, _)| *own == name).and_then(|(_, value)| value.map(OsStr::to_owned));
+        let others = others.or(std::env::var_os(name)).filter(|others| !others.is_empty());
         let values: Vec<OsString> = std::iter::once(value.into()).chain(others).collect();
         command.env(name, values.join(OsStr::new(":")));
     };

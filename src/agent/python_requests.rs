@@ -1,9 +1,10 @@
 //! Answers the requests about a Python frame. They need no gdb.
 
-use super::arrays;
+use super::arrays::{self, Numbers};
 use super::context::Context;
+use super::reductions::{self, Reduced};
 use crate::evaluate::python::{self, Evaluator, Part, Value};
-use crate::model::{Rank, limits};
+use crate::model::{Rank, Reduction, limits};
 use crate::symbols::Symbols;
 use crate::target::LiveTarget;
 use crate::wire::{NamedValue, RankAnswer, RankQuery, answers};
@@ -18,15 +19,38 @@ pub async fn perform(
     let reading = Reading { context, target, frame };
     match query {
         RankQuery::Summarise(request) => {
-            let numbers = reading.of(&request.expression, |value, text| match value.real() {
-                Some(number) => Ok(Err(number)),
-                None => value.layout(text).map(Ok),
-            });
-            let summary = match numbers.await? {
-                Ok(layout) => arrays::summarise(target, &layout).await?,
-                Err(number) => arrays::summary_of_one(number),
-            };
-            Ok(answers(request, [summary.into()]))
+            Ok(answers(request, [reading.numbers(&request.expression).await?.summary(target).await?.into()]))
+        }
+        RankQuery::Export(request) => {
+            Ok(answers(request, [reading.numbers(&request.expression).await?.file_part(target, request)?]))
+        }
+        RankQuery::Print(request) if Reduction::find(&request.expression).is_some() => {
+            Ok(answers(request, [reading.reduced(&request.expression).await?]))
+        }
+        RankQuery::Show(request) => {
+            let mut values = Vec::new();
+            for text in &request.expressions {
+                let value = match Reduction::find(text) {
+                    Some(_) => reading.reduced(text).await.map(|value| NamedValue {
+                        name: text.clone(),
+                        expression: None,
+                        value: Ok(value),
+                    }),
+                    None => {
+                        reading
+                            .of(text, |value, text| {
+                                Ok(named(Part { name: text.to_owned(), expression: text.to_owned(), value }))
+                            })
+                            .await
+                    }
+                };
+                values.push(value.unwrap_or_else(|why| NamedValue {
+                    name: text.clone(),
+                    expression: None,
+                    value: Err(why),
+                }));
+            }
+            Ok(answers(request, values))
         }
         RankQuery::Sample(request) => {
             let planes = request.planes.clone();
@@ -54,6 +78,24 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    async fn numbers(&self, expression: &str) -> Result<Numbers, String> {
+        self.of(expression, |value, text| {
+            value.real().map_or_else(|| value.layout(text).map(Numbers::Many), |number| Ok(Numbers::One(number)))
+        })
+        .await
+    }
+
+    async fn reduced(&self, expression: &str) -> Result<String, String> {
+        let mut expression = expression.to_owned();
+        while let Some(found) = Reduction::find(&expression) {
+            match reductions::apply(self.target, &found, &self.numbers(found.array).await?, false).await? {
+                Reduced::Expression(rest) => expression = rest,
+                Reduced::Value(text) => return Ok(text),
+            }
+        }
+        self.of(&expression, |value, _| Ok(limits::bounded(value.text()))).await
+    }
+
     async fn of<T: Send + 'static>(
         &self,
         expression: &str,
@@ -100,13 +142,6 @@ fn in_words(evaluator: Evaluator<'_>, query: &RankQuery) -> Result<Vec<RankAnswe
                 evaluator.frame.into_iter().flat_map(|frame| python::variables(frame, request.only_arguments));
             answers(request, variables.map(named))
         }
-        RankQuery::Show(request) => answers(
-            request,
-            request.expressions.iter().map(|text| match evaluator.evaluate(text) {
-                Ok(value) => named(Part { name: text.clone(), expression: text.clone(), value }),
-                Err(why) => NamedValue { name: text.clone(), expression: None, value: Err(why) },
-            }),
-        ),
         RankQuery::Parts(request) => {
             answers(request, evaluator.evaluate(&request.expression)?.parts(&request.expression).map(named))
         }

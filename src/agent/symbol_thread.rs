@@ -27,7 +27,7 @@ impl SymbolThread {
         let (user_code, map, clock) =
             (UserCode::new(&settings.user_code), settings.source_map.clone(), started.clone());
         std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
-            let binaries = Binaries::new(user_code, map, vec![(preload::NAME, preload::LIBRARY)]);
+            let binaries = Binaries::new(user_code, map, preload::LIBRARIES.into());
             for job in inbox {
                 *clock.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
                 job(&binaries);

@@ -11,7 +11,7 @@ use super::settings::Settings;
 use super::values::{glob, remote_shell, seconds};
 use crate::job::LaunchLine;
 use crate::job::slurm::JobId;
-use crate::model::{Selector, SourceMap, host_list, limits};
+use crate::model::{Checks, Selector, SourceMap, host_list, limits};
 use crate::session::{self, JobChoice, LaunchRequest};
 use crate::transport::{Route, Via};
 use crate::wire::{Address, Token};
@@ -65,6 +65,8 @@ pub enum Subcommand {
     Why(Job),
     /// Run a program at full speed, with its MPI calls recorded for a later attach or why
     Exec {
+        #[command(flatten)]
+        checking: Checking,
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         words: Vec<OsString>,
     },
@@ -93,6 +95,8 @@ pub enum Subcommand {
     Shim {
         #[arg(long)]
         untagged: bool,
+        #[command(flatten)]
+        checking: Checking,
         token: Token,
         program: OsString,
         arguments: Vec<OsString>,
@@ -105,11 +109,29 @@ pub enum Subcommand {
 }
 
 #[derive(Args)]
+pub struct Checking {
+    /// Check the program's use of MPI or of its heap, at some cost in time: mpi, heap or mpi,heap
+    #[arg(long, value_name = "LIST")]
+    check: Vec<Checks>,
+}
+
+impl Checking {
+    pub fn checks(&self) -> Option<Checks> {
+        self.check
+            .iter()
+            .copied()
+            .reduce(|one, other| Checks { mpi: one.mpi || other.mpi, heap: one.heap || other.heap })
+    }
+}
+
+#[derive(Args)]
 pub struct Run {
+    #[command(flatten)]
+    pub checking: Checking,
     /// How many ranks to start [default: the tasks of the allocation]
     #[arg(short = 'n', long = "ntasks", value_name = "RANKS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
     count: Option<u32>,
-    /// The program with its arguments, or a launch line that starts with srun, mpirun, mpiexec, salloc, flux run, ibrun, aprun, jsrun or lrun
+    /// The program with its arguments, or a launch line that starts with srun, mpirun, mpiexec, salloc, flux run, ibrun, aprun, jsrun, lrun or torchrun
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     words: Vec<OsString>,
 }
@@ -147,7 +169,7 @@ pub struct Options {
     gdb: Option<String>,
     /// Which source files count as your own; repeatable
     #[arg(long, global = true, value_name = "GLOB", value_parser = glob)]
-    user_code: Vec<String>,
+    pub user_code: Vec<String>,
     /// Read sources that were compiled in folder OLD from NEW; repeatable
     #[arg(long, global = true, value_name = "OLD=NEW", value_parser = mapping)]
     source_map: Vec<(PathBuf, PathBuf)>,
@@ -166,6 +188,15 @@ pub struct Options {
     /// With stacks, why or --unattended: also write a snapshot, or with .html a report
     #[arg(long, global = true, value_name = "FILE")]
     pub save: Option<PathBuf>,
+    /// Keep every value that `trace` logs
+    #[arg(long, global = true, value_name = "FILE")]
+    trace_to: Option<PathBuf>,
+    /// Stop the job at the first traced value that differs from that file's
+    #[arg(long, global = true, value_name = "FILE")]
+    trace_against: Option<PathBuf>,
+    /// With --trace-against: the relative difference that still counts as equal [default: 0]
+    #[arg(long, global = true, value_name = "X", value_parser = tolerance, allow_negative_numbers = true)]
+    tolerance: Option<f64>,
     /// Launch without the MPI call recorder
     #[arg(long, global = true)]
     pub no_record: bool,
@@ -198,6 +229,11 @@ pub struct Options {
     pub log: Option<PathBuf>,
 }
 
+fn tolerance(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| "give a number from 0 up, such as 1e-12".to_owned())
+}
+
 fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
     let (old, new) = text.split_once('=').ok_or("give the old folder and the new: /build/app=/home/me/app")?;
     Ok((old.trim().into(), std::path::absolute(new.trim()).map_err(|error| error.to_string())?))
@@ -224,7 +260,10 @@ fn subcommand_first(mut words: Vec<OsString>) -> Vec<OsString> {
     };
     let mut index = 1;
     while let Some(word) = words.get(index).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
-        index += 1 + usize::from(takes_value(word));
+        // That of `learn` takes none.
+        let is_list =
+            word == "--check" && words.get(index + 1).is_some_and(|next| command.find_subcommand(next).is_none());
+        index += 1 + usize::from(takes_value(word) || is_list);
     }
     if words.get(index).is_some_and(|word| command.find_subcommand(word).is_some()) {
         words[1..=index].rotate_right(1);
@@ -254,6 +293,19 @@ impl Options {
         if self.unattended && !matches!(subcommand, Subcommand::Run(_)) {
             return Err(Usage::error("--unattended goes with `pdbg run`; for a job that runs already, use `pdbg why`"));
         }
+        if self.no_record && matches!(subcommand, Subcommand::Run(run) if run.checking.checks().is_some()) {
+            return Err(Usage::error("the checks are part of the recorder; leave out --no-record"));
+        }
+        if self.tolerance.is_some() && self.trace_against.is_none() {
+            return Err(Usage::error("--tolerance goes with --trace-against FILE"));
+        }
+        if self.trace_to.iter().chain(&self.trace_against).count() > 0
+            && !matches!(subcommand, Subcommand::Run(_) | Subcommand::Attach(_))
+        {
+            return Err(Usage::error(
+                "--trace-to and --trace-against go with `pdbg run` or `pdbg attach`, and the command `trace`",
+            ));
+        }
         let Some(path) = &self.save else { return Ok(()) };
         if !self.unattended && !matches!(subcommand, Subcommand::Stacks { .. } | Subcommand::Why(_)) {
             return Err(Usage::error(
@@ -269,7 +321,7 @@ impl Options {
     }
 
     /// An option outranks the settings.
-    pub fn session(&self, settings: &Settings) -> Result<session::Options> {
+    pub fn session(&self, settings: &Settings, checks: Option<Checks>) -> Result<session::Options> {
         let shell = self
             .remote_shell
             .as_deref()
@@ -293,7 +345,11 @@ impl Options {
             source_map: SourceMap(self.source_map.iter().cloned().chain(settings.source_map.clone()).collect()),
             timeout: self.timeout,
             hang_after: self.hang_after.unwrap_or(hang_after),
-            records: !self.no_record && settings.record.unwrap_or(true),
+            records: checks.is_some() || (!self.no_record && settings.record.unwrap_or(true)),
+            checks,
+            trace_to: self.trace_to.clone(),
+            trace_against: self.trace_against.clone(),
+            tolerance: self.tolerance.unwrap_or(0.0),
             checks_memory: !self.no_memory_check,
             unattended: self.unattended,
         })

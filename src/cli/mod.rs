@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-use self::arguments::{Cli, Subcommand, Usage};
+use self::arguments::{Cli, Run, Subcommand, Usage};
 use self::settings::Settings;
 use crate::job::slurm;
 use crate::model::{Snapshot, limits};
@@ -43,9 +43,17 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     let Cli { subcommand, options } = cli;
+    let checks = match &subcommand {
+        Subcommand::Run(Run { checking, .. })
+        | Subcommand::Exec { checking, .. }
+        | Subcommand::Shim { checking, .. } => checking.checks(),
+        _ => None,
+    };
+    let preparation =
+        agent::Preparation { records: !options.no_record || checks.is_some(), checks, user_code: &options.user_code };
     // Nothing may keep this program from running, so it comes before every check.
-    if let Subcommand::Exec { words } = &subcommand {
-        return Err(agent::exec(&words[0], &words[1..], !options.no_record).into());
+    if let Subcommand::Exec { words, .. } = &subcommand {
+        return Err(agent::exec(&words[0], &words[1..], preparation).into());
     }
     if let Some(path) = &options.log {
         let file = std::fs::File::create(path).with_context(|| format!("--log: cannot write {}", path.display()))?;
@@ -56,7 +64,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     // What runs on the nodes must not fail for a slip in the settings.
     let set_up = || -> Result<(session::Options, tui::Looks)> {
         let settings = Settings::load(options.config.as_deref()).map_err(Usage::error)?;
-        Ok((options.session(&settings)?, settings.looks(options.theme.as_deref()).map_err(Usage::error)?))
+        Ok((options.session(&settings, checks)?, settings.looks(options.theme.as_deref()).map_err(Usage::error)?))
     };
     let (json, unattended, save) = (options.json, options.unattended, options.save.clone());
     let settings = plain::Settings {
@@ -106,8 +114,8 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
             return done(io::stdout().write_all(&script));
         }
         Subcommand::Agent { address } => return done(agent::run(address)),
-        Subcommand::Shim { untagged, token, program, arguments } => {
-            return Ok(agent::run_shim(token, !untagged, !options.no_record, &program, &arguments)?);
+        Subcommand::Shim { untagged, token, program, arguments, .. } => {
+            return Ok(agent::run_shim(token, !untagged, preparation, &program, &arguments)?);
         }
         Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", Build::own()?.id)),
     };

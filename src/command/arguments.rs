@@ -94,7 +94,24 @@ impl Arguments<'_> {
         Self { text: location, ..self }.breakpoint(BreakKind::Trace(expressions))
     }
 
+    /// The file is the last word, or stands in quotes.
+    pub fn export(self) -> Parsed {
+        let quote = self.text.chars().next_back().filter(|last| ['"', '\''].contains(last));
+        let start = match quote {
+            Some(quote) => self.text[..self.text.len() - 1].rfind(quote),
+            None => self.text.rfind(char::is_whitespace),
+        };
+        let (expression, name) = self.text.split_at(start.ok_or_else(String::new)?);
+        let expression = Self { text: expression.trim(), ..self }.required()?;
+        Ok(Command::Export { expression, path: Self { text: name.trim(), ..self }.path()? })
+    }
+
     pub fn catch(self) -> Parsed {
+        if self.text.eq_ignore_ascii_case("fpe") {
+            // The others would only come to wait for the rank that has stopped.
+            let (location, kind) = ("fpe".to_owned(), BreakKind::FloatError);
+            return Ok(Command::Break(BreakRequest { location, condition: None, kind, stops_all: true }));
+        }
         self.after("throw").filter(|rest| rest.text.is_empty()).ok_or_else(String::new)?;
         self.breakpoint(BreakKind::Throw)
     }

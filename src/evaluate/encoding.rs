@@ -126,6 +126,28 @@ impl Encoding {
         }
     }
 
+    /// Two for a complex number.
+    pub fn doubles(self, bytes: &[u8]) -> Vec<f64> {
+        match self.decode(bytes) {
+            Number::Complex { real, imaginary, .. } => vec![real, imaginary],
+            number => vec![number.parts().0],
+        }
+    }
+
+    /// With all its digits, as NumPy reads it.
+    pub fn text(self, bytes: &[u8]) -> String {
+        let real =
+            |value: f64, is_single: bool| if is_single { format!("{:?}", value as f32) } else { format!("{value:?}") };
+        match self.decode(bytes) {
+            Number::Logical(holds) => u8::from(holds).to_string(),
+            Number::Integer { value, .. } => value.to_string(),
+            Number::Real { value, is_single } => real(value, is_single),
+            Number::Complex { real: re, imaginary, is_single } => {
+                format!("{}+{}j", real(re, is_single), real(imaginary, is_single)).replace("+-", "-")
+            }
+        }
+    }
+
     /// `bytes` reach from the lowest element to the end of the highest. A complex number counts as its magnitude.
     pub fn decode_all(self, bytes: &[u8], stride: i64, numbers: &mut Vec<f64>) {
         fn each<const N: usize>(

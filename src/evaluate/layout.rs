@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::encoding::Encoding;
+use super::encoding::{Encoding, Float, NumberForm};
 use super::frame::StackFrame;
 use super::number::Number;
 use super::problem::{Outcome, Problem, Supported, refuse};
@@ -73,13 +73,29 @@ impl Layout {
         std::iter::from_fn(move || reader.next_bytes().map(|run| run.map(decoded)).transpose()).flatten_ok()
     }
 
+    /// One dimension if its inner vectors differ in length.
+    pub fn shape(&self) -> Vec<u64> {
+        let Some(last) = self.blocks.last() else { return vec![0] };
+        let outer = last.outer.iter().map(|&subscript| subscript.cast_unsigned() + 1);
+        let shape = outer.chain(last.axes.iter().map(|axis| axis.count.unwrap_or(0))).collect_vec();
+        let is_even = self.blocks.iter().all(|block| block.count() == last.count())
+            && shape.iter().product::<u64>() == self.count();
+        if is_even { shape } else { vec![self.count()] }
+    }
+
     pub fn reader<'a>(&'a self, memory: &'a dyn Memory) -> Reader<'a> {
+        self.reader_from(memory, 0)
+    }
+
+    pub fn reader_from<'a>(&'a self, memory: &'a dyn Memory, mut position: u64) -> Reader<'a> {
+        let is_passed = |block: &&Block| position.checked_sub(block.count()).map(|rest| position = rest).is_some();
+        let passed = self.blocks.iter().take_while(is_passed).count();
         Reader {
             layout: self,
             memory,
-            blocks: &self.blocks,
+            blocks: &self.blocks[passed..],
             axes: Vec::new(),
-            done: 0,
+            done: position,
             window: (0, Vec::new()),
             numbers: Vec::new(),
         }
@@ -110,13 +126,31 @@ impl Reader<'_> {
         Ok(Some(&self.numbers))
     }
 
+    /// The bytes of the next run's elements, without gaps, and with zeros for padding.
+    pub fn next_elements(&mut self) -> Result<Option<Vec<u8>>, String> {
+        let encoding = self.layout.encoding;
+        let Some((bytes, stride)) = self.next_bytes()? else { return Ok(None) };
+        let elements = bytes.chunks(stride.unsigned_abs() as usize).map(|element| &element[..encoding.size]);
+        let mut packed = match stride {
+            _ if stride == encoding.size as i64 => bytes.to_vec(),
+            ..0 => elements.rev().flatten().copied().collect(),
+            _ => elements.flatten().copied().collect(),
+        };
+        if matches!(encoding.form, NumberForm::Real(Float::Extended) | NumberForm::Complex(Float::Extended))
+            && encoding.size >= 16
+        {
+            packed.chunks_exact_mut(16).for_each(|number| number[10..].fill(0));
+        }
+        Ok(Some(packed))
+    }
+
     /// From the run's lowest element to the end of its highest, and its stride.
     fn next_bytes(&mut self) -> Result<Option<(&[u8], i64)>, String> {
         while self.blocks.first().is_some_and(|block| self.done == block.count()) {
             (self.blocks, self.done) = (&self.blocks[1..], 0);
         }
         let (Some(block), encoding) = (self.blocks.first(), self.layout.encoding) else { return Ok(None) };
-        if self.done == 0 {
+        if self.done == 0 || self.axes.is_empty() {
             self.axes = vec![(1, encoding.size as i64)];
             for Axis { count, stride, .. } in self.layout.fastest_first(block) {
                 match self.axes.last_mut().zip(count.filter(|&count| count > 1)) {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    BlockingCall, Disagreement, Evidence, Frame, LoopPass, Observation, OutOfMemory, PastCollective, Payload, Rank,
-    RankSet, Verdict, WaitFor,
+    BlockingCall, Disagreement, Evidence, Fault, Frame, LoopPass, Observation, OutOfMemory, PastCollective, Payload,
+    Rank, RankSet, Verdict, WaitFor,
 };
 
 pub struct Analysis<'a> {
@@ -49,6 +49,12 @@ pub struct Behind<'a> {
 /// One fault that pdbg can show.
 #[derive(Debug)]
 pub enum Finding {
+    /// A checker has found it as the ranks ran. Its text holds for `equal`; the others' differs in its numbers.
+    Checked {
+        fault: Fault,
+        ranks: RankSet,
+        equal: RankSet,
+    },
     /// These ranks have left a collective with an error, and others wait in it.
     FailedCollective {
         ranks: RankSet,
@@ -106,7 +112,8 @@ impl Finding {
             Self::CollectiveArguments { what, ranks, site, others, .. } => (*what != Disagreement::Operation
                 && ranks.len() < others.len())
             .then(|| (ranks.clone(), site.as_deref())),
-            Self::CollectiveOrder { .. }
+            Self::Checked { .. }
+            | Self::CollectiveOrder { .. }
             | Self::FailedCollective { .. }
             | Self::OutOfMemory { .. }
             | Self::Exception { .. } => None,

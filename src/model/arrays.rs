@@ -40,6 +40,11 @@ impl Number {
         }
     }
 
+    /// With as few digits as give the same number back.
+    pub fn exact(self) -> String {
+        if self.0 == 0.0 || (1e-5..1e16).contains(&self.0.abs()) { self.0.to_string() } else { format!("{:e}", self.0) }
+    }
+
     /// How many digits tell the two apart; the usual few if they are equal.
     pub fn digits_against(self, other: Self) -> usize {
         (Self::DIGITS..=17).find(|&digits| self.rounded(digits) != other.rounded(digits)).unwrap_or(Self::DIGITS)
@@ -82,6 +87,7 @@ pub struct Summary {
     pub min: Option<(Number, Index)>,
     pub max: Option<(Number, Index)>,
     pub mean: Number,
+    pub sum: Number,
     /// How many, and the first.
     pub nan: Option<(u64, Index)>,
     pub inf: Option<(u64, Index)>,
@@ -101,6 +107,7 @@ pub struct Statistics {
     pub min: Option<Holders<Number>>,
     pub max: Option<Holders<Number>>,
     pub mean: Option<Number>,
+    pub sum: Number,
     pub nan: Option<Holders<u64>>,
     pub inf: Option<Holders<u64>>,
 }
@@ -134,6 +141,7 @@ impl Statistics {
             max: extreme(|summary| &summary.max, f64::max),
             mean: (all_finite > 0.0)
                 .then(|| Number(summaries.iter().map(|entry| entry.0.mean.0 * (finite(entry) / all_finite)).sum())),
+            sum: Number(summaries.iter().map(|(summary, ranks)| summary.sum.0 * ranks.len() as f64).sum()),
             nan: oddity(|summary| &summary.nan),
             inf: oddity(|summary| &summary.inf),
         }

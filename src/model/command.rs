@@ -77,6 +77,10 @@ pub enum Command {
         /// The position along each dimension beyond two.
         planes: Vec<u64>,
     },
+    Export {
+        expression: String,
+        path: PathBuf,
+    },
     Call(String),
     Threads,
     Thread(u32),
@@ -179,6 +183,8 @@ pub enum BreakKind {
     ReadWatch,
     /// At a read or a write.
     AccessWatch,
+    /// Where a NaN or an infinity is made.
+    FloatError,
 }
 
 impl BreakKind {

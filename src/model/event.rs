@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnosis, Rank, RankSet};
+use super::{Diagnosis, Rank, RankSet, ToldFinding};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -13,9 +13,9 @@ pub enum Event {
     Stopped {
         ranks: RankSet,
         breakpoint: Option<u32>,
-        /// A watched value, before and after.
-        change: Option<(String, String)>,
+        detail: Option<HitDetail>,
     },
+    Finding(Box<ToldFinding>),
     Trace {
         breakpoint: u32,
         ranks: RankSet,
@@ -30,6 +30,14 @@ pub enum Event {
     Exit {
         launcher_status: i32,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum HitDetail {
+    /// A watched value, before and after.
+    Change(String, String),
+    /// What `catch fpe` has caught, in words.
+    Operation(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -18,6 +18,7 @@ pub const VALUE_BYTES: usize = 64 << 10;
 pub const ELEMENTS: u64 = 1 << 32;
 /// Settings, a theme, or a lesson's guide.
 pub const SETTINGS_BYTES: u64 = 1 << 20;
+pub const TRACE_BYTES: u64 = 256 << 20;
 pub const SNAPSHOT_BYTES: u64 = 256 << 20;
 /// The frames whose variables a snapshot keeps.
 pub const SAVED_FRAMES: usize = 32;

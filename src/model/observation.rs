@@ -130,6 +130,13 @@ pub enum CrashDetail {
     StackOverflow,
     Access(i64),
     Arithmetic,
+    /// What `catch fpe` has caught, in words.
+    Operation(String),
+    /// A sanitizer, valgrind or a compiler's check has found an error.
+    Checker {
+        checker: String,
+        error: String,
+    },
     OutOfMemory(OutOfMemory),
     /// The handler of the signal has not returned, nor ended the process.
     HandlerHangs,

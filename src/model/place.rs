@@ -131,6 +131,7 @@ pub enum Cause {
 impl Cause {
     /// The one `Other` that is a call of the program's.
     pub const ABORT: &str = "MPI_Abort";
+    pub const CHECKER: &str = "a checker's error";
     pub const EXCEPTION: &str = "an uncaught exception";
 }
 

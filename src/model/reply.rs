@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BreakRequest, Check, Diagnosis, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet, Regrouping, Stack,
-    Statistics, Value, Variable,
+    BreakKind, BreakRequest, Check, Diagnosis, Difference, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet,
+    Regrouping, Stack, Statistics, Value, Variable,
 };
 
 #[derive(Clone, Debug)]
@@ -74,6 +74,7 @@ pub enum Body {
 #[derive(Clone, Debug, Default)]
 pub struct Aftermath {
     pub deadlock: Option<Box<Diagnosis>>,
+    pub difference: Option<Box<Difference>>,
     pub regroupings: Vec<Regrouping>,
     pub displays: Vec<Variable>,
 }
@@ -98,11 +99,22 @@ pub enum Reason {
     Lost,
     Interrupted,
     Timeout,
+    Differs,
+    Finding,
 }
 
 impl Reason {
-    pub const ALL: [Self; 7] =
-        [Self::Stopped, Self::Blocked, Self::Deadlock, Self::Crash, Self::Lost, Self::Interrupted, Self::Timeout];
+    pub const ALL: [Self; 9] = [
+        Self::Stopped,
+        Self::Blocked,
+        Self::Deadlock,
+        Self::Crash,
+        Self::Lost,
+        Self::Interrupted,
+        Self::Timeout,
+        Self::Differs,
+        Self::Finding,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -113,6 +125,8 @@ impl Reason {
             Self::Lost => "lost",
             Self::Interrupted => "interrupted",
             Self::Timeout => "timeout",
+            Self::Differs => "differs",
+            Self::Finding => "finding",
         }
     }
 }
@@ -132,7 +146,7 @@ pub struct Breakpoint {
 
 impl Breakpoint {
     pub fn is_pending(&self) -> bool {
-        self.resolved.is_none() && !self.request.kind.is_watch()
+        self.resolved.is_none() && !self.request.kind.is_watch() && self.request.kind != BreakKind::FloatError
     }
 }
 

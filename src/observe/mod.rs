@@ -14,4 +14,4 @@ mod tasks;
 pub use moment::Moment;
 pub use observation::{BlockedThread, FirstLook, Interval, ReturnEvidence};
 pub use observers::wait_of_child;
-pub use stacks::{HeldThread, ThreadStacks};
+pub use stacks::{HeldThread, ThreadStack, ThreadStacks};

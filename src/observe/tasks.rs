@@ -153,7 +153,8 @@ impl Tasks {
                 !polls_in_vain && now.fingerprints != before.fingerprints
             }
             (Some(_), Some(Wait::Lock(lock))) if lock.is_openmp() => now.fingerprints != before.fingerprints,
-            _ if !now.is_users => has_run,
+            // A library's worker, such as gloo's, wakes only when it is given something to do.
+            _ if !now.is_users => has_run || (has_woken && now.is_parked() && before.is_parked()),
             (Some(_), Some(_)) => {
                 has_run || now.fingerprints[0] != before.fingerprints[0] || (has_woken && !now.is_timed())
             }

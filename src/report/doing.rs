@@ -20,6 +20,8 @@ fn crash(detail: &CrashDetail) -> String {
         }
         CrashDetail::Access(address) => format!("an access to address {address:#x}"),
         CrashDetail::Arithmetic => "a division by zero, or a floating-point trap".to_owned(),
+        CrashDetail::Operation(text) => text.clone(),
+        CrashDetail::Checker { checker, .. } => format!("{checker} has found it"),
         CrashDetail::HandlerHangs => "the handler of that signal has not returned, nor ended the process".to_owned(),
         CrashDetail::OutOfMemory(_) => "out of memory".to_owned(),
         CrashDetail::Exception { text, .. } => text.split(':').next().unwrap_or_default().to_owned(),
@@ -62,6 +64,9 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
                 .map(|call| format!(". That has led to {call}, which waits for the other ranks"))
                 .unwrap_or_default();
             format!("raised {}{}, and nothing caught it{source}{now}", crash(exception), in_function(place.frame()))
+        }
+        (State::Crashed, Some(Cause::Other(cause)), ..) if cause == Cause::CHECKER => {
+            format!("met an error{}{particulars}", in_function(place.frame()))
         }
         (State::Crashed, Some(Cause::Other(call)), ..) if call == Cause::ABORT => {
             format!("called {call}{function}{particulars}")

@@ -7,8 +7,8 @@ use super::findings::finding;
 use super::tasks;
 use super::unknowns::{RECORD, next_step, unknown_of_call};
 use crate::model::{
-    Analysis, Behind, ByRank, CallKind, Communicator, Diagnosis, End, Frame, OutsideWait, RankSet, State, TransferKind,
-    Verdict, WaitFor, through,
+    Analysis, Behind, ByRank, CallKind, Communicator, Diagnosis, End, Finding, Frame, OutsideWait, RankSet, State,
+    ToldFinding, TransferKind, Verdict, WaitFor, through,
 };
 
 /// How many sentences of one kind are told. The reply's `waits` have them all.
@@ -39,7 +39,16 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         Verdict::Held | Verdict::Straggler | Verdict::Progressing => [told(&ends), rows].concat(),
     };
     lines.extend(tasks::children_stacks(analysis.ends.iter().flat_map(|end| &end.observation.tasks)).take(TOLD));
-    let findings = analysis.findings.iter().map(finding).unique().collect_vec();
+    let findings = analysis.findings.iter().map(finding).unique();
+    // The checks may have found what the recorder shows too.
+    let is_checked = |(_, finding): &(usize, ToldFinding), earlier: &[Finding]| {
+        earlier.iter().any(|one| matches!(one, Finding::Checked { fault, .. } if fault.kind == finding.kind && fault.place == finding.place))
+    };
+    let findings = findings
+        .enumerate()
+        .filter(|one| !is_checked(one, &analysis.findings[..one.0]))
+        .map(|(_, one)| one)
+        .collect_vec();
     lines.extend(findings.iter().map(|finding| finding.text.clone()));
     lines.extend(analysis.behind.as_ref().map(hint));
     lines.extend(capped(analysis.doubtful_calls.iter().copied().filter_map(unknown_of_call).unique().collect()));
@@ -47,9 +56,9 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
     if analysis.has_unrecorded_polls {
         lines.push(format!("It is unknown what the polls are for, and whether any succeeds. {RECORD}"));
     }
-    if *verdict == Verdict::Held {
+    if *verdict == Verdict::Held && findings.is_empty() {
         lines.push(format!("Nothing is shown to be wrong: continue {}, and ask again.", suspects.named()));
-    } else if !suspects.is_empty() && *verdict != Verdict::Lost {
+    } else if !suspects.is_empty() && !matches!(verdict, Verdict::Lost | Verdict::Held) {
         let places = analysis.suspect_places.iter().filter_map(Frame::location).join(" and ");
         lines.push(format!("Look first at {}{}{places}.", suspects.named(), if places.is_empty() { "" } else { ", " }));
     }

@@ -1,10 +1,17 @@
 //! Each kind of finding as a sentence, with the name and the place that JSON gives it.
 
 use super::doing::at;
-use crate::model::{Disagreement, Finding, OutOfMemory, PastCollective, Payload, RankSet, ToldFinding, count};
+use crate::model::{Disagreement, Fault, Finding, OutOfMemory, PastCollective, Payload, RankSet, ToldFinding, count};
 
 pub fn finding(finding: &Finding) -> ToldFinding {
     let (kind, ranks, site, text) = match finding {
+        Finding::Checked { fault: Fault { kind, place, text }, ranks, equal } => {
+            let others = Some(ranks - equal).filter(|others| !others.is_empty());
+            let others = others.map(|others| format!(" The like holds for {}.", others.named())).unwrap_or_default();
+            let start = place.as_ref().map_or("R".to_owned(), |place| format!("At {}, r", place.label()));
+            let text = format!("{start}{} {}{others}", &equal.named()[1..], equal.conjugate(text));
+            return ToldFinding { kind: kind.clone(), ranks: ranks.clone(), text, place: place.clone() };
+        }
         Finding::OutOfMemory { ranks, sizes: OutOfMemory { bytes, limit }, site } => {
             let limit = limit.map_or("the node's memory was full".to_owned(), |limit| {
                 format!("its control group has a limit of {} MB", limit >> 20)

@@ -3,9 +3,9 @@
 use serde_json::{Value as Json, json};
 
 use crate::model::{
-    Body, BreakKind, Breakpoint, CallKind, Cause, Diagnosis, Event, Frame, Given, Group, Holders, Number, OutsideWait,
-    Pending, RankSet, Regrouping, Reply, Statistics, Stream, TaskName, ToldFinding, TransferKind, Value, Variable,
-    WaitFor,
+    Body, BreakKind, Breakpoint, CallKind, Cause, Diagnosis, Difference, Event, Frame, Given, Group, HitDetail,
+    Holders, Number, OutsideWait, Pending, RankSet, Regrouping, Reply, Statistics, Stream, TaskName, ToldFinding,
+    TransferKind, Value, Variable, WaitFor,
 };
 
 pub fn reply(reply: &Reply) -> String {
@@ -30,10 +30,17 @@ pub fn event(event: &Event) -> Option<String> {
             let stream = if output.stream == Stream::Stdout { "stdout" } else { "stderr" };
             json!({"event": "output", "rank": output.rank, "stream": stream, "text": output.text})
         }
-        Event::Stopped { ranks: set, breakpoint, change } => {
-            let (old, new) = change.clone().unzip();
-            json!({"event": "stopped", "ranks": ranks(set), "breakpoint": breakpoint, "old": old, "new": new})
+        Event::Stopped { ranks: set, breakpoint, detail } => {
+            let detail = detail.as_ref().map(|detail| match detail {
+                HitDetail::Change(old, new) => json!({"old": old, "new": new}),
+                HitDetail::Operation(text) => json!({"operation": text}),
+            });
+            merged([
+                json!({"event": "stopped", "ranks": ranks(set), "breakpoint": breakpoint}),
+                detail.unwrap_or_default(),
+            ])
         }
+        Event::Finding(told) => merged([json!({"event": "finding"}), finding(told)]),
         Event::Trace { breakpoint, ranks: set, values } => {
             json!({"event": "trace", "breakpoint": breakpoint, "ranks": ranks(set), "values": values.iter().cloned().collect::<Json>()})
         }
@@ -53,6 +60,7 @@ fn body(body: &Body) -> Json {
         Body::Text(text) | Body::Note(text) => json!({"text": text}),
         Body::Groups { reason, groups, aftermath } => json!({
             "reason": reason.map(|reason| reason.name()), "groups": all(groups, group), "why": aftermath.deadlock.as_deref().map(diagnosis),
+            "difference": aftermath.difference.as_deref().map(difference),
             "regroupings": any(&aftermath.regroupings, regrouping), "displays": any(&aftermath.displays, variable),
         }),
         Body::Set(name, ranks) => json!({"name": name, "ranks": ranks.to_string()}),
@@ -125,10 +133,6 @@ fn diagnosis(diagnosis: &Diagnosis) -> Json {
             json!({"call": row.call, "path": row.path}),
         ])
     };
-    let finding = |finding: &ToldFinding| {
-        let head = json!({"kind": finding.kind, "ranks": ranks(&finding.ranks), "text": finding.text});
-        merged([head, finding.place.as_ref().map(frame).unwrap_or_default()])
-    };
     let waits: Json = diagnosis.waits.iter().map(wait).chain(diagnosis.outside_waits.iter().map(outside)).collect();
     let head = json!({
         "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),
@@ -136,6 +140,15 @@ fn diagnosis(diagnosis: &Diagnosis) -> Json {
         "findings": all(&diagnosis.findings, finding), "variables": any(&diagnosis.variables, variable),
     });
     merged([head, diagnosis.place.as_ref().map(frame).unwrap_or_default()])
+}
+
+fn finding(finding: &ToldFinding) -> Json {
+    let head = json!({"kind": finding.kind, "ranks": ranks(&finding.ranks), "text": finding.text});
+    merged([head, finding.place.as_ref().map(frame).unwrap_or_default()])
+}
+
+fn difference(Difference { ranks, breakpoint, expression, hit, expected, got }: &Difference) -> Json {
+    json!({"ranks": ranks.to_string(), "breakpoint": breakpoint, "expression": expression, "hit": hit, "expected": expected, "got": got})
 }
 
 fn regrouping(regrouping: &Regrouping) -> Json {
@@ -166,12 +179,12 @@ fn statistics(statistics: &Statistics) -> Json {
     let oddity = |name: &str, holders: &Option<Holders<u64>>| {
         held(name, holders.as_ref(), json!(holders.as_ref().map_or(0, |holders| holders.value)))
     };
-    let Statistics { count, min, max, mean, nan, inf } = statistics;
+    let Statistics { count, min, max, mean, sum, nan, inf } = statistics;
     merged([
         json!({"count": count}),
         extreme("min", min),
         extreme("max", max),
-        json!({"mean": mean.map(|mean| mean.0)}),
+        json!({"mean": mean.map(|mean| mean.0), "sum": sum.0}),
         oddity("nan", nan),
         oddity("inf", inf),
     ])
@@ -216,7 +229,7 @@ fn breakpoint(breakpoint: &Breakpoint) -> Json {
         BreakKind::Watch => ("watch", None),
         BreakKind::ReadWatch => ("rwatch", None),
         BreakKind::AccessWatch => ("awatch", None),
-        BreakKind::Throw => ("catch", None),
+        BreakKind::Throw | BreakKind::FloatError => ("catch", None),
         BreakKind::Trace(expressions) => ("trace", Some(expressions)),
     };
     let head = json!({

@@ -16,5 +16,6 @@ pub mod values;
 pub mod why;
 
 pub use explain::explain;
+pub use findings::finding;
 pub use line::{Line, Role, plain_glyph, printable};
 pub use stacks::{stack_rows, stack_tree};

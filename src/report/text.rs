@@ -8,8 +8,8 @@ use super::columns::{RANKS_WIDTH, by_rank, column_width};
 pub use super::stacks::frame_line;
 use super::{Line, Role, stack_tree, values, why};
 use crate::model::{
-    Body, BreakKind, Breakpoint, Cause, Check, Event, Frame, Group, Health, JobSummary, Listing, ProcessRow, RankSet,
-    Reason, Regrouping, Reply, State, Value, Variable, count,
+    Body, BreakKind, Breakpoint, Cause, Check, Difference, Event, Frame, Group, Health, HitDetail, JobSummary, Listing,
+    ProcessRow, RankSet, Reason, Regrouping, Reply, State, Value, Variable, count,
 };
 
 pub const NO_SUSPENSION: &str = "pdbg does not suspend, since its agents would take it for dead";
@@ -43,6 +43,7 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
                 .into_iter()
                 .filter(|_| aftermath.deadlock.is_none())
                 .collect(),
+            aftermath.difference.as_deref().map(difference).into_iter().collect(),
             aftermath.regroupings.iter().map(regrouping).collect(),
             group_lines(groups),
             if aftermath.displays.is_empty() { Vec::new() } else { variables(&aftermath.displays) },
@@ -143,11 +144,17 @@ pub fn event(event: &Event) -> Vec<Line> {
                     .with(Role::Plain, values),
             ]
         }
-        Event::Stopped { ranks, breakpoint: Some(number), change: Some((old, new)) } => {
+        Event::Stopped { ranks, breakpoint: Some(number), detail: Some(HitDetail::Change(old, new)) } => {
             vec![Line::of(
                 Role::Plain,
                 format!("{} hit watchpoint {number}: {old} became {new}, just before here", ranks.named()),
             )]
+        }
+        Event::Stopped { ranks, detail: Some(HitDetail::Operation(text)), .. } => {
+            vec![Line::of(Role::Error, format!("in {}, {text}", ranks.named()))]
+        }
+        Event::Finding(finding) => {
+            vec![Line::of(Role::Error, format!("{}: ", finding.kind)).with(Role::Plain, &finding.text)]
         }
         Event::Stopped { ranks, breakpoint: Some(number), .. } => {
             vec![Line::of(Role::Plain, format!("{} hit breakpoint {number}", ranks.named()))]
@@ -173,10 +180,22 @@ pub fn ready(job: &JobSummary) -> String {
     format!("{id}{}, {} on {}{via}", job.program, count(job.size.into(), "rank"), job.hosts)
 }
 
+pub fn difference(Difference { ranks, breakpoint, expression, hit, expected, got }: &Difference) -> Line {
+    let lowest = ranks.first().filter(|_| ranks.len() > 1).map(|rank| format!(" in rank {rank}")).unwrap_or_default();
+    let text = match (expected, got) {
+        (Some(expected), Some(got)) => format!("{expression} is {got:.200}{lowest}, and was {expected:.200}"),
+        (_, Some(got)) => format!("{expression} is {got:.200}{lowest}, but the earlier run had no such hit"),
+        (_, None) => "it never came, but did in the earlier run".to_owned(),
+    };
+    Line::of(Role::Error, "differs: ")
+        .with(Role::Plain, format!("{}, hit {hit} of trace {breakpoint}: {text}", ranks.named()))
+}
+
 pub fn headline(reason: Reason, groups: &[Group]) -> Option<Line> {
     let is_gone = |group: &Group| group.place.state == State::Exited || group.place.is_killed();
     let (role, text) = match reason {
-        Reason::Stopped => return None,
+        Reason::Stopped | Reason::Differs => return None,
+        Reason::Finding => (Role::Warning, "all ranks are stopped for that finding; continue goes on to the next"),
         Reason::Blocked => {
             (Role::Warning, "blocked: some ranks wait in MPI; they go on when you move the stopped ones")
         }
@@ -286,6 +305,7 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
             Line::of(Role::Plain, "a read or write of ").with(Role::Function, &request.location)
         }
         (BreakKind::Throw, _) => Line::of(Role::Plain, "any throw"),
+        (BreakKind::FloatError, _) => Line::of(Role::Plain, "any operation that makes a NaN or an infinity"),
         (_, Some(place)) => frame_line(place),
         (_, None) => Line::of(Role::Location, &request.location).with(Role::Warning, " (pending)"),
     };

@@ -165,7 +165,7 @@ pub fn statistics(statistics: &Statistics) -> Vec<Line> {
             _ => line,
         }
     }
-    let Statistics { count, min, max, mean, nan, inf } = statistics;
+    let Statistics { count, min, max, mean, sum, nan, inf } = statistics;
     let [low, high] = [min, max].map(|extreme| extreme.as_ref().map(|holders| holders.value).unwrap_or_default());
     let digits = low.digits_against(high);
     let extreme = |name: &str, holders: &Option<Holders<Number>>| {
@@ -176,8 +176,9 @@ pub fn statistics(statistics: &Statistics) -> Vec<Line> {
     };
     let head = row("count", Role::Plain, count.to_string())
         .with(Role::Faint, if nan.is_none() && inf.is_none() { " all finite" } else { "" });
+    let sum = mean.map(|_| row("sum", Role::Plain, sum.rounded(digits)));
     let mean = mean.map(|mean| row("mean", Role::Plain, mean.rounded(digits)));
-    [Some(head), extreme("min", min), extreme("max", max), mean, oddity("NaN", nan), oddity("inf", inf)]
+    [Some(head), extreme("min", min), extreme("max", max), mean, sum, oddity("NaN", nan), oddity("inf", inf)]
         .into_iter()
         .flatten()
         .collect()

@@ -40,6 +40,10 @@ impl BreakpointTable {
         self.table.get_mut(&number)
     }
 
+    pub fn is_enabled(&self, number: u32) -> bool {
+        self.table.get(&number).is_some_and(|breakpoint| breakpoint.enabled)
+    }
+
     pub fn set_ignore_count(&mut self, number: u32, count: u64) {
         self.ignore_counts.insert(number, count);
     }

@@ -11,6 +11,7 @@ use super::options::{Options, Start};
 use super::source::Source;
 use super::start::{attach, launch, open};
 use super::state::Session;
+use super::trace_log::TraceLog;
 
 /// Starts a session beside the current runtime. Its last notice is `Notice::Ended`.
 pub fn start(start: Start, mut options: Options) -> std::io::Result<Handle> {
@@ -28,6 +29,7 @@ pub fn start(start: Start, mut options: Options) -> std::io::Result<Handle> {
 }
 
 async fn run(session: &mut Session, start: Start) -> Result<()> {
+    session.traces = TraceLog::open(&session.options).map_err(anyhow::Error::msg)?;
     let started = match start {
         Start::Launch(request) => launch::launch(session, launch::plan(request).await?).await,
         Start::Attach(choice) => attach::attach(session, choice).await,
@@ -42,6 +44,7 @@ async fn run(session: &mut Session, start: Start) -> Result<()> {
     };
     if !session.front_end.is_quitting() {
         started?;
+        session.traces.check_size(session.job.size()).map_err(anyhow::Error::msg)?;
     }
     serve(session).await;
     Ok(())

@@ -5,6 +5,7 @@ mod asking;
 mod breakpoints;
 mod commands;
 mod events;
+mod faults;
 mod front_end;
 mod handle;
 mod job_control;
@@ -23,6 +24,8 @@ mod start;
 mod state;
 mod stops;
 mod supervisor;
+mod trace_file;
+mod trace_log;
 
 pub use commands::check_replaceable;
 pub use handle::{Ending, Handle, Notice, Question, Ticket};

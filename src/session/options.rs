@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::job::slurm::JobId;
-use crate::model::{Selector, Snapshot, SourceMap};
+use crate::model::{Checks, Selector, Snapshot, SourceMap};
 use crate::transport::Route;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,10 @@ pub struct Options {
     pub hang_after: Duration,
     /// Launched ranks get the recorder.
     pub records: bool,
+    pub checks: Option<Checks>,
+    pub trace_to: Option<PathBuf>,
+    pub trace_against: Option<PathBuf>,
+    pub tolerance: f64,
     pub checks_memory: bool,
     /// `timeout` is for the whole run, and trouble short of a deadlock is told too.
     pub unattended: bool,

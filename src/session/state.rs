@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::breakpoints::BreakpointTable;
 use super::events::{JobEvent, JobEvents, TraceReceipt};
+use super::faults::Faults;
 use super::front_end::FrontEnd;
 use super::handle::{Ending, Handle, Notice, Notices};
 use super::job_control::JobControl;
@@ -23,7 +24,9 @@ use super::source::Source;
 use super::source_files::SourceFiles;
 use super::stops::Stops;
 use super::supervisor::Supervisor;
+use super::trace_log::TraceLog;
 use crate::model::{ByRank, Cause, Diagnosis, Event, Group, Position, RankSet, RankStatus, State, View, groups};
+use crate::report;
 use crate::report::unknowns::not_recorded_warning;
 use crate::transport::{Connector, Contact, Delivery, NodeId};
 use crate::wire::node_requests::AskRanks;
@@ -44,6 +47,8 @@ pub struct Session {
     pub selection: Selection,
     pub breakpoints: BreakpointTable,
     pub stops: Stops,
+    pub faults: Faults,
+    pub traces: TraceLog,
     pub source_files: SourceFiles,
     /// The last one, and the statuses that it is of.
     diagnosis: Option<(ByRank<RankStatus>, Diagnosis)>,
@@ -70,6 +75,8 @@ impl Session {
             selection: Selection::default(),
             breakpoints: BreakpointTable::default(),
             stops: Stops::default(),
+            faults: Faults::default(),
+            traces: TraceLog::default(),
             source_files: SourceFiles::default(),
             diagnosis: None,
             started: Instant::now(),
@@ -121,7 +128,9 @@ impl Session {
     /// Takes in the next burst of news. Returns false if `deadline` comes first. Safe to cancel.
     pub async fn pump(&mut self, deadline: Option<Instant>) -> bool {
         self.publish();
+        let faults_due = self.faults.due();
         tokio::select! {
+            Some(()) = async { sleep_until(faults_due?).await; Some(()) } => self.tell_faults(),
             () = self.front_end.listen() => {}
             Some(delivery) = self.deliveries.recv() => {
                 self.on_delivery(delivery);
@@ -165,6 +174,14 @@ impl Session {
                 self.on_hits(node, hits);
             }
             Delivery::Message(node, FromAgent::Reply { id, answer }) => self.nodes.note_reply(node, id, answer),
+            Delivery::Message(_, FromAgent::Found { ranks, fault }) => {
+                self.has_met_trouble = true;
+                self.faults.note(
+                    &fault,
+                    &ranks,
+                    Duration::from_millis(if self.options.unattended { 3000 } else { 500 }),
+                );
+            }
             Delivery::Message(_, FromAgent::Warning { ranks, warning }) => {
                 let text = match warning {
                     Warning::Text(text) => text,
@@ -192,8 +209,13 @@ impl Session {
             }
             let breakpoint = hit.breakpoint;
             match hit.effect {
-                Effect::Stopped(change) => self.stops.note_hit(breakpoint, change, &ranks),
+                Effect::Stopped(detail) => self.stops.note_hit(breakpoint, detail, &ranks),
                 Effect::Traced(values) => {
+                    self.traces.note_hit(
+                        breakpoint,
+                        &ranks,
+                        &values.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>(),
+                    );
                     let receipt = receipt.get_or_insert_with(|| Arc::new(TraceReceipt(self.events.0.clone(), node)));
                     self.notices.event_with_receipt(Event::Trace { breakpoint, ranks, values }, receipt.clone());
                 }
@@ -206,6 +228,17 @@ impl Session {
                 Effect::Passed | Effect::Tested(_) => {}
             }
         }
+        self.traces.flush().into_iter().for_each(|why| self.notices.warn(why));
+    }
+
+    /// With somebody there to look, a finding stops every rank.
+    pub fn tell_faults(&mut self) {
+        let findings = self.faults.take_untold();
+        if !findings.is_empty() && !self.options.unattended && self.leaving.is_none() {
+            self.stops.note_finding();
+            self.stop_ranks(&self.ranks.moving());
+        }
+        findings.iter().for_each(|finding| self.notices.event(Event::Finding(report::finding(finding).into())));
     }
 
     fn on_closed(&mut self, node: NodeId, why: &str) {
@@ -331,12 +364,15 @@ impl Session {
         self.selection.set_position(Position::default(), self.ranks.all());
         self.nodes.clear();
         self.job.forget_launcher();
-        (self.leaving, self.diagnosis, self.ranks, self.stops, self.source_files) = Default::default();
+        self.traces.forget_traces();
+        (self.leaving, self.diagnosis, self.ranks, self.stops, self.faults, self.source_files) = Default::default();
     }
 
     pub async fn end(mut self, error: Option<String>) {
         let launcher_status = self.job.launcher().and_then(Supervisor::own_status);
         self.leave(if self.job.launcher().is_some() { Leaving::Kill } else { Leaving::Release }).await;
+        self.tell_faults();
+        self.traces.flush().into_iter().for_each(|why| self.notices.warn(why));
         self.notices.send(Notice::Ended(Ending { error, trouble: self.has_met_trouble, launcher_status }));
     }
 }

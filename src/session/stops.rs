@@ -1,26 +1,24 @@
 //! The stops and crashes that the user has not been told of yet.
 
 use super::ranks::Ranks;
-use crate::model::{ByRank, Event, RankSet};
-
-/// A watched value, before and after.
-type Change = Option<(String, String)>;
+use crate::model::{ByRank, Event, HitDetail, RankSet};
 
 #[derive(Default)]
 pub struct Stops {
     hit_count: u64,
-    hits: ByRank<(u32, Change)>,
+    hits: ByRank<(u32, Option<HitDetail>)>,
     /// The ranks that were moving when the user last heard of them.
     told_moving: RankSet,
     crashed: RankSet,
     has_new_crash: bool,
     has_new_halt: bool,
+    has_new_finding: bool,
 }
 
 impl Stops {
-    pub fn note_hit(&mut self, breakpoint: u32, change: Change, ranks: &RankSet) {
+    pub fn note_hit(&mut self, breakpoint: u32, detail: Option<HitDetail>, ranks: &RankSet) {
         self.hit_count += 1;
-        self.hits.add((breakpoint, change), ranks);
+        self.hits.add((breakpoint, detail), ranks);
     }
 
     /// How often breakpoints have stopped ranks.
@@ -31,6 +29,16 @@ impl Stops {
     /// A breakpoint has stopped every rank.
     pub fn note_halt(&mut self) {
         self.has_new_halt = true;
+    }
+
+    /// It stops every rank too.
+    pub fn note_finding(&mut self) {
+        (self.has_new_halt, self.has_new_finding) = (true, true);
+    }
+
+    /// Gives whether there was one since the last time.
+    pub fn take_finding(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_finding)
     }
 
     /// Gives whether any of them is new.
@@ -62,11 +70,11 @@ impl Stops {
         let others = &(&self.told_moving & &ranks.held()) - &self.hits.ranks();
         self.told_moving = ranks.moving();
         let hits = std::mem::take(&mut self.hits).by_lowest_rank().into_iter();
-        let hits = hits.map(|((number, change), ranks)| Event::Stopped { ranks, breakpoint: Some(number), change });
+        let hits = hits.map(|((number, detail), ranks)| Event::Stopped { ranks, breakpoint: Some(number), detail });
         let others = (others_too && !others.is_empty()).then_some(Event::Stopped {
             ranks: others,
             breakpoint: None,
-            change: None,
+            detail: None,
         });
         hits.chain(others).collect()
     }

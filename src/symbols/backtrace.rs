@@ -215,6 +215,8 @@ fn communication(
 ) -> Option<(usize, String)> {
     let inner = 0..caller.unwrap_or(frames.len());
     let outermost = inner.clone().rfind(|&level| modules[level].is_some_and(Module::serves_mpi));
+    // The recorder also stands before `malloc`.
+    let is_in_mpi = inner.clone().any(|level| modules[level].is_some_and(Module::is_mpi));
     let called_by = |level: usize| mpi_function_called(symbols, frames[level].address);
     let machine =
         match inner.clone().rev().find_map(|level| Some((level, called_function(&frames[level], modules[level])?))) {
@@ -226,7 +228,7 @@ fn communication(
             // Tail calls left no named frame. Without a user's frame this is one of MPI's own threads.
             None => caller.filter(|&level| level > 0).and_then(|level| {
                 let called = called_by(level).or_else(|| called_by(outermost? + 1));
-                Some((outermost.unwrap_or(level - 1), called.or(outermost.map(|_| "MPI".to_owned()))?))
+                Some((outermost.unwrap_or(level - 1), called.or(is_in_mpi.then(|| "MPI".to_owned()))?))
             }),
         };
     let Some(script) = frames.iter().find(|raw| raw.frame.is_python) else { return machine };

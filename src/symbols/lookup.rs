@@ -197,14 +197,19 @@ impl<'a> Symbols<'a> {
         self.mappings().has_mpi_library() || self.executable().is_some_and(|binary| binary.starts_mpi())
     }
 
-    /// The addresses of `symbol` in MPI, the C library and Python, and in an executable that may hold them.
+    /// The addresses of `symbol` in MPI, the C library, Python and checkers, and in an executable that may hold them.
     pub fn addresses_of(&self, symbol: &str) -> Vec<u64> {
         let is_libc =
             |module: &Module| ["libc.", "libc-", "libpthread"].iter().any(|start| module.name().starts_with(start));
         // The recorder has MPI's names too, and a trap must lie in the real function.
         let is_ours = |module: &Module| module.is_recorder() && symbol.starts_with("pdbg_");
         let is_searched = |module: &&Module| {
-            module.is_executable || module.is_interpreter() || module.is_mpi() || is_libc(module) || is_ours(module)
+            module.is_executable
+                || module.is_interpreter()
+                || module.is_mpi()
+                || is_libc(module)
+                || is_ours(module)
+                || (module.is_checker() && symbol.starts_with('_'))
         };
         let modules = self.mappings().modules().filter(is_searched);
         modules.filter_map(|module| Some(module.range.start + self.binary(module)?.offset_of(symbol)?)).collect()

@@ -31,6 +31,17 @@ impl Module {
         !self.is_executable && is_mpi_library(&self.path)
     }
 
+    pub fn is_math_library(&self) -> bool {
+        ["libm.", "libm-", "libmvec", "libimf", "libsvml"].iter().any(|start| self.name().starts_with(start))
+    }
+
+    /// It checks the program while that runs.
+    pub fn is_checker(&self) -> bool {
+        ["libasan", "libubsan", "libtsan", "libclang_rt.", "libgfortran"]
+            .iter()
+            .any(|start| self.name().starts_with(start))
+    }
+
     pub fn is_vdso(&self) -> bool {
         self.path == VDSO
     }

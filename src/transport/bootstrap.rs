@@ -82,11 +82,11 @@ exit 1
     /// The words that go before a program in a launch line.
     ///
     /// On a node that lacks this build they ask for an agent, and take the shim from its copy.
-    pub fn shim_words(&self, token: Token, tagged: bool, records: bool) -> Vec<OsString> {
+    pub fn shim_words(&self, token: Token, tagged: bool, flags: &[String]) -> Vec<OsString> {
         let (test, agent) = (self.test(), token.agent_name());
         let (flag, announce) =
             if tagged { ("", format!(r#"echo "@pdbg:{token} on $(uname -n);""#)) } else { (" --untagged", ":".into()) };
-        let flag = format!("{flag}{}", if records { "" } else { " --no-record" });
+        let flag = format!("{flag} {}", shlex::try_join(flags.iter().map(String::as_str)).unwrap_or_default());
         let script = format!(
             r#"p=$0; {test} && exec "$p" shim{flag} {token} -- "$@"; {announce}; for _ in $(seq 1500); do for p in $(grep -lsx {agent} /proc/[0-9]*/comm); do [ -O "$p" ] && exec "${{p%comm}}exe" shim{flag} {token} -- "$@"; done; sleep 0.2; done; echo "no debugger reached $(uname -n)" >&2; exit 1"#
         );

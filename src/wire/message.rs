@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Token;
 use super::node_requests::{NodeAnswer, NodeQuery};
-use crate::model::{Frame, MemoryGrant, NotRecorded, RankSet, RankStatus, SourceMap};
+use crate::model::{Fault, Frame, HitDetail, MemoryGrant, NotRecorded, RankSet, RankStatus, SourceMap};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToAgent {
@@ -38,6 +38,8 @@ pub struct AgentSettings {
     pub launch: Option<Token>,
     /// Its ranks were given the recorder.
     pub records: bool,
+    /// A finding stops no rank.
+    pub is_unattended: bool,
 }
 
 impl AgentSettings {
@@ -66,6 +68,10 @@ pub enum FromAgent {
         id: u64,
         answer: Result<NodeAnswer, String>,
     },
+    Found {
+        ranks: RankSet,
+        fault: Fault,
+    },
     Warning {
         ranks: RankSet,
         warning: Warning,
@@ -85,8 +91,7 @@ pub struct Hit {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Effect {
-    /// With a watched value, before and after.
-    Stopped(Option<(String, String)>),
+    Stopped(Option<HitDetail>),
     /// `ignore` has passed over it.
     Passed,
     Traced(Vec<(String, String)>),

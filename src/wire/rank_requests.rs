@@ -1,12 +1,13 @@
 //! What the session can ask of a rank, each with its answer. A rank gives one for each variable or thread,
 //! so that equal ones merge across ranks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::pairing::requests;
-use crate::model::{BreakRequest, Frame, Grid, Motion, Observation, Stack, Summary, ThreadRow, Value};
+use crate::model::{BreakRequest, Frame, Grid, Motion, Observation, RankSet, Stack, Summary, ThreadRow, Value};
 
 requests! {
     RankRequest, RankQuery, RankAnswer: #[derive(PartialEq, Eq, Hash)]
@@ -24,6 +25,8 @@ requests! {
     EndObservation {} => Box<Observation>;
     /// Gives its place, unless it waits for a library.
     Break { number: u32, request: BreakRequest } => Frame;
+    /// More of what the trace of this number has logged in an earlier run. A rank stops where it logs something else.
+    Expect { number: u32, tolerance: f64, hits: Arc<[TracedValues]> } => Nothing;
     Ignore { number: u32, count: u64 } => Nothing;
     Delete { numbers: Vec<u32> } => Nothing;
     Enable { numbers: Vec<u32>, enabled: bool } => Nothing;
@@ -40,6 +43,8 @@ requests! {
     Parts { expression: String } => NamedValue;
     Summarise { expression: String } => Box<Summary>;
     Sample { expression: String, origin: (u64, u64), planes: Vec<u64> } => Box<Grid>;
+    /// From the element at `first` on.
+    Export { expression: String, format: ArrayFormat, first: u64 } => FilePart;
     Call { expression: String, patience: Duration } => String;
     Threads {} => ThreadRow;
     /// Take the rank's place from this thread, and step that.
@@ -75,6 +80,7 @@ impl RankQuery {
             | Self::Parts(_)
             | Self::Summarise(_)
             | Self::Sample(_)
+            | Self::Export(_)
             | Self::Call(_) => true,
             _ => false,
         }
@@ -114,4 +120,19 @@ pub struct NamedValue {
     /// For `Parts`, if it has any.
     pub expression: Option<String>,
     pub value: Value,
+}
+
+pub type TracedValues = (Arc<[String]>, RankSet);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ArrayFormat {
+    Npy,
+    Csv,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FilePart {
+    pub bytes: Vec<u8>,
+    /// The first element of the next part.
+    pub next: Option<u64>,
 }

@@ -2,19 +2,22 @@
 //!
 //! gdb stops at every hit whose condition holds. Whether the rank stays stopped is decided here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::conditions::Condition;
 use super::failure::Failure;
+use super::float_traps::FloatTraps;
 use super::inferior::Inferior;
-use super::inspect;
 use super::locations::{Inserted, insert_or_defer, remove};
 use super::patches::Patches;
 use super::scope::Scope;
 use super::watchpoints::{self, Watched};
+use super::{arrays, inspect};
 use crate::gdbmi::MiCommand;
-use crate::model::{BreakKind, BreakRequest, Frame, Rank};
+use crate::model::{BreakKind, BreakRequest, Frame, HitDetail, Rank, first_unequal};
+use crate::wire::rank_requests::Expect;
 use crate::wire::{Effect, Hit};
 
 const BETWEEN_COUNTS: Duration = Duration::from_millis(400);
@@ -25,6 +28,19 @@ pub struct Breakpoints {
     entries: HashMap<u32, Entry>,
     pub patches: Patches,
     told_at: Option<Instant>,
+    pub float_traps: FloatTraps,
+    /// The user was told that `catch fpe` passes over one.
+    pub has_met_old_nan: bool,
+    /// For each trace that is compared, its tolerance and the values that are still to come. By the session's number.
+    expected: HashMap<u32, (f64, VecDeque<Arc<[String]>>)>,
+}
+
+/// What comes of a hit of one of the user's breakpoints.
+pub struct Outcome {
+    /// The session's.
+    pub number: u32,
+    pub effect: Option<Effect>,
+    pub stops: bool,
 }
 
 struct Entry {
@@ -54,6 +70,11 @@ impl Breakpoints {
                     self.entries.values().flat_map(|entry| &entry.watched).map(|watched| watched.registers).sum();
                 let watched = watchpoints::watch(inferior, scope, (number, &kind), &location, taken).await?;
                 (Inserted { gdb_number: watched.gdb_number, place: None, addresses: Vec::new() }, Some(watched))
+            }
+            BreakKind::FloatError => {
+                self.float_traps.turn(inferior, true).await?;
+                // gdb has no such breakpoint, and refuses whatever it is told about it.
+                (Inserted { gdb_number: i32::MAX.cast_unsigned() - number, place: None, addresses: Vec::new() }, None)
             }
             BreakKind::Throw => (insert_or_defer(inferior, "__cxa_throw").await?, None),
             _ => (insert_or_defer(inferior, &location).await?, None),
@@ -102,15 +123,45 @@ impl Breakpoints {
             self.patches.forget(gdb_number);
             remove(inferior, gdb_number).await?;
         }
-        Ok(())
+        self.expected.retain(|number, _| !numbers.contains(number));
+        self.update_float_traps(inferior).await
+    }
+
+    fn float_catch(&mut self) -> Option<&mut Entry> {
+        self.entries
+            .values_mut()
+            .filter(|entry| entry.is_enabled && entry.kind == BreakKind::FloatError)
+            .min_by_key(|entry| entry.number)
+    }
+
+    async fn update_float_traps(&mut self, inferior: &mut Inferior) -> Result<(), Failure> {
+        let is_wanted = self.float_catch().is_some();
+        self.float_traps.turn(inferior, is_wanted).await
+    }
+
+    /// The session's number for `catch fpe`, and what comes of this operation.
+    pub fn on_float_error(&mut self, operation: &str) -> Option<(u32, Effect)> {
+        let entry = self.float_catch()?;
+        let is_ignored = entry.ignored.checked_sub(1).map(|left| entry.ignored = left).is_some();
+        Some((
+            entry.number,
+            if is_ignored { Effect::Passed } else { Effect::Stopped(Some(HitDetail::Operation(operation.to_owned()))) },
+        ))
+    }
+
+    pub fn expect(&mut self, rank: Rank, Expect { number, tolerance, hits }: &Expect) {
+        let own = hits.iter().filter(|(_, ranks)| ranks.contains(rank)).map(|(values, _)| values.clone());
+        self.expected.entry(*number).or_insert((*tolerance, VecDeque::new())).1.extend(own);
     }
 
     pub async fn enable(&mut self, inferior: &mut Inferior, numbers: &[u32], enabled: bool) -> Result<(), Failure> {
         for (&gdb_number, entry) in self.chosen(numbers) {
             entry.is_enabled = enabled;
-            inferior.run(&switch(enabled).number(gdb_number)).await?;
+            if entry.kind != BreakKind::FloatError {
+                inferior.run(&switch(enabled).number(gdb_number)).await?;
+            }
         }
-        Ok(())
+        self.update_float_traps(inferior).await
     }
 
     /// Turns the enabled ones off for a while, or on again.
@@ -134,18 +185,18 @@ impl Breakpoints {
         Some(self.entries.remove(&gdb_number)?.number)
     }
 
-    /// The session's number and what comes of the hit, if anything, if the breakpoint is the user's.
+    /// `None` unless the breakpoint is the user's.
     pub async fn on_hit(
         &mut self,
         inferior: &mut Inferior,
         (rank, scope): (Rank, Scope),
         gdb_number: u32,
         mut change: Option<(String, String)>,
-    ) -> Result<Option<(u32, Option<Effect>)>, Failure> {
+    ) -> Result<Option<Outcome>, Failure> {
         let Some(entry) = self.entries.get_mut(&gdb_number) else { return Ok(None) };
         let number = entry.number;
         if !entry.is_enabled {
-            return Ok(Some((number, None)));
+            return Ok(Some(Outcome { number, effect: None, stops: false }));
         }
         if let Some(watched) = &mut entry.watched
             && let Ok(now) = inspect::print(inferior, scope, &watched.expression, None).await?
@@ -156,7 +207,7 @@ impl Breakpoints {
         }
         if let Some(condition) = &mut entry.condition {
             match condition.holds(inferior, scope, self.patches.has_trapped).await? {
-                Ok(false) => return Ok(Some((number, None))),
+                Ok(false) => return Ok(Some(Outcome { number, effect: None, stops: false })),
                 Ok(true) => {}
                 Err(why) => inferior
                     .context
@@ -164,6 +215,7 @@ impl Breakpoints {
                     .warn(rank, format!("breakpoint {number} stops because its condition cannot be evaluated: {why}")),
             }
         }
+        let mut differs = false;
         let effect = match &entry.kind {
             _ if entry.ignored > 0 => {
                 entry.ignored -= 1;
@@ -172,15 +224,18 @@ impl Breakpoints {
             BreakKind::Trace(expressions) => {
                 let mut values = Vec::new();
                 for expression in expressions {
-                    let value = Failure::tolerate(inspect::print(inferior, scope, expression, None).await)?.flatten();
-                    values.push((expression.clone(), value.unwrap_or_else(|why| format!("<{why}>"))));
+                    let value = Failure::tolerate(arrays::print(inferior, scope, expression, None).await)?.flatten();
+                    values.push(value.unwrap_or_else(|why| format!("<{why}>")));
                 }
-                Effect::Traced(values)
+                differs = self.expected.get_mut(&number).is_some_and(|(tolerance, hits)| {
+                    first_unequal(expressions, hits.pop_front().as_deref(), &values, *tolerance).is_some()
+                });
+                Effect::Traced(expressions.iter().cloned().zip(values).collect())
             }
             BreakKind::Once => self.delete(inferior, &[number]).await.map(|()| Effect::Stopped(None))?,
-            kind => Effect::Stopped(change.filter(|_| kind.is_watch())),
+            kind => Effect::Stopped(change.filter(|_| kind.is_watch()).map(|(old, new)| HitDetail::Change(old, new))),
         };
-        Ok(Some((number, Some(effect))))
+        Ok(Some(Outcome { number, stops: differs || matches!(effect, Effect::Stopped(_)), effect: Some(effect) }))
     }
 }
 

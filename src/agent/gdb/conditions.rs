@@ -3,10 +3,10 @@
 use super::failure::Failure;
 use super::inferior::Inferior;
 use super::scope::Scope;
-use super::{calls, evaluation, reading, respelling};
+use super::{arrays, calls, evaluation, reading, respelling};
 use crate::evaluate::{self, Form, GDB_KEYWORDS, Interpreter, NO_CALLS, Node, StackFrame};
 use crate::gdbmi::MiCommand;
-use crate::model::{Frame, truth};
+use crate::model::{Frame, Reduction, truth};
 use crate::symbols::{Symbols, is_fortran};
 
 pub struct Condition {
@@ -43,6 +43,9 @@ impl Condition {
         (place, address): (Option<&Frame>, Option<u64>),
         (text, is_watch): (String, bool),
     ) -> Result<Self, Failure> {
+        if Reduction::find(&text).is_some() {
+            return Ok(Self { text, is_with_gdb: false, is_gdbs_alone: false, passes: 0 });
+        }
         let is_fortran = place.and_then(|place| place.file.as_deref()).map_or(scope.is_fortran, is_fortran);
         let is_gdbs_alone = is_watch || ["$", "++", "--"].iter().any(|sign| text.contains(sign));
         let mut for_gdb = Some(text.clone());
@@ -94,7 +97,7 @@ impl Condition {
     }
 
     pub fn may_be_patched(&self) -> bool {
-        !self.is_gdbs_alone
+        !self.is_gdbs_alone && Reduction::find(&self.text).is_none()
     }
 
     /// gdb answers this while the rank runs, too.
@@ -122,10 +125,13 @@ impl Condition {
         {
             return Ok(Ok(true));
         }
-        if let Ok(holds) = reading::ask(inferior, scope, &self.text, |frame, text| frame.holds(text)).await? {
+        let value = if Reduction::find(&self.text).is_some() {
+            arrays::print(inferior, scope, &self.text, None).await?
+        } else if let Ok(holds) = reading::ask(inferior, scope, &self.text, |frame, text| frame.holds(text)).await? {
             return Ok(Ok(holds));
-        }
-        let value = Failure::tolerate(evaluation::evaluate(inferior, scope, &self.text, None).await)?;
+        } else {
+            Failure::tolerate(evaluation::evaluate(inferior, scope, &self.text, None).await)?
+        };
         Ok(value.and_then(|text| truth(&text).ok_or(format!("its value is {text}"))))
     }
 }

@@ -7,9 +7,10 @@ use crate::observe::mpi::{Abi, Family};
 use crate::symbols::Backtrace;
 use crate::target::{Memory, NATIVE};
 
-/// At a function's first instruction.
-fn argument(position: usize) -> &'static str {
-    NATIVE.arguments[position].1
+/// A signal that a process has sent has a code of 0 or less, and no address.
+pub async fn faulty_address(inferior: &mut Inferior, thread: u32) -> Result<Option<i64>, Failure> {
+    let address = "$_siginfo.si_code > 0 ? (long) $_siginfo._sifields._sigfault.si_addr : -1";
+    Ok(inferior.number::<i64>(thread, 0, address).await?.filter(|&address| address >= 0))
 }
 
 pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Result<Option<CrashDetail>, Failure> {
@@ -20,11 +21,7 @@ pub async fn of_signal(inferior: &mut Inferior, thread: u32, signal: &str) -> Re
     const STACK_EDGE: i64 = 1 << 16;
     let stack_end = inferior.number::<i64>(thread, 0, "(long) $sp").await?;
     let has_stack = stack_end.is_none_or(|end| inferior.target().word(end.cast_unsigned()).is_some());
-    // A signal that a process has sent has a code of 0 or less, and no address.
-    let address = inferior
-        .number::<i64>(thread, 0, "$_siginfo.si_code > 0 ? (long) $_siginfo._sifields._sigfault.si_addr : -1")
-        .await?;
-    Ok(address.filter(|&address| address >= 0).and_then(|address| match signal {
+    Ok(faulty_address(inferior, thread).await?.and_then(|address| match signal {
         "SIGSEGV" if (1..FIRST_PAGE).contains(&address) => Some(CrashDetail::NearNull(address)),
         "SIGSEGV" if address == 0 => Some(CrashDetail::NullPointer),
         "SIGSEGV" if stack_end.is_some_and(|end| (1..STACK_EDGE).contains(&(end - address)) || !has_stack) => {
@@ -49,13 +46,19 @@ pub fn of_fortran(stack: &Backtrace) -> Option<&'static str> {
 
 /// At the start of `MPI_Abort`.
 pub async fn of_abort(inferior: &mut Inferior, thread: u32) -> Result<Option<CrashDetail>, Failure> {
-    Ok(inferior.number::<i64>(thread, 0, &format!("(int) {}", argument(1))).await?.map(CrashDetail::AbortCode))
+    Ok(inferior
+        .number::<i64>(thread, 0, &format!("(int) {}", NATIVE.arguments[1].1))
+        .await?
+        .map(CrashDetail::AbortCode))
 }
 
 /// At the start of Open MPI's fatal handler, which gets a pointer to the code, or of MPICH's way to any handler.
 pub async fn of_error(inferior: &mut Inferior, thread: u32) -> Result<Option<CrashDetail>, Failure> {
     let family = inferior.with_symbols(Family::of).await;
-    let code =
-        if family.abi == Abi::OpenMpi { format!("*(int *) {}", argument(1)) } else { format!("(int) {}", argument(2)) };
+    let code = if family.abi == Abi::OpenMpi {
+        format!("*(int *) {}", NATIVE.arguments[1].1)
+    } else {
+        format!("(int) {}", NATIVE.arguments[2].1)
+    };
     Ok(inferior.number::<i64>(thread, 0, &code).await?.map(|code| CrashDetail::MpiError(family.error_name(code))))
 }

@@ -87,7 +87,7 @@ pub struct Inferior {
     pub patch_space: Option<PatchSpace>,
     blocks_signals: bool,
     /// gdb reaches it through valgrind.
-    is_remote: bool,
+    pub is_remote: bool,
     running: bool,
     pub last_stopped: u32,
     /// gdb is inside a function call, and hears nothing until that ends.
@@ -190,12 +190,29 @@ impl Inferior {
     /// Comes before the rank is resumed.
     pub async fn prepare_to_run(&mut self) -> Result<(), Failure> {
         let Some(function) = self.trap_handler.and_then(|handler| handler.reinstaller(self.pid)) else { return Ok(()) };
+        let called = Failure::tolerate(self.call_alone(function, 0).await)?;
+        self.trap_handler.take_if(|_| called.is_err());
+        called.map_err(Failure::Refused)
+    }
+
+    /// Has an attached rank set these masks of MXCSR again by itself, should a trap come after gdb is gone.
+    pub async fn guard_float_traps(&mut self, masks: u32) -> Result<(), Failure> {
+        match self.trap_handler {
+            Some(handler) => self.call_alone(handler.float_guard(), masks).await,
+            None if self.context.settings.launch.is_some() => Ok(()),
+            None => {
+                Err(Failure::Refused("it has no handler that would keep it alive if its gdb were killed".to_owned()))
+            }
+        }
+    }
+
+    /// A function of pdbg's own, in the main thread.
+    async fn call_alone(&mut self, function: u64, argument: u32) -> Result<(), Failure> {
         let call = MiCommand::new("-data-evaluate-expression --language c")
-            .text(&format!("((long (*)(void)) {function:#x})()"));
+            .text(&format!("((long (*)(long)) {function:#x})({argument})"));
         self.try_run(&MiCommand::console("set scheduler-locking on")).await?;
         let called = Failure::tolerate(self.run_call(&call.in_frame(Self::MAIN_THREAD, 0), HUNG_AFTER).await)?;
         self.try_run(&MiCommand::console("set scheduler-locking replay")).await?;
-        self.trap_handler.take_if(|_| called.is_err());
         called.map(drop).map_err(Failure::Refused)
     }
 

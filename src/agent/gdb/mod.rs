@@ -3,6 +3,7 @@
 mod arrays;
 mod breakpoints;
 mod calls;
+mod checkers;
 mod choice;
 mod condition_code;
 mod conditions;
@@ -13,6 +14,8 @@ mod deep_stack;
 mod evaluation;
 mod failure;
 mod file_search;
+mod float_operation;
+mod float_traps;
 mod frames;
 mod goal;
 mod inferior;
@@ -27,8 +30,7 @@ mod reading;
 mod requests;
 mod respelling;
 mod scope;
-mod watchpoints;
-
+mod signals;
 mod skipping;
 mod stall;
 mod stepping;
@@ -36,6 +38,7 @@ mod threads;
 mod traps;
 mod trial;
 mod variables;
+mod watchpoints;
 
 pub use choice::{GDB_REMEDY, GdbChoice};
 pub use core_file::CoreFile;

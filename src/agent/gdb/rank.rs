@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::breakpoints::Breakpoints;
-use super::crash;
+use super::breakpoints::{Breakpoints, Outcome};
 use super::failure::Failure;
 use super::goal::{Action, Goal, Step};
 use super::inferior::{Inferior, Stop};
@@ -16,12 +15,14 @@ use super::locations;
 use super::scope::Scope;
 use super::stall::StallWatch;
 use super::threads;
-use super::traps::{Trap, Traps};
-use super::{deep_stack, stepping};
+use super::traps::{Consequence, Trap, Traps};
+use super::{checkers, deep_stack, signals, stepping};
 use crate::agent::watch::Watch;
 use crate::agent::{processes, start_warnings};
 use crate::gdbmi::MiCommand;
-use crate::model::{Activity, Cause, Motion, Observation, Position, Rank, RankPlace, RankStatus, Stack, State};
+use crate::model::{
+    Activity, Cause, CrashDetail, Motion, Observation, Position, Rank, RankPlace, RankStatus, Stack, State,
+};
 use crate::observe::{Interval, ReturnEvidence};
 use crate::symbols::{Backtrace, FORTRAN_MAINS, LOOK_DEPTH, Symbols};
 use crate::target::{Module, Target};
@@ -111,13 +112,15 @@ impl GdbRank {
 
     /// Leaves the process running with its own code, and ends gdb.
     pub async fn release(&mut self) {
-        if self.breakpoints.patches.are_in_place() {
+        let (breakpoints, is_checked) = (&mut self.breakpoints, self.traps.stops_at_valgrind_errors());
+        if breakpoints.patches.are_in_place() || breakpoints.float_traps.is_on() || is_checked {
             let take_out = async {
                 let stop = if self.inferior.is_running() { self.inferior.pause().await? } else { Stop::Paused };
-                self.breakpoints.patches.take_out(&mut self.inferior, stop).await
+                breakpoints.patches.take_out(&mut self.inferior, stop).await?;
+                breakpoints.float_traps.turn(&mut self.inferior, false).await?;
+                if is_checked { checkers::stop_at_valgrind_errors(&mut self.inferior, false).await } else { Ok(()) }
             };
-
-            let _ = tokio::time::timeout(Duration::from_secs(2), take_out).await;
+            let _ = tokio::time::timeout(Duration::from_secs(5), take_out).await;
         }
         self.inferior.release().await;
     }
@@ -198,8 +201,13 @@ impl GdbRank {
                 Ok(())
             }
             Stop::Signal { thread, name } if self.dying.is_none() => {
-                self.traps.particulars = crash::of_signal(&mut self.inferior, thread, &name).await?;
-                self.stop_in(thread, Some(Cause::Signal(name))).await
+                let parts = (&mut self.inferior, &mut self.breakpoints, &mut self.traps);
+                let consequence = signals::judge(parts, (self.number, thread), name).await?;
+                self.follow(consequence, thread).await
+            }
+            Stop::Paused if self.traps.stops_at_valgrind_errors() && !matches!(self.goal, Some(Goal::Foreign)) => {
+                let consequence = self.traps.on_pause(&mut self.inferior, self.number).await?;
+                self.follow(consequence, self.inferior.last_stopped).await
             }
             Stop::Breakpoint { thread, numbers, change } => self.on_breakpoint(thread, &numbers, change).await,
             Stop::Expired { thread, number } => {
@@ -226,6 +234,14 @@ impl GdbRank {
         }
     }
 
+    async fn follow(&mut self, consequence: Consequence, thread: u32) -> Result<(), Failure> {
+        match consequence {
+            Consequence::RunsOn => self.look().await,
+            Consequence::Stops => self.stop_in(thread, None).await,
+            Consequence::Crashes(cause) => self.stop_in(thread, Some(cause)).await,
+        }
+    }
+
     /// Reads the stack after a stop that is no end of the goal.
     async fn look(&mut self) -> Result<(), Failure> {
         match &self.goal {
@@ -249,27 +265,32 @@ impl GdbRank {
         let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
         let traps: Vec<Trap> = numbers.iter().filter_map(|&number| self.traps.get(number)).collect();
         let others: Vec<u32> = numbers.iter().copied().filter(|&number| self.traps.get(number).is_none()).collect();
-        let mut crash = None;
+        let (mut crash, mut stops) = (None, false);
         for &trap in &traps {
-            crash = crash.or(self.traps.on_hit(&mut self.inferior, trap, thread, &stack).await?);
+            match self.traps.on_hit(&mut self.inferior, trap, (self.number, thread), &stack).await? {
+                Consequence::Crashes(cause) => crash = crash.or(Some(cause).filter(|_| self.dying.is_none())),
+                consequence => stops |= consequence == Consequence::Stops,
+            }
+        }
+        if traps.contains(&Trap::LibraryEnd) {
+            self.breakpoints.float_traps.note_return(&mut self.inferior).await?;
         }
         if traps.contains(&Trap::Started) || matches!(self.goal, Some(Goal::Start(_))) {
             start_warnings::warn(&self.inferior.context.clone(), self.number, self.inferior.target()).await;
         }
-        let crash = crash.filter(|_| self.dying.is_none()).map(|cause| Cause::Other(cause.to_owned()));
         let is_passed = matches!(&self.goal, Some(Goal::Step(step)) if step.passes_hit(thread, &stack));
         // The recorder has MPI's names too, and one call must not stop twice.
         let is_twin = stack.frames.first().is_some_and(|raw| {
             self.inferior.target().mappings().module_at(raw.address).is_some_and(Module::is_recorder)
         });
-        let mut stops = crash.is_some();
+        stops |= crash.is_some();
         for number in others.into_iter().filter(|_| !(is_passed || is_twin) || change.is_some()) {
             let hit = self
                 .breakpoints
                 .on_hit(&mut self.inferior, (self.number, Scope::of(thread, &stack, 0)), number, change.clone())
                 .await?;
-            stops |= matches!(hit, None | Some((_, Some(Effect::Stopped(_)))));
-            if let Some((breakpoint, Some(effect))) = hit {
+            stops |= hit.as_ref().is_none_or(|hit| hit.stops);
+            if let Some(Outcome { number: breakpoint, effect: Some(effect), .. }) = hit {
                 let frame = stack.frames.first().map(|raw| raw.frame.clone());
                 self.inferior.context.outbox.post_hit(self.number, Hit { breakpoint, frame, effect });
             }
@@ -295,6 +316,12 @@ impl GdbRank {
 
     /// Resumes the rank if it is stopped short of its goal.
     pub async fn drive(&mut self) -> Result<(), Failure> {
+        if self.goal.is_some()
+            && !self.inferior.is_running()
+            && self.breakpoints.float_traps.pass(&mut self.inferior).await?
+        {
+            self.read_stack(self.thread).await?;
+        }
         let Some(goal) = self.goal.as_mut().filter(|_| !self.inferior.is_running()) else { return Ok(()) };
         self.traps.clear(&mut self.inferior, Trap::StepEnd).await?;
         let line_done = self.action_done && matches!(self.action, Action::Next | Action::Step);
@@ -465,7 +492,8 @@ impl GdbRank {
                 Goal::Step(step)
             }
         };
-        if self.crash.take().is_some() {
+        // A checker may let the program go on, to its next error.
+        if self.crash.take().is_some() && !matches!(self.traps.particulars, Some(CrashDetail::Checker { .. })) {
             self.dying = Some(self.stack.place(State::Crashed, None).stack);
         }
         self.set_goal(Some(goal)).await

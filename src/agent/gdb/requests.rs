@@ -45,7 +45,7 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
         RankQuery::Resolve(request) => answers(request, locations::resolve(inferior, &request.location).await?),
         RankQuery::Print(request) => answers(
             request,
-            [inspect::print(inferior, scope, &request.expression, request.format).await?.map_err(Failure::Refused)?],
+            [arrays::print(inferior, scope, &request.expression, request.format).await?.map_err(Failure::Refused)?],
         ),
         RankQuery::Locals(request) => {
             answers(request, variables::locals(inferior, scope, request.only_arguments).await?)
@@ -63,7 +63,16 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
         RankQuery::Show(request) => answers(request, variables::show(inferior, scope, &request.expressions).await?),
         RankQuery::Parts(request) => answers(request, parts::of(inferior, scope, &request.expression).await?),
         RankQuery::Summarise(request) => {
-            answers(request, [arrays::summarise(inferior, scope, &request.expression).await?.into()])
+            let numbers = arrays::numbers(inferior, scope, &request.expression).await?;
+            answers(request, [numbers.summary(inferior.target()).await.map_err(Failure::Refused)?.into()])
+        }
+        RankQuery::Export(request) => {
+            let numbers = arrays::numbers(inferior, scope, &request.expression).await?;
+            answers(request, [numbers.file_part(inferior.target(), request).map_err(Failure::Refused)?])
+        }
+        RankQuery::Expect(request) => {
+            breakpoints.expect(*number, request);
+            done(request)
         }
         RankQuery::Sample(request) => answers(
             request,

@@ -1,18 +1,18 @@
-//! pdbg's own breakpoints: for aborts, fatal errors, early exits and polling calls.
+//! pdbg's own breakpoints: for aborts, fatal errors, early exits, findings and polling calls.
 //!
 //! They are set by address. gdb would look a name up again in every library, at every `dlopen`.
 
 use std::collections::HashMap;
 
-use super::crash;
 use super::failure::Failure;
 use super::inferior::Inferior;
+use super::{checkers, crash};
 use crate::agent::preload;
 use crate::gdbmi::MiCommand;
-use crate::model::{Cause, CrashDetail, Frame, Stack, State};
+use crate::model::{Cause, CrashDetail, Fault, Frame, Rank, Stack, State};
 use crate::observe::mpi::Recorder;
 use crate::observe::python::uncaught_exception;
-use crate::symbols::{Backtrace, POLLING_CALLS};
+use crate::symbols::{Backtrace, LOOK_DEPTH, POLLING_CALLS};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trap {
@@ -30,6 +30,21 @@ pub enum Trap {
     ScriptEnd,
     /// Where a step may end, and gdb would not stop by itself.
     StepEnd,
+    /// A library returns, in which `catch fpe` was off.
+    LibraryEnd,
+    /// `--check` has a finding.
+    Found,
+    Sanitizer,
+    /// gfortran's runtime is about to print what a check has found, and to exit.
+    FortranCheck,
+}
+
+/// Of a stop that no user has asked for.
+#[derive(PartialEq)]
+pub enum Consequence {
+    RunsOn,
+    Stops,
+    Crashes(Cause),
 }
 
 const ERROR_HANDLERS: &[&str] = &["MPIR_Err_return_comm", "MPIR_Err_return_win"];
@@ -41,6 +56,9 @@ pub struct Traps {
     pub particulars: Option<CrashDetail>,
     /// Where `exit` was called, and whether that was after `MPI_Finalize`, if the recorder knows.
     exit: Option<(Stack, Option<bool>)>,
+    failed_check: Option<CrashDetail>,
+    /// How many valgrind had shown at the last stop, if it stops at each.
+    valgrind_errors: Option<u32>,
 }
 
 impl Traps {
@@ -118,6 +136,13 @@ impl Traps {
         self.set(inferior, Trap::Exit, &["exit"], None).await?;
         self.set(inferior, Trap::ScriptEnd, &["Py_FinalizeEx"], None).await?;
         self.set(inferior, Trap::Started, &[preload::STARTED], None).await?;
+        self.set(inferior, Trap::Found, &[preload::FOUND], None).await?;
+        self.set(inferior, Trap::Sanitizer, &[checkers::SANITIZER_SUMMARY], None).await?;
+        self.set(inferior, Trap::FortranCheck, &[checkers::FORTRAN_CHECK], None).await?;
+        if inferior.is_remote && inferior.context.settings.launch.is_some() && self.valgrind_errors.is_none() {
+            checkers::stop_at_valgrind_errors(inferior, true).await?;
+            self.valgrind_errors = Some(checkers::valgrind_errors(inferior).await?);
+        }
         let handlers = ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler"));
         self.set(inferior, Trap::FatalError, &handlers.each_ref().map(String::as_str), None).await?;
         self.set(inferior, Trap::ErrorHandler, ERROR_HANDLERS, None).await
@@ -128,23 +153,60 @@ impl Traps {
         self.set(inferior, Trap::Poll, &symbols.iter().map(String::as_str).collect::<Vec<_>>(), None).await
     }
 
-    /// Deals with a hit. Returns the cause if the rank is about to end the job.
+    pub fn stops_at_valgrind_errors(&self) -> bool {
+        self.valgrind_errors.is_some()
+    }
+
+    /// After a pause, which may be valgrind's own.
+    pub async fn on_pause(&mut self, inferior: &mut Inferior, rank: Rank) -> Result<Consequence, Failure> {
+        let Some(before) = self.valgrind_errors else { return Ok(Consequence::RunsOn) };
+        if *self.valgrind_errors.insert(checkers::valgrind_errors(inferior).await?) == before {
+            return Ok(Consequence::RunsOn);
+        }
+        let stack = inferior.backtrace(inferior.last_stopped, LOOK_DEPTH).await?;
+        let error = checkers::of_valgrind(inferior, &stack).await?;
+        Ok(error.map_or(Consequence::RunsOn, |error| self.on_checker_error(inferior, rank, &stack, error)))
+    }
+
+    /// Unattended, the rank runs on where its checker lets it.
+    fn on_checker_error(
+        &mut self,
+        inferior: &Inferior,
+        rank: Rank,
+        stack: &Backtrace,
+        detail: CrashDetail,
+    ) -> Consequence {
+        let CrashDetail::Checker { checker, error } = &detail else { return Consequence::RunsOn };
+        let (kind, place) = (Fault::SANITIZER.to_owned(), stack.user_frame(0).map(|(_, frame)| frame.clone()));
+        let text = format!("has an error, says {checker}: {error}. The job's output has the whole report.");
+        inferior.context.outbox.post_fault(rank, Fault { kind, place, text });
+        let can_go_on = ["valgrind", "UndefinedBehaviorSanitizer", "ThreadSanitizer"].contains(&checker.as_str());
+        if can_go_on && inferior.context.settings.is_unattended {
+            return Consequence::RunsOn;
+        }
+        self.particulars = Some(detail);
+        Consequence::Crashes(Cause::Other(Cause::CHECKER.to_owned()))
+    }
+
     pub async fn on_hit(
         &mut self,
         inferior: &mut Inferior,
         trap: Trap,
-        thread: u32,
+        (rank, thread): (Rank, u32),
         stack: &Backtrace,
-    ) -> Result<Option<&'static str>, Failure> {
+    ) -> Result<Consequence, Failure> {
         const MPI_ERROR: &str = "a fatal MPI error";
+        let crashes = |cause: Option<&str>| {
+            cause.map_or(Consequence::RunsOn, |cause| Consequence::Crashes(Cause::Other(cause.to_owned())))
+        };
         match trap {
             Trap::Abort => self.particulars = crash::of_abort(inferior, thread).await?,
             Trap::FatalError | Trap::ErrorHandler => self.particulars = crash::of_error(inferior, thread).await?,
             _ => {}
         }
         match trap {
-            Trap::Abort => return Ok(Some(Cause::ABORT)),
-            Trap::FatalError => return Ok(Some(MPI_ERROR)),
+            Trap::Abort => return Ok(crashes(Some(Cause::ABORT))),
+            Trap::FatalError => return Ok(crashes(Some(MPI_ERROR))),
             Trap::ErrorHandler => self.set(inferior, Trap::Write, &["write"], Some(thread)).await?,
             Trap::Exit => {
                 let recorder = Recorder::find(inferior.target());
@@ -152,22 +214,42 @@ impl Traps {
                     stack.place(State::Exited, None).stack,
                     recorder.ok().map(|recorder| recorder.is_finalized()),
                 ));
-                return Ok(crash::of_fortran(stack));
+                if let Some(error) = self.failed_check.take() {
+                    self.on_checker_error(inferior, rank, stack, error);
+                }
+                return Ok(crashes(crash::of_fortran(stack)));
             }
             Trap::ScriptEnd => {
                 let stack = stack.clone();
                 self.particulars = inferior.with_symbols(move |symbols| uncaught_exception(symbols, &stack)).await;
-                return Ok(self.particulars.as_ref().map(|_| Cause::EXCEPTION));
+                return Ok(crashes(self.particulars.as_ref().map(|_| Cause::EXCEPTION)));
             }
-            Trap::Poll | Trap::Started | Trap::StepEnd => self.clear(inferior, trap).await?,
+            Trap::Poll | Trap::Started | Trap::StepEnd | Trap::LibraryEnd => self.clear(inferior, trap).await?,
             Trap::Write => {
                 self.clear(inferior, trap).await?;
-                return Ok(stack
-                    .library_frames()
-                    .any(|frame| ERROR_HANDLERS.contains(&frame.function.as_str()))
-                    .then_some(MPI_ERROR));
+                let is_fatal = stack.library_frames().any(|frame| ERROR_HANDLERS.contains(&frame.function.as_str()));
+                return Ok(crashes(is_fatal.then_some(MPI_ERROR)));
             }
+            Trap::Found => match checkers::of_own(inferior, thread).await? {
+                Some(notice) if notice.kind.is_empty() => {
+                    inferior.context.outbox.warn(rank, format!("it {}", notice.text))
+                }
+                Some(fault) => {
+                    inferior.context.outbox.post_fault(rank, fault);
+                    return Ok(if inferior.context.settings.is_unattended {
+                        Consequence::RunsOn
+                    } else {
+                        Consequence::Stops
+                    });
+                }
+                None => {}
+            },
+            Trap::Sanitizer => {
+                let error = checkers::of_sanitizer(inferior, thread).await?;
+                return Ok(self.on_checker_error(inferior, rank, stack, error));
+            }
+            Trap::FortranCheck => self.failed_check = Some(checkers::of_fortran(inferior, thread).await?),
         }
-        Ok(None)
+        Ok(Consequence::RunsOn)
     }
 }

@@ -7,7 +7,7 @@ use super::failure::Failure;
 use super::inferior::Inferior;
 use super::inspect::{first_elements, print};
 use super::scope::Scope;
-use super::{parts, reading};
+use super::{arrays, parts, reading};
 use crate::evaluate::{Interpreter, Progress};
 use crate::gdbmi::MiCommand;
 use crate::model::limits::bounded;
@@ -78,7 +78,7 @@ fn own_texts(
 pub async fn show(inferior: &mut Inferior, scope: Scope, expressions: &[String]) -> Result<Vec<NamedValue>, Failure> {
     let mut values = Vec::new();
     for expression in expressions {
-        let value = Failure::tolerate(print(inferior, scope, expression, None).await)?.flatten();
+        let value = Failure::tolerate(arrays::print(inferior, scope, expression, None).await)?.flatten();
         values.push(parts::variable(expression.clone(), Some(expression.clone()), value, scope.is_fortran));
     }
     Ok(values)

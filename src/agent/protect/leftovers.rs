@@ -21,6 +21,27 @@ pub fn clear_debug_registers(thread: Pid) {
     }
 }
 
+/// Sets these masks of MXCSR.
+pub fn mask_float_traps(thread: Pid, masks: u32) {
+    if let Some(mut state) =
+        ptrace::getregset::<ptrace::regset::NT_PRFPREG>(thread).ok().filter(|state| !state.mxcsr & masks != 0)
+    {
+        state.mxcsr |= masks;
+        let _ = ptrace::setregset::<ptrace::regset::NT_PRFPREG>(thread, state);
+    }
+}
+
+/// Whether the thread's stack may hold a copy of MXCSR without these masks, as `fegetenv` and signals make one.
+pub fn may_unmask_again(thread: Pid, masks: u32) -> bool {
+    const FLAGS: u32 = 0x3f;
+    let (Ok(state), Ok(registers)) = (ptrace::getregset::<ptrace::regset::NT_PRFPREG>(thread), ptrace::getregs(thread))
+    else {
+        return false;
+    };
+    let stack = ProcessMemory::of(thread).copy_up_to(registers.rsp & !3, 1 << 16);
+    stack.as_chunks().0.iter().any(|&word| u32::from_ne_bytes(word) & !FLAGS == state.mxcsr & !masks & !FLAGS)
+}
+
 /// Compares each page of code that the process has a copy of with its file.
 pub fn remove_breakpoints(pid: Pid) {
     let Ok(page_table) = File::open(format!("/proc/{pid}/pagemap")) else { return };

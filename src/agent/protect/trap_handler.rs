@@ -32,6 +32,10 @@ struct Image {
     earlier_action: u64,
     queried_action: u64,
     patch_space: u64,
+    guard_floats: u64,
+    on_float_trap: u64,
+    float_masks: u64,
+    earlier_float_action: u64,
 }
 
 impl Image {
@@ -55,6 +59,10 @@ impl Image {
             earlier_action: offset("pdbg_earlier_action")?,
             queried_action: offset("pdbg_queried_action")?,
             patch_space: offset("pdbg_patch_space")?,
+            guard_floats: offset("pdbg_guard_floats")?,
+            on_float_trap: offset("pdbg_on_float_trap")?,
+            float_masks: offset("pdbg_float_masks")?,
+            earlier_float_action: offset("pdbg_earlier_float_action")?,
         })
     }
 }
@@ -77,7 +85,8 @@ impl TrapHandler {
         let start = handler.start;
 
         // A session that was killed has left its handler, and perhaps breakpoints that this gdb would take for code.
-        let earlier = Self { start: handler.current(tracee).await?.wrapping_sub(image.on_trap), ..handler };
+        let earlier =
+            Self { start: handler.current(tracee, Signal::SIGTRAP).await?.wrapping_sub(image.on_trap), ..handler };
         if memory.copy(earlier.start, image.code.len()).as_ref() == Some(&image.code) {
             handler.unmap(tracee).await?;
             earlier.clear_leftovers(tracee).await?;
@@ -92,7 +101,7 @@ impl TrapHandler {
         memory.write(start + image.own_action, bytemuck::cast_slice(&action))?;
         let runnable = [start, image.code.len() as u64, (libc::PROT_READ | libc::PROT_EXEC) as u64];
         system_call::make(tracee, libc::SYS_mprotect, &runnable).await?;
-        swap_action(tracee, start + image.own_action, start + image.earlier_action).await?;
+        swap_action(tracee, Signal::SIGTRAP, start + image.own_action, start + image.earlier_action).await?;
         if let Ok(space) = PatchSpace::map(tracee).await {
             memory.write(start + image.patch_space, bytemuck::bytes_of(&space))?;
         }
@@ -109,10 +118,11 @@ impl TrapHandler {
         let removal = async {
             let mut tracee = Tracee::hold(self.pid).await.map_err(|error| error.to_string())?;
             self.clear_leftovers(&mut tracee).await?;
-            let current = self.current(&mut tracee).await?;
+            self.remove_float_guard(&mut tracee).await?;
+            let current = self.current(&mut tracee, Signal::SIGTRAP).await?;
             // A handler that the program has set since may call this one.
             if current == self.start + self.image.on_trap || current == libc::SIG_DFL as u64 {
-                swap_action(&mut tracee, self.start + self.image.earlier_action, 0).await?;
+                swap_action(&mut tracee, Signal::SIGTRAP, self.start + self.image.earlier_action, 0).await?;
                 let space = self.patch_space();
                 self.unmap(&mut tracee).await?;
                 if let Some(space) = space {
@@ -124,6 +134,29 @@ impl TrapHandler {
         let _ = removal.await;
     }
 
+    /// The address of a function that takes masks of MXCSR, and sets a handler for SIGFPE that puts those back.
+    pub fn float_guard(self) -> u64 {
+        self.start + self.image.guard_floats
+    }
+
+    fn float_masks(self) -> u32 {
+        ProcessMemory::of(self.pid).word(self.start + self.image.float_masks).unwrap_or(0) as u32
+    }
+
+    /// Fails if the rank may still need it.
+    async fn remove_float_guard(self, tracee: &mut Tracee) -> Result<(), String> {
+        if self.float_masks() == 0 {
+            return Ok(());
+        }
+        let is_ours = self.current(tracee, Signal::SIGFPE).await? == self.start + self.image.on_float_trap;
+        if !is_ours
+            || tracee.threads().into_iter().any(|thread| leftovers::may_unmask_again(thread, self.float_masks()))
+        {
+            return Err("its handler for SIGFPE stays".to_owned());
+        }
+        swap_action(tracee, Signal::SIGFPE, self.start + self.image.earlier_float_action, 0).await
+    }
+
     /// The address of a function that sets the handler again, if the kernel has dropped it. `thread` is to
     /// call it, and gdb's call ends in a SIGSEGV or a SIGTRAP, so that must block neither.
     pub fn reinstaller(self, thread: Pid) -> Option<u64> {
@@ -132,10 +165,10 @@ impl TrapHandler {
         (status.sigcgt & trap == 0 && status.sigblk & (trap | fault) == 0).then_some(self.start + self.image.reinstall)
     }
 
-    /// The address of the rank's handler for SIGTRAP.
-    async fn current(self, tracee: &mut Tracee) -> Result<u64, String> {
+    /// The address of the rank's handler for `signal`.
+    async fn current(self, tracee: &mut Tracee, signal: Signal) -> Result<u64, String> {
         let answer = self.start + self.image.queried_action;
-        swap_action(tracee, 0, answer).await?;
+        swap_action(tracee, signal, 0, answer).await?;
         ProcessMemory::of(self.pid).word(answer).ok_or_else(|| "its memory cannot be read".to_owned())
     }
 
@@ -150,7 +183,10 @@ impl TrapHandler {
         for _ in 0..TRIES {
             let threads = tracee.threads();
             threads.iter().copied().for_each(leftovers::clear_debug_registers);
-            if !tracee.is_owed(Signal::SIGTRAP) && !threads.iter().any(|&thread| self.is_needed_by(thread)) {
+            let is_owed =
+                tracee.is_owed(Signal::SIGTRAP) || (self.float_masks() != 0 && tracee.is_owed(Signal::SIGFPE));
+            if !is_owed && !threads.iter().any(|&thread| self.is_needed_by(thread)) {
+                threads.iter().for_each(|&thread| leftovers::mask_float_traps(thread, self.float_masks()));
                 let _ = tokio::task::spawn_blocking(move || leftovers::remove_breakpoints(self.pid)).await;
                 return Ok(());
             }
@@ -167,11 +203,11 @@ impl TrapHandler {
             (self.start..self.start + self.image.size).contains(&address)
                 || self.patch_space().is_some_and(|space| space.holds(address))
         };
-        status.is_ok_and(|status| status.sigpnd & signal_bit(Signal::SIGTRAP) != 0)
+        status.is_ok_and(|status| status.sigpnd & (signal_bit(Signal::SIGTRAP) | signal_bit(Signal::SIGFPE)) != 0)
             || ptrace::getregs(thread).is_ok_and(|registers| is_inside(registers.rip))
     }
 }
 
-async fn swap_action(tracee: &mut Tracee, new: u64, old: u64) -> Result<(), String> {
-    system_call::make(tracee, libc::SYS_rt_sigaction, &[libc::SIGTRAP as u64, new, old, 8]).await.map(drop)
+async fn swap_action(tracee: &mut Tracee, signal: Signal, new: u64, old: u64) -> Result<(), String> {
+    system_call::make(tracee, libc::SYS_rt_sigaction, &[signal as u64, new, old, 8]).await.map(drop)
 }

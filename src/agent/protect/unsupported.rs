@@ -20,6 +20,10 @@ impl TrapHandler {
         None
     }
 
+    pub fn float_guard(self) -> u64 {
+        match self {}
+    }
+
     pub fn reinstaller(self, _: Pid) -> Option<u64> {
         None
     }

@@ -2,11 +2,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::agent::{preload, yama};
+use crate::agent::{preload, reporter, yama};
+use crate::model::Checks;
 use crate::system::{self, host_name};
 
 pub fn command(program: &OsStr, arguments: &[OsString]) -> Command {
@@ -17,16 +19,39 @@ pub fn command(program: &OsStr, arguments: &[OsString]) -> Command {
     command
 }
 
-/// Returns only if the program cannot be run.
-pub fn become_program(mut command: Command, record: bool) -> io::Error {
-    if record && let Err(error) = preload::preload(&mut command) {
-        let _ = writeln!(io::stderr(), "pdbg: MPI calls are not recorded on {}: {error}", host_name());
-    }
-    let error = command.exec();
-    io::Error::other(format!("cannot run {} on {}: {error}", command.get_program().display(), host_name()))
+/// What a program is started with.
+#[derive(Clone, Copy)]
+pub struct Preparation<'a> {
+    pub records: bool,
+    pub checks: Option<Checks>,
+    pub user_code: &'a [String],
 }
 
-pub fn run(program: &OsStr, arguments: &[OsString], record: bool) -> io::Error {
+impl Preparation<'_> {
+    /// Gives the socket that the program's checks need.
+    pub fn start_reporter(&mut self, is_launched: bool) -> Option<OwnedFd> {
+        self.checks?;
+        let failed =
+            |error: &io::Error| _ = writeln!(io::stderr(), "pdbg: nothing is checked on {}: {error}", host_name());
+        let socket = reporter::start(self.user_code, is_launched).inspect_err(failed).ok();
+        self.checks.take_if(|_| socket.is_none());
+        socket
+    }
+
+    /// Returns only if the program cannot be run.
+    pub fn become_program(self, mut command: Command) -> io::Error {
+        if self.records
+            && let Err(error) = preload::preload(&mut command, self.checks)
+        {
+            let _ = writeln!(io::stderr(), "pdbg: MPI calls are not recorded on {}: {error}", host_name());
+        }
+        let error = command.exec();
+        io::Error::other(format!("cannot run {} on {}: {error}", command.get_program().display(), host_name()))
+    }
+}
+
+pub fn run(program: &OsStr, arguments: &[OsString], mut preparation: Preparation<'_>) -> io::Error {
     yama::allow_ptrace();
-    become_program(command(program, arguments), record)
+    let _socket = preparation.start_reporter(false);
+    preparation.become_program(command(program, arguments))
 }

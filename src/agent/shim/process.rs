@@ -15,7 +15,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, fork};
 use procfs::process::Process;
 
-use super::exec;
+use super::exec::{self, Preparation};
 use super::relay::Relay;
 use crate::agent::discover::{self, Identity};
 use crate::agent::processes::set_own_name;
@@ -31,11 +31,12 @@ const PATIENCE_SECONDS: u16 = 300;
 pub fn run(
     token: Token,
     tagged: bool,
-    record: bool,
+    mut preparation: Preparation<'_>,
     program: &OsString,
     arguments: &[OsString],
 ) -> io::Result<ExitCode> {
     let mut command = exec::command(program, arguments);
+    let socket = preparation.start_reporter(true);
     // Launchers signal the whole process group, so the program gets its own copy of each.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     if tagged {
@@ -43,7 +44,7 @@ pub fn run(
         let relay = Relay::open(token, rank, &mut command)?;
         // SAFETY: this process has one thread, so the child may do anything.
         if let ForkResult::Parent { child } = unsafe { fork() }? {
-            drop(command);
+            drop((command, socket));
             return relay.serve(child);
         }
         prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -56,8 +57,16 @@ pub fn run(
         let mut options = std::env::var_os("VALGRIND_OPTS").unwrap_or_default();
         options.push(format!(" {}", valgrind::WAITING_OPTIONS));
         command.env("VALGRIND_OPTS", options);
+        // gdb stops at the summary of a report. And the search for leaks fails a program that is traced.
+        for (name, ours) in
+            [("UBSAN_OPTIONS", "print_summary=1:report_error_type=1"), ("ASAN_OPTIONS", "detect_leaks=0")]
+        {
+            let mut options = std::env::var_os(name).unwrap_or_default();
+            options.push(format!(":{ours}"));
+            command.env(name, options);
+        }
     }
-    Err(exec::become_program(command, record))
+    Err(preparation.become_program(command))
 }
 
 fn wait_for_agent(token: Token, announce: bool) -> io::Result<()> {

@@ -1,8 +1,8 @@
 //! The commands that set and manage breakpoints, watchpoints and traces.
 
 use super::execution::Execution;
-use super::listing;
-use crate::model::{Body, BreakRequest, LineAnchor, RankSet, count};
+use super::{comparing, listing};
+use crate::model::{Body, BreakKind, BreakRequest, LineAnchor, RankSet, count};
 use crate::session::asking::ask_ranks;
 use crate::session::state::Session;
 
@@ -16,15 +16,20 @@ pub fn take_back(session: &mut Session, number: u32, ranks: &RankSet) {
 pub async fn add(execution: &mut Execution<'_>, mut request: BreakRequest) -> Result<Body, String> {
     let mut breakpoint = execution.session.breakpoints.add(request.clone(), execution.focus.clone());
     let number = breakpoint.number;
-    if !request.kind.is_watch() {
+    let prepared = comparing::prepare(execution.session, number, &request, &execution.focus).await;
+    prepared.inspect_err(|_| execution.session.breakpoints.withdraw(number))?;
+    if !request.kind.is_watch() && request.kind != BreakKind::FloatError {
         request.location = listing::qualified(execution.session, &execution.focus, request.location);
     }
+    let traced = if let BreakKind::Trace(expressions) = &request.kind { Some(expressions.clone()) } else { None };
+    traced.iter().for_each(|expressions| execution.session.traces.add(number, expressions, &execution.focus));
     let set = match execution.ask(Break { number, request }).await {
         _ if execution.session.is_cancelled() => Err("interrupted; no breakpoint was set".to_owned()),
         set => set,
     };
     breakpoint.ranks = set.as_ref().map(|set| set.succeeded.clone()).unwrap_or_default();
     take_back(execution.session, number, &(&execution.focus - &breakpoint.ranks));
+    execution.session.traces.confirm(number, set.is_ok(), execution.session.job.size());
     let places = set.inspect_err(|_| execution.session.breakpoints.withdraw(number))?.answers;
     breakpoint.resolved = places.into_iter().next().map(|(place, _)| place);
     if let Some(entry) = execution.session.breakpoints.get_mut(number) {

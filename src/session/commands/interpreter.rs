@@ -1,7 +1,7 @@
 //! Takes each command to the function that carries it out.
 
 use super::execution::Execution;
-use super::{breakpoints, frames, job, keeping, listing, motion, moves, save, sets, stacks, values, why};
+use super::{breakpoints, export, frames, job, keeping, listing, motion, moves, save, sets, stacks, values, why};
 use crate::model::{Body, ByRank, Command, Reply};
 use crate::session::handle::{Notice, Task};
 use crate::session::state::Session;
@@ -112,6 +112,7 @@ async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body
         Command::Undisplay(expression) => values::undisplay(execution.session, expression.as_deref()),
         Command::Stats(expression) => values::statistics(execution, expression).await,
         Command::View { expression, origin, planes } => values::view(execution, expression, origin, planes).await,
+        Command::Export { expression, path } => export::export(execution, &expression, &path).await,
         Command::Call(expression) => values::call(execution, expression).await,
         Command::Why => why::why(execution.session).await.map(|diagnosis| Body::Diagnosis(Box::new(diagnosis))),
         Command::Queues => {

@@ -1,8 +1,8 @@
 //! Sets breakpoints again, after `restart` or in a later session, on the lines where their code now is.
 
 use super::execution::Execution;
-use super::{breakpoints, listing};
-use crate::model::{Body, Frame, LineAnchor, RankSet, count};
+use super::{breakpoints, comparing, listing};
+use crate::model::{Body, BreakKind, Frame, LineAnchor, RankSet, count};
 use crate::session::asking::ask_ranks;
 use crate::session::kept::{Kept, KeptBreakpoint};
 use crate::session::state::Session;
@@ -57,7 +57,12 @@ pub async fn after_restart(session: &mut Session) {
             }
         }
         let ranks = if request.kind.is_watch() { RankSet::default() } else { &old.ranks & session.ranks.all() };
+        if let BreakKind::Trace(expressions) = &request.kind {
+            comparing::prepare(session, number, &request, &ranks).await.unwrap_or_else(|why| session.notices.warn(why));
+            session.traces.add(number, expressions, &ranks);
+        }
         let set = ask_ranks(session, &ranks, Break { number, request }).await;
+        session.traces.confirm(number, !set.succeeded.is_empty(), session.job.size());
         breakpoints::take_back(session, number, &(&ranks - &set.succeeded));
         session.breakpoints.set_line(number, line);
         if set.succeeded.is_empty() {

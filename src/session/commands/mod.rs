@@ -1,8 +1,10 @@
 //! What each command does, for every front end and every source alike.
 
 mod breakpoints;
+mod comparing;
 mod deadlock_poller;
 mod execution;
+mod export;
 mod frames;
 mod interpreter;
 mod job;

@@ -66,7 +66,21 @@ impl MoveWait {
     /// Waits for `moved`, and gives the answer.
     pub async fn finish(mut self, session: &mut Session, moved: &RankSet) -> Body {
         self.awaited |= moved;
-        let reason = self.reason(session).await;
+        let mut reason = self.reason(session).await;
+        session.tell_faults();
+        session
+            .traces
+            .note_exits(&session.ranks.in_state(State::Exited), |number| session.breakpoints.is_enabled(number));
+        let has_finding = session.stops.take_finding();
+        if matches!(reason, Reason::Stopped | Reason::Blocked) && (has_finding || session.traces.has_difference()) {
+            stop(session, &session.ranks.all().clone()).await;
+            // Other ranks may have met the same on their way.
+            session.tell_faults();
+            session.stops.take_finding();
+            session.stops.forget_crash_and_halt();
+            reason = if has_finding { Reason::Finding } else { Reason::Differs };
+        }
+        let difference = session.traces.take_difference().map(Box::new);
         if self.has_told_tests {
             session.notices.progress(String::new());
         }
@@ -78,14 +92,19 @@ impl MoveWait {
             Reason::Deadlock => self.focus |= &self.deadlock.iter().map(|diagnosis| &diagnosis.suspects).sum(),
             Reason::Crash => self.focus |= &session.ranks.in_state(State::Crashed),
             Reason::Lost => self.focus |= &session.ranks.in_state(State::Lost),
+            Reason::Differs | Reason::Finding => {
+                self.focus = session.ranks.all().clone();
+                wait_for_launcher(session).await;
+            }
             Reason::Interrupted => stop(session, &(&self.focus | &self.awaited)).await,
             Reason::Timeout => look(session, &self.focus).await,
         }
-        session.note_trouble(matches!(reason, Reason::Deadlock | Reason::Lost | Reason::Timeout));
+        session
+            .note_trouble(matches!(reason, Reason::Deadlock | Reason::Lost | Reason::Timeout) || difference.is_some());
         Body::Groups {
             reason: Some(reason),
             groups: session.groups(&self.focus),
-            aftermath: Aftermath { deadlock: self.deadlock, ..Aftermath::default() },
+            aftermath: Aftermath { deadlock: self.deadlock, difference, ..Aftermath::default() },
         }
     }
 
@@ -101,6 +120,11 @@ impl MoveWait {
             }
             if session.stops.has_new_halt() || session.stops.has_new_crash() {
                 return stop_everyone(session).await;
+            }
+            if session.traces.has_difference()
+                && session.traces.is_decided(&(&session.ranks.moving() - &session.ranks.stalled()))
+            {
+                return Reason::Stopped;
             }
             if session.ranks.in_state(State::Lost) != self.lost_before {
                 // The others get a moment to finish their step, but the user must hear of the loss.

@@ -3,7 +3,7 @@
 use super::execution::Execution;
 use super::motion::{self, MoveWait};
 use super::{listing, values};
-use crate::model::{Body, Motion, Position, Reason, Regrouping, regroupings};
+use crate::model::{Body, BreakKind, Motion, Position, Reason, Regrouping, regroupings};
 use crate::session::state::Session;
 use crate::wire::rank_requests::{Gdb, Move};
 
@@ -13,6 +13,11 @@ pub async fn move_ranks(
     times: u32,
     background: bool,
 ) -> Result<Body, String> {
+    let can_stop =
+        || execution.session.breakpoints.all().iter().any(|point| !matches!(point.request.kind, BreakKind::Trace(_)));
+    if let Some(lack) = execution.session.traces.lack().filter(|_| motion == Motion::Continue && !can_stop()) {
+        return Err(lack);
+    }
     // Where a longer run has split a group is not known.
     let is_step = matches!(motion, Motion::Next | Motion::Step) && times == 1;
     let before = execution.session.groups(execution.session.ranks.all());
@@ -35,6 +40,7 @@ pub async fn move_ranks(
 async fn repeat(execution: &mut Execution<'_>, motion: Motion, times: u32, background: bool) -> Result<Body, String> {
     execution.session.source_files.set_continuation(None);
     execution.session.stops.forget_crash_and_halt();
+    execution.session.stops.take_finding();
     let (hits_before, mut body) = (execution.session.stops.hit_count(), Body::Done);
     for _ in 0..times {
         let wait = MoveWait::new(execution);

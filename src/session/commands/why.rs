@@ -78,7 +78,10 @@ async fn watch(session: &mut Session, window: Duration) -> Observations {
 }
 
 fn judge(session: &Session, observations: &Observations) -> Diagnosis {
-    report::explain(diagnose::analyse(&Job::new(observations, session.job.size()), session.ranks.first_crash()))
+    let job = Job::new(observations, session.job.size());
+    let mut analysis = diagnose::analyse(&job, session.ranks.first_crash());
+    analysis.findings.splice(..0, session.faults.all());
+    report::explain(analysis)
 }
 
 /// A rank that has entered or left a call between the looks may be on its way into the hang. And one that

@@ -46,7 +46,13 @@ pub async fn plan(request: LaunchRequest) -> Result<Plan> {
 
 pub async fn launch(session: &mut Session, Plan { request, line, input }: Plan) -> Result<()> {
     let token = Token::random();
-    let shim = session.connector.build.shim_words(token, !line.redirects_output(), session.options.records);
+    request.ranks.map_or(Ok(()), |size| session.traces.check_size(size)).map_err(anyhow::Error::msg)?;
+    let mut flags: Vec<String> = (!session.options.records).then(|| "--no-record".to_owned()).into_iter().collect();
+    if let Some(checks) = session.options.checks {
+        flags.push(format!("--check={checks}"));
+        flags.extend(session.options.user_code.iter().map(|pattern| format!("--user-code={pattern}")));
+    }
+    let shim = session.connector.build.shim_words(token, !line.redirects_output(), &flags);
     line.cluster().into_iter().for_each(|name| slurm::choose_cluster(&name));
     let own_job = match line.allocates(JobId::current().is_some()) {
         true => Some(session.pump_during(NewJob::expect()).await?),

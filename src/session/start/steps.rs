@@ -48,6 +48,7 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
         user_code: options.user_code.clone(),
         source_map: options.source_map.clone(),
         launch,
+        is_unattended: options.unattended,
         records: options.records && launch.is_some(),
     };
     for (way, link) in links {

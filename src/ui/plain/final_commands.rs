@@ -22,6 +22,7 @@ impl FinalCommands {
         let is_own = reply.command == "continue";
         match reply.body {
             Body::Groups { reason: Some(Deadlock | Crash | Lost | Timeout), .. } => self.give_up(),
+            Body::Groups { reason: Some(Reason::Differs), .. } => self.runs = false,
             Body::Groups { reason: Some(Interrupted), .. } if is_own => self.give_up(),
             _ => {}
         }
@@ -33,6 +34,12 @@ impl FinalCommands {
             Body::Groups { groups, .. } => groups.iter().any(|group| group.place.state != State::Exited),
             _ => false,
         };
+    }
+
+    /// The same after a difference or an error. Gives whether that error is more than the end of the job.
+    pub fn note_last_run(&mut self, reply: &Reply) -> bool {
+        self.runs = false;
+        reply.error.as_ref().is_some_and(|error| !error.starts_with("rank"))
     }
 
     /// The job is to be explained and ended.

@@ -275,6 +275,7 @@ impl<'a> App<'a> {
             Event::Output(output) => return self.pane.output.push(output),
             Event::Progress(text) => self.on_progress(&text),
             Event::Stopped { ranks, .. } if !ranks.contains(self.anchor) => self.anchor = ranks.first().unwrap_or(0),
+            Event::Finding(finding) => self.anchor = finding.ranks.first().unwrap_or(0),
             Event::Ready(job) => {
                 // Values need a gdb for each rank, and a job that hangs raises another question first.
                 if !job.launched {
@@ -405,6 +406,10 @@ impl<'a> App<'a> {
         let is_quiet = self.message.spans().is_empty();
         if reason == Some(Reason::Blocked) && !is_quiet {
             self.message = Line::of(Role::Warning, "blocked: ").join(std::mem::take(&mut self.message));
+        } else if let Some(difference) = &aftermath.difference {
+            (self.anchor, self.message) = (difference.ranks.first().unwrap_or(0), text::difference(difference));
+        } else if reason == Some(Reason::Finding) {
+            self.show(Tab::Log);
         } else if let Some(news) = reason.and_then(|reason| text::headline(reason, groups)).or(aftermath
             .regroupings
             .first()
