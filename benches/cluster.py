@@ -221,9 +221,27 @@ def condition() -> None:
             report(f"{name} ({passes / ours:,.0f} a second, gdb {10_000 / bare:,.0f})", ours * 10_000 / passes, "gdb", bare)
 
 
+def checks() -> None:
+    """a halo exchange with --check mpi, beside none; a stencil with --check heap, beside valgrind"""
+
+    def timed(mpi: str, prefix: str) -> float:
+        return float(sh(f"timeout 300 mpirun.{mpi} -n 2 {prefix} ./halo {steps}"))
+
+    for mpi in ["openmpi", "mpich"]:
+        sh(f"mpicc.{mpi} -g -O2 -o halo halo.c")
+        steps = 20_000
+        turns = [[timed(mpi, prefix) for prefix in ["./pdbg exec --check mpi", ""]] for _ in range(7)]
+        checked, bare = map(statistics.median, zip(*turns))
+        report(f"{mpi}: halo with --check mpi", checked, "unchecked", bare)
+    steps = 5_000
+    turns = [[timed(mpi, prefix) for prefix in ["./pdbg exec --check heap", "valgrind -q --log-file=/dev/null"]] for _ in range(3)]
+    checked, by_valgrind = map(statistics.median, zip(*turns))
+    report("stencil with --check heap", checked, "valgrind", by_valgrind)
+
+
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition]
+    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition, checks]
 }
 
 if __name__ == "__main__":

@@ -82,6 +82,7 @@ static int recognise_mpi(void *caller) {
   mpi.world = 0x44000000;
   mpi.self = 0x44000001;
   mpi.comm_null = 0x04000000;
+  mpi.request_null = 0x2c000000;
   ASK(Get_library_version, (word)version, (word)&length);
   return strstr(version, "MPICH") || strstr(version, "MVAPICH") || strstr(version, "Intel");
 }

@@ -65,6 +65,7 @@ static int finalize(const struct invocation *call) {
   leave(pending, call);
   if (are_all_here) report_unreceived(), end_rounds();
   notes_comm = 0;
+  MPI(Type_free, &ballot_type), MPI(Op_free, &ballot_operation);
   return call_unlocked(call);
 }
 
@@ -111,11 +112,17 @@ static int dispatch(const struct invocation *call) {
 }
 
 static NOT_INLINED int call_checked(const struct wrapper *wrapper, const struct spec *spec, const word *arguments, void *site) {
-  if (!notes_comm) return call_real(wrapper, arguments);
-  lock_checks();
-  only_thread = !only_thread || only_thread == thread_id || !ledger.is_multiple ? thread_id : -1;
-  if (unresolved) resolve_receives();
-  int error = dispatch(&(struct invocation){wrapper, spec, arguments, site_at(site)});
-  unlock_checks();
+  int error;
+  if (notes_comm) {
+    lock_checks();
+    only_thread = !only_thread || only_thread == thread_id || !ledger.is_multiple ? thread_id : -1;
+    if (unresolved) resolve_receives();
+    error = dispatch(&(struct invocation){wrapper, spec, arguments, site_at(site)});
+    unlock_checks();
+  } else {
+    error = call_real(wrapper, arguments);
+  }
+  /* The variables of Fortran's main program last to its end, so what they hold then is no leak. */
+  if (spec->shape == FINALIZES && fortran_origin.frame) report_leaks();
   return error;
 }

@@ -108,7 +108,8 @@ static int is_no_block(void *address) {
 }
 
 __attribute__((destructor)) static void report_leaks(void) {
-  if (!checks_heap || !live_blocks) return;
+  static int is_done;
+  if (!checks_heap || !live_blocks || is_done++) return;
   for (word i = 0; i < block_count; i++)
     if (!blocks[i].is_freed) compare_pattern(&blocks[i], blocks[i].allocated);
   while (ask_for_finding(&(struct question){.topic = LEAK, .numbers = {(word)blocks, block_count, (word)pdbg_heap[0], (word)pdbg_heap[1]}})) continue;

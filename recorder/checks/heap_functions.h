@@ -35,12 +35,18 @@ static int frees_here(void *address, enum family family, void *caller) {
 EXPORTED void *malloc(size_t bytes) { return guarded(bytes, 1, BY_MALLOC, CALLER) ?: sized(NEXT(malloc, void *(*)(size_t))(bytes), bytes, CALLER); }
 
 EXPORTED void free(void *address) {
-  if (!frees_here(address, BY_MALLOC, CALLER)) NEXT(free, void (*)(void *))(address);
+  /* dlsym frees the text of an earlier error, which is then lost. */
+  THREAD_LOCAL volatile int is_looking_up;
+  if (is_looking_up || frees_here(address, BY_MALLOC, CALLER)) return;
+  is_looking_up = 1;
+  void (*next)(void *) = NEXT(free, void (*)(void *));
+  is_looking_up = 0;
+  next(address);
 }
 
 EXPORTED void *calloc(size_t count, size_t each) {
   /* Before glibc 2.34, dlsym calls this, and does without the memory. */
-  THREAD_LOCAL int is_looking_up;
+  THREAD_LOCAL volatile int is_looking_up;
   size_t bytes;
   if (is_looking_up) return 0;
   is_looking_up = 1;

@@ -127,7 +127,7 @@ static int cancel_request(const struct invocation *call) {
 static void report_unfinished(void) {
   for (struct pending *pending = all_pending.next; pending != &all_pending; pending = pending->next)
     if (pending->is_active)
-      report(AT(pending->site), "request-leaked", "never completes the request of %s: it calls MPI_Finalize without a wait for it.", pending->own.note.call);
+      report(AT(pending->site), "request-leaked", "leaves the request of %s open: no wait or test completes it before MPI_Finalize.", pending->own.note.call);
 }
 
 /* After every rank has come to MPI_Finalize. A receiver that has lost count of its notes takes them all. */

@@ -305,7 +305,7 @@ fn breakpoint_line(breakpoint: &Breakpoint) -> Line {
             Line::of(Role::Plain, "a read or write of ").with(Role::Function, &request.location)
         }
         (BreakKind::Throw, _) => Line::of(Role::Plain, "any throw"),
-        (BreakKind::FloatError, _) => Line::of(Role::Plain, "any operation that makes a NaN or an infinity"),
+        (BreakKind::FloatError, _) => Line::of(Role::Plain, "any operation that makes a NaN or an infinity; it"),
         (_, Some(place)) => frame_line(place),
         (_, None) => Line::of(Role::Location, &request.location).with(Role::Warning, " (pending)"),
     };

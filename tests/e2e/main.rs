@@ -3,6 +3,7 @@
 mod applications;
 mod attach;
 mod bad_input;
+mod checks;
 mod conditions;
 mod containers;
 mod control;
@@ -29,3 +30,4 @@ mod waits;
 mod ways;
 mod why;
 mod workbench;
+mod wrong_numbers;

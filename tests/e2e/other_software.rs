@@ -74,3 +74,12 @@ fn a_hang_in_hdf5_names_its_calls() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs HDF5"]
+fn a_correct_hdf5_job_runs_clean_under_the_checks() {
+    let site = Site::cluster();
+    site.sh("h5pcc.openmpi -g -O0 -shlib -o app checks/legal_hdf5.c");
+    let ran = site.run("srun -N2 -n4 pdbg exec --check mpi,heap ./app");
+    assert_eq!((ran.status, ran.stdout.trim(), ran.stderr.as_str()), (0, "total 120", ""));
+}

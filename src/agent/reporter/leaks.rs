@@ -56,7 +56,7 @@ pub fn find(
         kind: "leak".to_owned(),
         place: Some(place),
         text: format!(
-            "never frees {} in {} from here, to which nothing points any more.",
+            "leaks {} in {}, to which nothing points any more.",
             count(bytes, "byte"),
             count(number, "block")
         ),

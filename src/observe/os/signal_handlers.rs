@@ -24,6 +24,10 @@ pub fn crash_of(symbols: &Symbols<'_>, thread: &ThreadStack) -> Option<RankPlace
         .rev()
         .filter(|&level| !frames[level].pc.is_return)
         .find_map(|level| Some((level, signal_at(level)?)))?;
+    // The handler of `--check heap` is only telling its finding.
+    if symbols.symbol_at(frames[0].pc.address) == Some("pdbg_found") {
+        return None;
+    }
     let python = PythonFrames::of(symbols, thread.id, thread.is_main);
     let stack =
         Backtrace::new(symbols::frames(symbols, &thread.unwound.pcs()[level..]), thread.stack.cut, python, symbols);

@@ -78,7 +78,12 @@ impl MoveWait {
             session.tell_faults();
             session.stops.take_finding();
             session.stops.forget_crash_and_halt();
-            reason = if has_finding { Reason::Finding } else { Reason::Differs };
+            reason = match has_finding {
+                // A sanitizer has let a rank go on to its next error.
+                true if self.awaited.overlaps(&session.ranks.in_state(State::Crashed)) => Reason::Crash,
+                true => Reason::Finding,
+                false => Reason::Differs,
+            };
         }
         let difference = session.traces.take_difference().map(Box::new);
         if self.has_told_tests {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::goal::Goal;
 use super::source_lines::line_of;
-use crate::model::{RankSet, limits};
+use crate::model::{Checks, RankSet, limits};
 use crate::{command, system};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/lessons");
@@ -30,6 +30,8 @@ pub struct Lesson {
     pub ranks: std::num::NonZeroU16,
     #[serde(default)]
     pub attach: bool,
+    /// As `--check` takes it.
+    pub check: Option<String>,
     #[serde(rename = "task")]
     pub tasks: Vec<Task>,
     pub fix: Fix,
@@ -127,11 +129,16 @@ impl Lesson {
         Ok(lesson)
     }
 
+    pub fn checks(&self) -> Result<Option<Checks>, String> {
+        self.check.as_deref().map(str::parse).transpose()
+    }
+
     /// A slip must stop the teacher now, not the student half way.
     fn check(&self) -> Result<(), String> {
         if self.source.contains('/') || self.source.starts_with(['-', '.']) || self.name.trim_matches('.').is_empty() {
             return Err("source must be a plain file name, in a folder that has a name".to_owned());
         }
+        self.checks()?;
         if self.fix.output.is_empty() {
             return Err("fix.output must have a line that the mended program prints".to_owned());
         }

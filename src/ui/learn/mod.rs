@@ -64,7 +64,9 @@ fn what_next(lessons: &[Lesson], progress: &Progress) -> String {
 /// Returns false if a check that was asked for has failed.
 pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bool> {
     let lesson = Lesson::find(&request.lesson).map_err(Error::msg)?;
-    let options = Options { user_code: Vec::new(), ranks: None, ..options };
+    let checks = lesson.checks().map_err(Error::msg)?;
+    let options =
+        Options { user_code: Vec::new(), ranks: None, checks, records: options.records || checks.is_some(), ..options };
     let again = format!("pdbg learn {}", shlex::try_quote(&request.lesson)?);
     let workshop = Workshop::open(&lesson, request.reset)?;
     Progress::note(&lesson.name, Stage::Started).map_err(Error::msg)?;

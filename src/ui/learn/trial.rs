@@ -28,6 +28,7 @@ pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -
                 let text: &mut String = output.entry(piece.rank).or_default();
                 text.extend(Some(piece.text).filter(|_| text.len() < 1 << 20));
             }
+            Notice::Event(Event::Finding(finding)) => trouble = trouble.or(Some(finding.text)),
             Notice::Reply(_, reply) => match reply.body {
                 Body::Groups { reason: Some(Reason::Deadlock | Reason::Crash), .. } => {
                     _ = session.submit(String::new(), Command::Why)
@@ -35,6 +36,7 @@ pub async fn judge(lesson: &Lesson, request: LaunchRequest, options: &Options) -
                 body => {
                     trouble = match body {
                         Body::Groups { reason: Some(Reason::Stopped), .. } => None,
+                        Body::Groups { reason: Some(Reason::Finding), .. } => trouble,
                         Body::Diagnosis(diagnosis) => Some(diagnosis.explanation),
                         Body::Groups { groups, .. } => Some(format!(
                             "It has not ended. The ranks were here:\n{}",

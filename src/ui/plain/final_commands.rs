@@ -9,17 +9,22 @@ pub struct FinalCommands {
     /// `--unattended`, until the job has ended or is given up.
     runs: bool,
     explains: bool,
+    /// The last groups that were seen had all exited.
+    is_over: bool,
     save: Option<PathBuf>,
 }
 
 impl FinalCommands {
     pub fn new(unattended: bool, save: Option<PathBuf>) -> Self {
-        Self { runs: unattended, explains: false, save }
+        Self { runs: unattended, explains: false, is_over: false, save }
     }
 
     pub fn note(&mut self, reply: &Reply) {
         use Reason::{Crash, Deadlock, Interrupted, Lost, Timeout};
         let is_own = reply.command == "continue";
+        if let Body::Groups { groups, .. } = &reply.body {
+            self.is_over = groups.iter().all(|group| group.place.state == State::Exited);
+        }
         match reply.body {
             Body::Groups { reason: Some(Deadlock | Crash | Lost | Timeout), .. } => self.give_up(),
             Body::Groups { reason: Some(Reason::Differs), .. } => self.runs = false,
@@ -28,18 +33,13 @@ impl FinalCommands {
         }
     }
 
-    /// After the reply to `next`'s own `continue`.
-    pub fn note_run(&mut self, reply: &Reply) {
-        self.runs &= match &reply.body {
-            Body::Groups { groups, .. } => groups.iter().any(|group| group.place.state != State::Exited),
-            _ => false,
-        };
-    }
-
-    /// The same after a difference or an error. Gives whether that error is more than the end of the job.
-    pub fn note_last_run(&mut self, reply: &Reply) -> bool {
-        self.runs = false;
-        reply.error.as_ref().is_some_and(|error| !error.starts_with("rank"))
+    /// After the reply to `next`'s own `continue`. Gives whether that has something to say that `why` will not.
+    pub fn note_run(&mut self, reply: &Reply) -> bool {
+        self.runs &= reply.error.is_none() && !self.is_over;
+        match &reply.body {
+            Body::Groups { aftermath, .. } => aftermath.difference.is_some(),
+            _ => !self.is_over,
+        }
     }
 
     /// The job is to be explained and ended.

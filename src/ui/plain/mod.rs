@@ -173,17 +173,7 @@ impl LineMode {
     fn on_final_command_done(&mut self, ticket: Ticket, reply: &Reply) {
         match &reply.body {
             Body::Note(text) => self.printer.aside(text),
-            Body::Groups { aftermath, .. } if reply.command == "continue" && aftermath.difference.is_none() => {
-                self.final_commands.note_run(reply)
-            }
-            _ if reply.command == "continue" => {
-                // With no rank left to run, the job is simply over.
-                let is_refused = self.final_commands.note_last_run(reply);
-                self.outcome.failed |= is_refused;
-                if is_refused || reply.error.is_none() {
-                    self.printer.reply(reply);
-                }
-            }
+            _ if reply.command == "continue" && !self.final_commands.note_run(reply) => {}
             _ => {
                 self.outcome.failed |= reply.error.is_some();
                 self.printer.reply(reply);

@@ -9,10 +9,10 @@ int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (argc > 1) {
-    cells[0] = INT_MAX + rank; /* first */
-    cells[1] = INT_MIN - rank; /* second */
+    cells[0] = INT_MAX + rank; /* @first */
+    cells[1] = INT_MIN - rank; /* @second */
   } else {
-    cells[3 + rank] = 0; /* past */
+    cells[3 + rank] = 0; /* @past */
   }
   MPI_Barrier(MPI_COMM_WORLD);
   free(cells);

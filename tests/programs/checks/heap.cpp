@@ -43,7 +43,7 @@ static void bad_frees() {
 
 static void leaks() {
   for (int i = 0; i < 3; i++) {
-    int *sent = new int[10](); // leak 0-3: 120 bytes in 3 blocks
+    int *sent = new int[10](); // leak 0-3: to which nothing points
     MPI_Bcast(sent, 10, MPI_INT, 0, MPI_COMM_WORLD);
   }
   kept = static_cast<char *>(malloc(8));

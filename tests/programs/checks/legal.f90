@@ -25,7 +25,8 @@ program legal
   do i = 1, 5
     grown = [grown, 1d0 * i]
   end do
-  call MPI_Sendrecv(grid(1, :), 4, MPI_DOUBLE_PRECISION, next, 0, edge, 4, MPI_REAL8, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
+  call MPI_Sendrecv(grid(1, :), 4, MPI_DOUBLE_PRECISION, next, 0, edge, 4, MPI_REAL8, previous, 0, &
+                    MPI_COMM_WORLD, MPI_STATUS_IGNORE)
   call MPI_Irecv(field(0, 1), 6, MPI_DOUBLE_PRECISION, previous, 1, MPI_COMM_WORLD, requests(1))
   call MPI_Isend(field(0, 3), 6, MPI_DOUBLE_PRECISION, next, 1, MPI_COMM_WORLD, requests(2))
   call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)

@@ -100,7 +100,7 @@ int main(int argc, char **argv) {
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_rank(WORLD, &rank);
   next = (rank + 1) % 4, previous = (rank + 3) % 4;
-  if (argc > 1) MPI_Bcast(&next, 1, MPI_INT, rank == 2, WORLD); /* with an argument */
+  if (argc > 1) MPI_Bcast(&next, 1, MPI_INT, rank == 2, WORLD); /* @root */
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) parts[i](), MPI_Barrier(WORLD);
   leftovers();
   MPI_Finalize();

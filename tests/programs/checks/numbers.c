@@ -9,7 +9,7 @@
 double harmless(int times);
 
 static double weight(double mass, double volume) {
-  return mass / volume; /* divide */
+  return mass / volume; /* @divide */
 }
 
 int main(int argc, char **argv) {
@@ -21,11 +21,11 @@ int main(int argc, char **argv) {
   MPI_Allreduce(MPI_IN_PLACE, &huge, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   if (missing < size) abort();
   while (!strcmp(argv[1], "late") && access("go", F_OK)) usleep(1000);
-  if (!strcmp(argv[1], "log")) sum += log(size); /* log */
+  if (!strcmp(argv[1], "log")) sum += log(size); /* @log */
   if (!strcmp(argv[1], "integer")) sum += argc / (rank - 2);
   if (!strcmp(argv[1], "threads")) {
 #pragma omp parallel for num_threads(2)
-    for (int i = 0; i < 64; i++) cells[i] = (float)3e38 * (float)(rank == 2 && i == 63 ? argc : 1); /* overflow */
+    for (int i = 0; i < 64; i++) cells[i] = (float)3e38 * (float)(rank == 2 && i == 63 ? argc : 1); /* @overflow */
   }
   sum += weight(size, size);
   MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);

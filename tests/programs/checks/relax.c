@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
   for (int step = 0; step < (argc > 3 ? atoi(argv[3]) : 10); step++) {
     if (rank == 3) usleep(150000);
     u[1][2] += rank + (rank == odd_rank && step >= odd_step) * 1e-9 + (rank == 0 && odd_rank == 3 && step >= 8) * 1e-9;
-    u[0][0] = odd_rank == 9 && rank == 1 && step == 4 ? 0.0 / (step - 4) : 1; /* traced */
+    u[0][0] = odd_rank == 9 && rank == 1 && step == 4 ? 0.0 / (step - 4) : 1; /* @traced */
   }
   MPI_Finalize();
 }
