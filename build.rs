@@ -9,11 +9,23 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=assets");
     println!("cargo::rerun-if-changed=recorder");
     let recorder = ["-fplt", "-fasynchronous-unwind-tables", "-Wl,-z,lazy,-e,pdbg_ledger"];
-    // Its own `malloc` must not be taken for the C library's.
-    let checks = [&recorder[..], &["-fno-builtin-malloc", "-fno-builtin-calloc"]].concat();
+    // Before glibc 2.34, a wrapper's tools lack `dlsym`. And the checks' own `malloc` is not the C library's.
+    let others =
+        [&recorder[..], &["-Wl,--no-as-needed", "-l:libdl.so.2", "-fno-builtin-malloc", "-fno-builtin-calloc"]]
+            .concat();
+    let sources = [
+        ("recorder/recorder.c", &recorder[..]),
+        ("recorder/with_dumps.c", &others),
+        ("recorder/checks/checks.c", &others),
+    ];
     let mut hasher = DefaultHasher::new();
-    hasher.write(&compile("recorder/recorder.c", &recorder)?);
-    hasher.write(&compile("recorder/checks/checks.c", &checks)?);
+    std::thread::scope(|scope| {
+        let jobs = sources
+            .map(|(source, flags)| scope.spawn(move || compile(source, flags).map_err(|error| error.to_string())));
+        jobs.into_iter().try_for_each(|job| {
+            job.join().map_err(|_| "the compiler's thread has failed")?.map(|bytes| hasher.write(&bytes))
+        })
+    })?;
     println!("cargo::rustc-env=RECORDER_HASH={:016x}", hasher.finish());
     for name in ["wait", "orphan", "children", "registers", "skipped_step"] {
         compile(&format!("assets/protect/gdb_{name}.c"), &[])?;

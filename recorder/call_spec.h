@@ -18,8 +18,11 @@ enum shape {
   LOCKS,
   FLUSHES,
   UNLOCKS,
-  USES_WINDOW, /* this and the next only for the checks */
+  USES_WINDOW, /* this and the next four only for the checks */
   CHANGES_TYPE,
+  TAKES_PROBED, /* receives the message of a matched probe */
+  ASKS_STATUS,
+  SETS_ATTRIBUTE,
   INITIALIZES,
   FINALIZES,
 };

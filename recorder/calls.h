@@ -6,11 +6,24 @@ static struct call *free_calls;
 /* The probe of the last poll in vain stays, so that pdbg sees what a loop polls for. */
 static struct operation *last_peek;
 
+static word coarse_time(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static void note_return(void) {
+  word time = coarse_time();
+  if (time - ledger.last_return > ledger.longest_silence) ledger.longest_silence = time - ledger.last_return;
+  ledger.last_return = time;
+  ledger.calls_returned++;
+}
+
 static struct call *begin_call(const char *name, word thread, void *site, void *frame) {
   struct call *call = free_calls ? free_calls : add_row(&ledger.calls, sizeof *call);
   if (!call) return 0;
   free_calls = call->next_free;
-  *call = (struct call){.thread = thread, .name = name, .site = site, .frame = frame};
+  *call = (struct call){.thread = thread, .name = name, .site = site, .frame = frame, .begun = ledger.last_begun = coarse_time()};
   __atomic_store_n(&call->serial, ++ledger.calls_begun, __ATOMIC_RELEASE);
   return call;
 }
@@ -178,7 +191,7 @@ static NOT_INLINED void note_failed_collective(const struct operation *operation
 static void after_call(struct call *call, const struct spec *spec, const word *arguments, int has_failed) {
   int is_in_vain = !has_failed && spec->flag && !*(int *)arguments[spec->flag];
   int gives_request = !has_failed && (spec->shape == STARTS || spec->shape == PREPARES);
-  ledger.calls_returned += !is_in_vain;
+  if (!is_in_vain) note_return();
   ledger.is_miscounted |= has_failed && spec->kind != COLLECTIVE;
   for (struct operation *operation = call->operations; operation; operation = operation->next_of_call) {
     if (has_failed && spec->kind == COLLECTIVE) note_failed_collective(operation);
@@ -213,7 +226,7 @@ static void after_call(struct call *call, const struct spec *spec, const word *a
 /* The call will not return: an error handler has left it by an exception or by longjmp. It counts as failed.
    Its requests may or may not be complete, and stay. */
 static void after_abandoned_call(struct call *call) {
-  ledger.calls_returned++;
+  note_return();
   ledger.is_miscounted = 1;
   for (struct operation *operation = call->operations; operation; operation = operation->next_of_call)
     if (!operation->request) drop_operation(operation);

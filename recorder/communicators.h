@@ -78,7 +78,8 @@ static struct comm copy_comm(const struct comm *parent) {
 static void add_comm(struct comm comm, word parent_id) {
   if (!comm.members) return;
   uint64_t members_hash = 0;
-  for (word i = 0; i < comm.size; i++) members_hash += hash(1, comm.members[i]);
+  /* No member equals the seed: that one would count for nothing. */
+  for (word i = 0; i < comm.size; i++) members_hash += hash(INT64_MAX, comm.members[i]);
   comm.family = hash(members_hash, parent_id);
   comm.id = comm.family / 2;
   struct comm *row = 0;

@@ -33,7 +33,10 @@ enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE, SHARED_L
   field(struct table *, calls) \
   field(struct table *, operations) \
   field(struct table *, comms) \
-  field(struct table *, channels)
+  field(struct table *, channels) \
+  field(word, last_begun)      /* these three in nanoseconds of CLOCK_MONOTONIC_COARSE */ \
+  field(word, last_return)     /* other than from a poll in vain */ \
+  field(word, longest_silence) /* between two such returns */
 
 /* Its rows follow it. */
 #define TABLE_FIELDS(field) \
@@ -50,7 +53,8 @@ enum kind { FREE, NOTHING, SEND, SYNC_SEND, RECEIVE, PROBE, COLLECTIVE, SHARED_L
   field(void *, frame)          /* the stack pointer of the wrapper's caller */ \
   field(word, unknown_requests) /* that it waits for, and that the recorder did not see start */ \
   field(struct operation *, operations) \
-  field(struct call *, next_free)
+  field(struct call *, next_free) \
+  field(word, begun)
 
 /* A send, a receive, a probe, a rank's part in a collective, or a lock on a window. */
 #define OPERATION_FIELDS(field) \

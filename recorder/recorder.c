@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Before glibc 2.34 these are in libdl, which MPI loads, and a wrapper script's tools may not. */

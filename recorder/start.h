@@ -36,6 +36,11 @@ static void share_with_children(void) {
     setenv("LD_PRELOAD", changed, 1);
 }
 
+#ifdef HAS_DUMPS
+static void start_dumps(void);
+#else
+#define start_dumps()
+#endif
 #ifdef HAS_CHECKS
 static void start_checks(void);
 #else
@@ -49,5 +54,6 @@ __attribute__((constructor)) static void start(void) {
   if (!dlsym(RTLD_NEXT, "PMPI_Init") && !dlsym(RTLD_DEFAULT, "Py_Initialize")) return;
   share_with_children();
   await_debugger();
+  start_dumps();
   start_checks();
 }

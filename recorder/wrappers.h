@@ -72,6 +72,7 @@ static NOT_INLINED void start_recording(void *site) {
   ledger.size = size;
   ledger.is_multiple = level == THREAD_MULTIPLE || level == ABI_THREAD_MULTIPLE;
   add_predefined_comms();
+  ledger.last_begun = ledger.last_return = coarse_time();
   ledger.status = RECORDING;
 }
 

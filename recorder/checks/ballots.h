@@ -2,6 +2,8 @@
 
 static const char *const OPERATIONS[] = {"max", "min", "sum", "prod", "land", "band", "lor", "bor", "lxor", "bxor", "minloc", "maxloc"};
 enum { OPERATION_COUNT = sizeof OPERATIONS / sizeof *OPERATIONS, MPICH_FIRST_OPERATION = 0x58000001 };
+/* Some ranks may then be inside a collective that the others call later, or never. */
+static int was_last_vote_split;
 static word operation_handles[OPERATION_COUNT], ballot_type, ballot_operation;
 
 static void name_operation(char name[16], word handle) {
@@ -46,6 +48,7 @@ static void compare_ballot(struct pending *pending) {
   const char *kind = difference(own, winner), *call = own->note.call, *label = winner->note.label;
   int rank = winner->note.rank;
   pending->is_reported = 1;
+  was_last_vote_split = winner->votes != pending->comm->size;
   if (!kind) return;
   if (strcmp(call, winner->note.call))
     report(AT(pending->site), kind, "calls %s where rank %d calls %s (%s), as the same communicator's next collective.", call, rank, winner->note.call, label);
@@ -61,7 +64,8 @@ static void compare_ballot(struct pending *pending) {
 /* With `may_leave`, MPI need not have this rank wait for the others. */
 static void await_ballot(struct pending *pending, const struct invocation *call, int may_leave) {
   struct wait wait = begin_wait(call, pending->own.note.comm, EVERYONE, pending->own.note.tag);
-  while (!settle(pending) && !(may_leave && (wait.waited > LONGEST_OWN_WAIT || site_at(pending->site)->is_unsynchronised))) {
+  word patience = was_last_vote_split ? LONGEST_OWN_WAIT / 10 : LONGEST_OWN_WAIT;
+  while (!settle(pending) && !(may_leave && (wait.waited > patience || site_at(pending->site)->is_unsynchronised))) {
     if (!pause_in(&wait) || !may_leave || settle(pending)) continue;
     for (int member = 0; member < pending->comm->size; member++) {
       word rank = world_rank(pending->comm, member);

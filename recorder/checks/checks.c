@@ -2,15 +2,10 @@
 
    The program's own messages go as they would without it. The checks send theirs beside them. */
 #define HAS_CHECKS
-#include "../recorder.c"
+#include "../with_dumps.c"
 
-#include <errno.h>
 #include <execinfo.h>
-#include <signal.h>
 #include <stdarg.h>
-#include <sys/socket.h>
-#include <time.h>
-#include <ucontext.h>
 
 /* Each uses those before it. */
 #include "reporter.h"

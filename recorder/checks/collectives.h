@@ -34,6 +34,7 @@ struct collective_call {
   const struct invocation *call;
   struct comm *comm;
   int own_rank, root;
+  struct pending *pending;
 };
 
 static int is_in_place(const struct collective_call *collective, struct side side) { return collective->call->arguments[side.buffer] == abi.in_place; }
@@ -67,7 +68,16 @@ static void check_side(const struct collective_call *collective, struct side sid
   }
   const struct datatype *type = count > 0 ? datatype_of(call->arguments[side.type]) : 0;
   if (!type || !check_buffer(call, writes, buffer, count, type) || side.has_counts || !is_contiguous(type)) return;
-  check_overlap(call, buffer + type->true_start, buffer + type->true_start + count * type->size, writes, 0);
+  struct pending *pending = collective->pending;
+  word start = buffer + type->true_start, end = start + count * type->size;
+  check_overlap(call, start, end, writes, 0);
+  if (!writes) {
+    pending->buffer = start, pending->count = end - start, pending->type = abi.byte;
+    return;
+  }
+  if (pending->type && start < pending->buffer + pending->count && pending->buffer < end)
+    report(0, "buffer-overlap", "gives %s send and receive buffers that overlap. MPI_IN_PLACE is for that.", call->spec->name), pending->type = 0;
+  pending->start = start, pending->end = end;
 }
 
 /* Where counts differ from pair to pair, each pair exchanges a note, under a tag that no message has. */
@@ -113,7 +123,7 @@ static struct pending *vote(const struct invocation *call, struct comm *comm, in
   const struct shape_of_data *shape = SHAPES;
   while (shape->name && strcasecmp(shape->name, name)) shape++;
   MPI(Comm_rank, comm->handle, &collective.own_rank);
-  struct pending *pending = new_pending(VOTER, call, comm);
+  struct pending *pending = collective.pending = new_pending(VOTER, call, comm);
   struct ballot *ballot = &pending->own;
   *ballot = (struct ballot){.root = collective.root, .votes = 1};
   write_note(&ballot->note, call, comm, 0, 0);
@@ -143,6 +153,7 @@ static int collective(const struct invocation *call) {
   }
   int error = call_real(call->wrapper, call->arguments);
   pending->is_active = 1;
+  if (!error && pending->type) pending->contents = contents_of(pending->buffer, pending->count, datatype_of(pending->type));
   error ? leave(pending, call) : keep_request(pending, call->arguments[spec->request]);
   return error;
 }

@@ -93,6 +93,10 @@ static void read_contents(struct datatype *type, const int counts[3], int depth)
     type->has_addresses |= part.has_addresses;
     if (counts[2] == 1) type->signature = part.signature;
     else add_part(&type->signature, &part, integers[1 + i]);
+    size_t used = strlen(type->name);
+    const char *short_name = part.name + (strncmp(part.name, "MPI_", 4) ? 0 : 4);
+    if (counts[2] > 1 && used + strlen(short_name) + 3 < NAME_BYTES)
+      snprintf(type->name + used - !!used, NAME_BYTES - used, "%s%.20s}", used ? ", " : "{", short_name);
     if (!type->name[0]) snprintf(type->name, NAME_BYTES, part.is_named ? "type with %.17s" : "%s", part.name);
     if (!part.is_named) MPI(Type_free, &handle);
   }

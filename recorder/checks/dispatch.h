@@ -14,6 +14,13 @@ WINDOW_CALL(Win_start, win_start, 0, 2)
 WINDOW_CALL(Win_complete, win_complete, 0, 0)
 PLAIN(Type_commit, type_commit, .shape = CHANGES_TYPE)
 PLAIN(Type_free, type_free, .shape = CHANGES_TYPE)
+COUNTED(Mrecv, mrecv, .shape = TAKES_PROBED)
+COUNTED(Imrecv, imrecv, .shape = TAKES_PROBED)
+PLAIN(Request_get_status, request_get_status, .shape = ASKS_STATUS, .flag = 1)
+PLAIN(Comm_set_attr, comm_set_attr, .shape = SETS_ATTRIBUTE)
+
+/* MPI_Finalize deletes the attributes of MPI_COMM_SELF, and their callbacks may still communicate, unseen. */
+static int has_finalize_callback;
 
 int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void), void *library);
 static void lock_heap(void) { take(&is_heap_locked); }
@@ -30,7 +37,7 @@ static void start_checks(void) {
   if (!strstr(chosen, "heap")) return;
   if (dlsym(RTLD_DEFAULT, "__asan_init")) return report(0, "", "leaves its heap to AddressSanitizer.");
   if (!open_heap()) return report(0, "", "has no address space for the heap's check; lift `ulimit -v`.");
-  catch_faults();
+  catch_signal(SIGSEGV);
   __register_atfork(lock_heap, unlock_heap, unlock_heap, 0);
   checks_heap = 1;
 }
@@ -53,17 +60,20 @@ static void start_mpi_checks(void) {
 }
 
 static int finalize(const struct invocation *call) {
-  int may_leave;
+  int may_leave, are_all_here;
   struct comm *world = comm_of(mpi.world);
-  report_unfinished();
-  world->collectives++;
-  struct pending *pending = vote(call, world, &may_leave);
-  world->collectives--;
-  await_ballot(pending, call, 0);
-  /* With some ranks in another collective, those below would be taken for that. */
-  int are_all_here = !difference(&pending->own, &pending->other) && pending->other.votes == ledger.size;
-  leave(pending, call);
-  if (are_all_here) report_unreceived(), end_rounds();
+  if (!has_finalize_callback) report_unfinished();
+  /* A rank with a collective too many votes once more than the others, so they vote until it has come. */
+  do {
+    world->collectives++;
+    struct pending *pending = vote(call, world, &may_leave);
+    world->collectives--;
+    await_ballot(pending, call, 0);
+    are_all_here = pending->other.votes == ledger.size;
+    leave(pending, call);
+  } while (!are_all_here);
+  if (!has_finalize_callback) report_unreceived();
+  end_rounds();
   notes_comm = 0;
   MPI(Type_free, &ballot_type), MPI(Op_free, &ballot_operation);
   return call_unlocked(call);
@@ -80,6 +90,7 @@ static int dispatch(const struct invocation *call) {
   const struct spec *spec = call->spec;
   int is_window_call = spec->shape == USES_WINDOW || spec->shape == UNLOCKS || spec->shape == FLUSHES || spec == &spec_win_fence || spec == &spec_win_free;
   if (is_window_call) check_epoch(call);
+  if (spec == &spec_win_create) check_buffer(call, 0, call->arguments[0], call->arguments[1], datatype_of(abi.byte));
   switch (spec->shape) {
   case BLOCKS:
   case PEEKS:
@@ -105,6 +116,14 @@ static int dispatch(const struct invocation *call) {
   case CHANGES_TYPE:
     forget_type(call->arguments[0]);
     break;
+  case TAKES_PROBED:
+    compare_probed(call);
+    break;
+  case ASKS_STATUS:
+    return ask_status(call);
+  case SETS_ATTRIBUTE:
+    has_finalize_callback |= handle_of(call->arguments[0]) == mpi.self && is_users_code(call->site->address);
+    break;
   case FINALIZES:
     return finalize(call);
   }
@@ -115,7 +134,6 @@ static NOT_INLINED int call_checked(const struct wrapper *wrapper, const struct 
   int error;
   if (notes_comm) {
     lock_checks();
-    only_thread = !only_thread || only_thread == thread_id || !ledger.is_multiple ? thread_id : -1;
     if (unresolved) resolve_receives();
     error = dispatch(&(struct invocation){wrapper, spec, arguments, site_at(site)});
     unlock_checks();

@@ -1,8 +1,5 @@
 /* Puts what has gone wrong with a heap block into words. */
 
-static struct sigaction programs_action;
-static int (*next_sigaction)(int, const struct sigaction *, struct sigaction *);
-
 static struct question about(const struct block *block) {
   struct question question = {0};
   memcpy(question.stacks[1], block->allocated, sizeof block->allocated);
@@ -26,44 +23,15 @@ static void report_access(char *address, const char *verb) {
     report(&question, "heap-overflow", "%s past the end of a block of %ld bytes, at its byte %ld. It was allocated at {1}.", verb, bytes, (long)(address - block.start));
 }
 
-static void on_fault(int signal, siginfo_t *info, void *context) {
-  if (info->si_code > 0 && is_in_heap(info->si_addr)) {
+/* Gives whether the program can go on after it. */
+static int is_guard_fault(int signal, siginfo_t *info, void *context) {
+  if (signal != SIGSEGV || info->si_code <= 0 || !is_in_heap(info->si_addr)) return 0;
 #ifdef __x86_64__
-    report_access(info->si_addr, ((ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] & 2 ? "writes" : "reads");
+  report_access(info->si_addr, ((ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] & 2 ? "writes" : "reads");
 #else
-    report_access(info->si_addr, "uses memory");
+  report_access(info->si_addr, "uses memory");
 #endif
-    if (mprotect(page_of(info->si_addr), page_bytes, PROT_READ | PROT_WRITE) == 0) return;
-  }
-  struct sigaction action = programs_action;
-  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
-    next_sigaction(signal, &action, 0);
-    if (info->si_code <= 0) raise(signal);
-    return;
-  }
-  if (action.sa_flags & SA_RESETHAND) programs_action.sa_handler = SIG_DFL;
-  action.sa_sigaction(signal, info, context);
-}
-
-static void catch_faults(void) {
-  struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_RESTART};
-  next_sigaction = dlsym(RTLD_NEXT, "sigaction");
-  next_sigaction(SIGSEGV, &action, &programs_action);
-}
-
-/* MPI and Fortran's runtime set handlers of their own, which get the other faults. */
-EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigaction *earlier) {
-  if (!next_sigaction) next_sigaction = dlsym(RTLD_NEXT, "sigaction");
-  if (signal != SIGSEGV || !checks_heap) return next_sigaction(signal, action, earlier);
-  struct sigaction before = programs_action;
-  if (action) programs_action = *action;
-  if (earlier) *earlier = before;
-  return 0;
-}
-
-EXPORTED sighandler_t signal(int signal, sighandler_t handler) {
-  struct sigaction earlier;
-  return sigaction(signal, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, &earlier) ? SIG_ERR : earlier.sa_handler;
+  return mprotect(page_of(info->si_addr), page_bytes, PROT_READ | PROT_WRITE) == 0;
 }
 
 /* `place` is where to report it; null for here. */

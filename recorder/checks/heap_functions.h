@@ -1,7 +1,6 @@
 /* Stands before malloc and new. Only what the user's own code asks for is checked. */
 
 #define CALLER __builtin_return_address(0)
-#define NEXT(name, type) ({ static void *next; if (!next) next = dlsym(RTLD_NEXT, #name); (type)next; })
 
 static int is_checked(void *caller) { return (checks_heap || checks_mpi) && !is_checking && is_users_code(caller); }
 
@@ -19,13 +18,17 @@ static void forget_size(void *start) {
   if (checks_mpi && !checks_heap && size_slot(start)->start == start) size_slot(start)->start = 0;
 }
 
+static void check_not_pending(void *start, word bytes, void *caller);
+
 /* Gives whether that is all there is to do. */
 static int frees_here(void *address, enum family family, void *caller) {
   if (!address) return 1;
+  if (checks_mpi && size_slot(address)->start == address) check_not_pending(address, size_slot(address)->bytes, caller);
   forget_size(address);
   if (!is_in_heap(address)) return checks_heap && is_checked(caller) && is_no_block(address);
   int earlier_error = errno;
   struct block block = copy_of_block(address);
+  if (block.start == address) check_not_pending(address, block.bytes, caller);
   /* A library may free with free what its header has made with new. */
   if (check_free(&block, address, is_checked(caller) ? family : block.family)) close_block(&block);
   errno = earlier_error;

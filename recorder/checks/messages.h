@@ -1,14 +1,30 @@
 /* Sends and receives. */
 
-static void check_overlap(const struct invocation *call, word start, word end, int writes, const struct pending *own) {
+/* Among the latest transfers, an open one whose buffer may not be used so. */
+static const struct pending *user_of(word start, word end, int writes, const struct pending *own) {
   enum { COMPARED = 64 };
   int compared = 0;
-  for (struct pending *other = all_pending.previous; start < end && other != &all_pending && compared++ < COMPARED; other = other->previous) {
-    if (other == own || !other->is_active || start >= other->end || other->start >= end || !(writes || other->role != SENDER)) continue;
+  for (struct pending *other = all_pending.previous; start < end && other && other != &all_pending && compared++ < COMPARED; other = other->previous)
+    if (other != own && other->is_active && start < other->end && other->start < end && (writes || other->role != SENDER)) return other;
+  return 0;
+}
+
+static void check_overlap(const struct invocation *call, word start, word end, int writes, const struct pending *own) {
+  const struct pending *other = user_of(start, end, writes, own);
+  if (other && call->spec->shape == EXCHANGES && other->site == call->site->address)
+    report(0, "buffer-overlap", "gives %s send and receive buffers that overlap. MPI_Sendrecv_replace is for that.", call->spec->name);
+  else if (other)
     report(0, "buffer-overlap", "gives %s a buffer that overlaps that of %s (%s), which is not complete.", call->spec->name,
            other->own.note.call, other->own.note.label);
-    return;
-  }
+}
+
+static void check_not_pending(void *start, word bytes, void *caller) {
+  /* Inside an MPI call, this thread may hold the lock. */
+  if (!notes_comm || outer_frame || all_pending.next == &all_pending || !is_checked(caller)) return;
+  lock_checks();
+  const struct pending *other = user_of((word)start, (word)start + bytes, 1, 0);
+  if (other) report(0, "buffer-modified", "frees the buffer of %s (%s), which is not complete.", other->own.note.call, other->own.note.label);
+  if (ledger.is_multiple) unlock_checks();
 }
 
 /* Its buffer, count and datatype are the arguments from `first` on. Null if it cannot be checked. */
@@ -131,7 +147,7 @@ static void await_message(struct pending *pending, const struct invocation *call
 
 static void check_unchanged(struct pending *pending) {
   if (pending->contents && pending->type && pending->contents != contents_of(pending->buffer, pending->count, datatype_of(pending->type)))
-    report(0, "buffer-modified", "has changed the buffer of %s (%s) before that send was complete.", pending->own.note.call, pending->own.note.label);
+    report(0, "buffer-modified", "has changed the buffer of %s (%s) before that was complete.", pending->own.note.call, pending->own.note.label);
   pending->contents = 0;
 }
 
@@ -177,7 +193,9 @@ static int exchange_whole(const struct invocation *call, struct pending *send, s
     begin_message(receive, call, 0);
   }
   if (send) leave(send, call);
-  if (receive) leave(receive, call);
+  /* What a probe has taken is compared when it is received. */
+  if (receive && !send && receive->is_active && !receive->own.note.type[0]) keep_request(receive, arguments[status_position - 1]);
+  else if (receive) leave(receive, call);
   return error;
 }
 
@@ -219,4 +237,16 @@ static int probe(const struct invocation *call) {
   struct pending *receive = call->spec->kind == RECEIVE ? describe_message(call, RECEIVER, -1, source, arguments[1]) : 0;
   if (receive) receive->other.note.call[0] = 0;
   return exchange_whole(call, 0, receive, call->spec->shape == PEEKS ? 5 : 4);
+}
+
+/* MPI_Mrecv and MPI_Imrecv. */
+static void compare_probed(const struct invocation *call) {
+  struct pending *pending = call->arguments[3] ? pending_of(handle_at(call->arguments[3], 0)) : 0;
+  const struct datatype *type = datatype_of(call->arguments[2]);
+  if (!pending) return;
+  word comm = pending->own.note.comm;
+  write_note(&pending->own.note, call, pending->comm, count_at(call, 1), type);
+  pending->own.note.comm = comm, pending->site = call->site->address;
+  check_buffer(call, RECEIVER, call->arguments[0], count_at(call, 1), type);
+  leave(pending, call);
 }

@@ -89,6 +89,16 @@ static int complete_requests(const struct invocation *call) {
   return error;
 }
 
+/* MPI_Request_get_status frees the buffer for the program, though the request lives on. */
+static int ask_status(const struct invocation *call) {
+  struct pending *pending = pending_of(handle_of(call->arguments[0]));
+  int error = call_real(call->wrapper, call->arguments);
+  if (error || !pending || !*(int *)call->arguments[1]) return error;
+  check_unchanged(pending);
+  pending->awaits_receiver = 0, pending->start = pending->end = 0;
+  return 0;
+}
+
 static int free_request(const struct invocation *call) {
   struct pending *pending = pending_at(call, 0);
   if (pending && pending->is_active) {

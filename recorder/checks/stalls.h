@@ -23,7 +23,14 @@ struct wait {
 
 static struct stall own_stall, *stalls;
 static word round_request, rounds_begun;
-static word only_thread;
+static int has_own_threads;
+
+/* Those of MPI itself and of a BLAS make no MPI calls. */
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
+  Dl_info info;
+  if (!outer_frame && !(dladdr(start, &info) && strstr(info.dli_fname, "blas"))) has_own_threads = 1;
+  return NEXT(pthread_create, __typeof__(&pthread_create))(thread, attributes, start, argument);
+}
 
 static word now(void) {
   struct timespec time;
@@ -57,8 +64,8 @@ static int pause_in(struct wait *wait) {
   wait->waited += step < LONGEST_STEP ? step : LONGEST_STEP;
   wait->last_time = time;
   /* Another thread may yet send what everyone waits for. */
-  word patience = BETWEEN_ROUNDS + wait->bytes * NANOSECONDS_A_BYTE + (ledger.is_multiple ? 10 * BETWEEN_ROUNDS : 0);
-  if (wait->waited < wait->next_round + patience || only_thread < 0) return 0;
+  if (ledger.is_multiple && has_own_threads) return 0;
+  if (wait->waited < wait->next_round + BETWEEN_ROUNDS + wait->bytes * NANOSECONDS_A_BYTE) return 0;
   if (!round_request) {
     wait->stall.rounds++;
     join_round(wait->stall);

@@ -6,11 +6,11 @@ use super::context::Context;
 use crate::model::Rank;
 use crate::observe::{HeldThread, Moment, ThreadStacks};
 use crate::symbols::{Backtrace, Symbols};
-use crate::target::LiveTarget;
+use crate::target::Target;
 
 #[derive(Clone)]
 pub struct Capture {
-    pub target: LiveTarget,
+    pub target: Arc<dyn Target>,
     pub stacks: Arc<ThreadStacks>,
 }
 
@@ -18,14 +18,17 @@ impl Capture {
     /// `by_gdb` is as for `ThreadStacks::name`. `chosen` overrules the choice of the thread that gives the place.
     pub async fn name(
         context: &Context,
-        target: LiveTarget,
+        target: &dyn Target,
         unwound: Vec<HeldThread>,
         by_gdb: Vec<Option<Backtrace>>,
         chosen: Option<usize>,
     ) -> Result<Self, String> {
-        let stacks = context.symbols.read(&target, |symbols| ThreadStacks::name(symbols, unwound, by_gdb)).await;
+        let stacks = context.symbols.read(target, |symbols| ThreadStacks::name(symbols, unwound, by_gdb)).await;
         let stacks = stacks.ok_or("it has exited")?;
-        Ok(Self { target, stacks: ThreadStacks { chosen: chosen.unwrap_or(stacks.chosen), ..stacks }.into() })
+        Ok(Self {
+            target: target.share(),
+            stacks: ThreadStacks { chosen: chosen.unwrap_or(stacks.chosen), ..stacks }.into(),
+        })
     }
 
     /// The rank must still be stopped.
@@ -37,7 +40,7 @@ impl Capture {
     ) -> T {
         let (Self { target, stacks }, size) = (self.clone(), context.job_size.get());
         let job = move |binaries: &crate::symbols::Binaries| {
-            observer(&Moment::new((rank, size), &Symbols::new(&target, binaries), &stacks))
+            observer(&Moment::new((rank, size), &Symbols::new(&*target, binaries), &stacks))
         };
         context.symbols.run(job).await
     }

@@ -26,6 +26,8 @@ pub struct Context {
     pub memory_kills: MemoryKills,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
     pub gdb_starts: Semaphore,
+    /// Shared with each gdb that a dead rank keeps.
+    pub kept_gdbs: Rc<()>,
     /// Most ranks of a node need the same files as the first.
     pub has_read_ahead: OnceCell<()>,
     /// If the launcher tells it.
@@ -46,6 +48,7 @@ impl Context {
             settings,
             outbox,
             gdb_starts: Semaphore::new(cores.max(2) + 1),
+            kept_gdbs: Rc::default(),
             has_read_ahead: OnceCell::new(),
             job_size: Cell::default(),
             ranks: RefCell::default(),

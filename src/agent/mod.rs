@@ -5,9 +5,12 @@ mod arrays;
 mod capture;
 mod context;
 mod discover;
+mod dump_file;
+mod dumper;
 mod error_output;
 mod gdb;
 mod health;
+mod held_requests;
 mod memory;
 mod memory_kills;
 mod node;
@@ -18,6 +21,7 @@ mod protect;
 mod python_requests;
 mod rank;
 mod reductions;
+mod remains;
 mod reporter;
 mod returns;
 mod shim;
@@ -31,6 +35,7 @@ mod yama;
 
 use std::io;
 
+pub use remains::holds_remains;
 pub use shim::exec::{Preparation, run as exec};
 pub use shim::process::run as run_shim;
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -18,6 +19,7 @@ use super::context::Context;
 use super::discover::{self, Launch};
 use super::outbox::StateOutbox;
 use super::rank::{self, Arrival, RankHandle};
+use super::remains::{self, DeadRank};
 use super::shim::process::GO;
 use super::shim::progress::StartProgress;
 use super::{error_output, health, processes};
@@ -38,12 +40,22 @@ pub struct Node {
     launches: Rc<RefCell<BTreeMap<String, Launch>>>,
     /// The key of the program whose ranks were taken.
     taken: Rc<RefCell<Option<String>>>,
+    /// Those that were opened and are not taken yet, and one to ask about the program.
+    dead: Rc<RefCell<Vec<(Rank, Option<DeadRank>)>>>,
+    first_core: Rc<RefCell<Option<Arc<dyn Target>>>>,
 }
 
 impl Node {
     pub fn new(sender: std::sync::mpsc::Sender<FromAgent>) -> io::Result<Self> {
         let context = Context::new(AgentSettings::default(), Rc::new(StateOutbox::new(sender)))?;
-        Ok(Self { context, ranks: Rc::default(), launches: Rc::default(), taken: Rc::default() })
+        Ok(Self {
+            context,
+            ranks: Rc::default(),
+            launches: Rc::default(),
+            taken: Rc::default(),
+            dead: Rc::default(),
+            first_core: Rc::default(),
+        })
     }
 
     /// However this ends, the ranks are released or killed first.
@@ -121,6 +133,17 @@ impl Node {
         match query {
             NodeQuery::Find(request) => self.reply(id, request, async |node, _| Ok(node.find().await)),
             NodeQuery::Take(request) => self.reply(id, request, async |node, request| node.take(request).await),
+            NodeQuery::OpenRemains(request) => self.reply(id, request, async |node, request| {
+                let request = request.clone();
+                let (summary, endings) =
+                    node.context.symbols.run(move |binaries| remains::open(&request, binaries)).await?;
+                let dead =
+                    endings.into_iter().map(|(rank, ending)| (rank, ending.map(|ending| DeadRank::new(rank, ending))));
+                node.dead.replace(dead.collect());
+                node.first_core.replace(node.dead.borrow().iter().find_map(|(_, dead)| Some(dead.as_ref()?.target())));
+                node.context.job_size.set(summary.program.size);
+                Ok(summary.into())
+            }),
             NodeQuery::ReadStacks(request) => self.reply(id, request, async |node, request| {
                 let mut pids = node.pids(&request.key);
                 node.context.memory.set_ranks(pids.iter().map(|&(_, pid)| pid));
@@ -207,13 +230,13 @@ impl Node {
 
     /// Of the lowest rank that is still there.
     async fn read_program<T: Send + 'static>(&self, job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static) -> Option<T> {
-        let target = self
-            .ranks
-            .borrow()
-            .values()
-            .map(|rank| LiveTarget::of(rank.pid()))
-            .find(|target| target.mappings().executable().is_some())?;
-        Some(self.context.symbols.read(&target, job).await)
+        let live = || {
+            let mut targets =
+                self.ranks.borrow().values().map(|rank| rank.pid()).collect::<Vec<_>>().into_iter().map(LiveTarget::of);
+            Some(targets.find(|target| target.mappings().executable().is_some())?.share())
+        };
+        let target = self.first_core.borrow().clone().or_else(live)?;
+        Some(self.context.symbols.read(&*target, job).await)
     }
 
     /// A wrapper script may have forked the real program since the rank was found.
@@ -224,6 +247,13 @@ impl Node {
     }
 
     async fn take(&self, Take { key, ranks: wanted, observe }: &Take) -> Result<(), String> {
+        if !self.dead.borrow().is_empty() {
+            let dead = self.dead.take().into_iter().filter(|(rank, _)| wanted.contains(*rank));
+            self.ranks
+                .borrow_mut()
+                .extend(dead.map(|(rank, dead)| (rank, RankHandle::of_dead(&self.context, rank, dead))));
+            return Ok(());
+        }
         let arrival = match self.context.settings.launch {
             Some(_) => Arrival::Shim,
             None if *observe => Arrival::Observed,

@@ -13,10 +13,14 @@ use crate::model::Checks;
 use crate::system;
 use crate::target::{RECORDER_DESCRIPTOR, RECORDER_NAME, recorder_path};
 
-/// The recorder, and the recorder with its checks. Each has its name as /proc shows it, where the hash tells this
+/// The recorder; with what `--dump` needs; and with its checks too. Each has its name as /proc shows it, where the hash tells this
 /// build's from another's, whose file differs.
-pub static LIBRARIES: [(&str, &[u8]); 2] = [
+pub static LIBRARIES: [(&str, &[u8]); 3] = [
     (concat!("memfd:pdbg-recorder-", env!("RECORDER_HASH")), include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"))),
+    (
+        concat!("memfd:pdbg-recorder-dumps-", env!("RECORDER_HASH")),
+        include_bytes!(concat!(env!("OUT_DIR"), "/with_dumps.so")),
+    ),
     (
         concat!("memfd:pdbg-recorder-checks-", env!("RECORDER_HASH")),
         include_bytes!(concat!(env!("OUT_DIR"), "/checks.so")),
@@ -53,10 +57,11 @@ impl Drop for StartGate {
 }
 
 /// Has `command`, which must replace this process, load the recorder. No file is written.
-pub fn preload(command: &mut Command, checks: Option<Checks>) -> io::Result<()> {
-    let (name, library) = LIBRARIES[usize::from(checks.is_some())];
+pub fn preload(command: &mut Command, checks: Option<Checks>, dumper: Option<&str>) -> io::Result<()> {
+    let (name, library) = LIBRARIES[if checks.is_some() { 2 } else { dumper.is_some().into() }];
     let file = system::memory_file(name.trim_start_matches("memfd:"), library)?;
     for prefix in ["", "APPTAINERENV_", "SINGULARITYENV_"] {
+        command.envs(dumper.map(|name| (format!("{prefix}PDBG_DUMP"), name)));
         command.envs(checks.map(|checks| (format!("{prefix}PDBG_CHECK"), checks.to_string())));
     }
     let descriptor = fcntl(&file, FcntlArg::F_DUPFD(RECORDER_DESCRIPTOR))?;

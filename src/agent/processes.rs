@@ -43,7 +43,7 @@ pub fn cause_of_end(status: i32) -> Cause {
     if libc::WIFEXITED(status) {
         return Cause::Code(libc::WEXITSTATUS(status));
     }
-    Cause::Signal(Signal::try_from(libc::WTERMSIG(status)).map_or("a real-time signal", Signal::as_str).to_owned())
+    Cause::Signal(system::signal_name(libc::WTERMSIG(status)))
 }
 
 /// The file name of the program that the process runs.

@@ -6,14 +6,14 @@ use super::reductions::{self, Reduced};
 use crate::evaluate::python::{self, Evaluator, Part, Value};
 use crate::model::{Rank, Reduction, limits};
 use crate::symbols::Symbols;
-use crate::target::LiveTarget;
+use crate::target::Target;
 use crate::wire::{NamedValue, RankAnswer, RankQuery, answers};
 
 /// For a query that `is_about_frame`. `frame` is the frame's address, and the rank must be stopped.
 pub async fn perform(
     context: &Context,
     rank: Rank,
-    (target, frame): (&LiveTarget, u64),
+    (target, frame): (&dyn Target, u64),
     query: &RankQuery,
 ) -> Result<Vec<RankAnswer>, String> {
     let reading = Reading { context, target, frame };
@@ -71,9 +71,19 @@ fn evaluator<'a>(symbols: &'a Symbols<'a>, frame: u64) -> Evaluator<'a> {
     Evaluator::new(symbols.python().and_then(|python| python.frame_at(frame)))
 }
 
+/// Reads all that `locals` would in this frame, and the start of its arrays.
+pub fn read_variables(symbols: &Symbols<'_>, frame: u64) {
+    for part in evaluator(symbols, frame).frame.into_iter().flat_map(|frame| python::variables(frame, false)) {
+        let layout =
+            part.value.layout("").ok().filter(|layout| layout.count() * layout.encoding.size as u64 <= 16 << 10);
+        layout.iter().for_each(|layout| layout.exact_numbers(symbols.target).for_each(drop));
+        named(part);
+    }
+}
+
 struct Reading<'a> {
     context: &'a Context,
-    target: &'a LiveTarget,
+    target: &'a dyn Target,
     frame: u64,
 }
 

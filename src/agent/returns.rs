@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::processes::signal_bit;
 use crate::system::{self, SignalTarget};
-use crate::target::{LiveTarget, Memory, NATIVE};
+use crate::target::{NATIVE, Target};
 
 /// Counts the thread's arrival at its call's return address.
 pub struct ReturnCounter(File);
@@ -76,8 +76,8 @@ pub struct ReturnSampler {
 }
 
 impl ReturnSampler {
-    pub fn start(target: &LiveTarget, slot: Option<u64>) -> Self {
-        let (has_changed, target) = (Rc::new(Cell::new(false)), target.clone());
+    pub fn start(target: &dyn Target, slot: Option<u64>) -> Self {
+        let (has_changed, target) = (Rc::new(Cell::new(false)), target.share());
         let (first, flag) = (slot.and_then(|slot| Some((slot, target.word(slot)?))), has_changed.clone());
         let sampling = tokio::task::spawn_local(async move {
             let Some((slot, first)) = first else { return };

@@ -10,12 +10,13 @@ use super::discover::{Identity, unread_python};
 use crate::model::{NotRecorded, Rank};
 use crate::observe::mpi::{Abi, Family, Recorder};
 use crate::symbols::Symbols;
-use crate::target::LiveTarget;
+use crate::target::{KernelView, Target};
 use crate::wire::Warning;
 
 /// For an attached rank, and for a launched one at the start of its main program and of MPI.
-pub async fn warn(context: &Context, rank: Rank, target: &LiveTarget) {
-    let (pid, records, is_launched) = (target.pid, context.settings.records, context.settings.launch.is_some());
+pub async fn warn(context: &Context, rank: Rank, target: &dyn Target) {
+    let Some(KernelView(pid)) = target.kernel() else { return };
+    let (records, is_launched) = (context.settings.records, context.settings.launch.is_some());
     let look = move |symbols: &Symbols<'_>| {
         [
             records.then(|| unrecorded(symbols)).flatten().map(Warning::NotRecorded),

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::preload;
 use crate::symbols::{Binaries, Symbols, UserCode};
-use crate::target::LiveTarget;
+use crate::target::Target;
 use crate::wire::AgentSettings;
 
 type Job = Box<dyn FnOnce(&Binaries) + Send>;
@@ -54,11 +54,11 @@ impl SymbolThread {
 
     pub async fn read<T: Send + 'static>(
         &self,
-        target: &LiveTarget,
+        target: &dyn Target,
         job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static,
     ) -> T {
-        let target = target.clone();
-        self.run(move |binaries| job(&Symbols::new(&target, binaries))).await
+        let target = target.share();
+        self.run(move |binaries| job(&Symbols::new(&*target, binaries))).await
     }
 
     /// Returns once a single job has lasted this long.

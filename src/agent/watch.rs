@@ -8,8 +8,8 @@ use super::capture::Capture;
 use super::context::Context;
 use super::returns::{ReturnCounter, ReturnSampler};
 use crate::model::{Observation, Rank};
-use crate::observe::{BlockedThread, FirstLook, Interval, ReturnEvidence};
-use crate::target::{LiveTarget, Target, ThreadId};
+use crate::observe::{BlockedThread, FirstLook, Interval, ReturnEvidence, single_look};
+use crate::target::{Target, ThreadId};
 
 enum ReturnWatch {
     Counter(ReturnCounter),
@@ -21,7 +21,7 @@ pub struct Watch {
     returns: Vec<(ThreadId, ReturnWatch)>,
 }
 
-fn counter(target: &LiveTarget, thread: &BlockedThread, stops: bool) -> Option<ReturnWatch> {
+fn counter(target: &dyn Target, thread: &BlockedThread, stops: bool) -> Option<ReturnWatch> {
     let address = thread.return_address.filter(|_| !target.mappings().is_under_valgrind)?;
     ReturnCounter::start(Pid::from_raw(thread.id), address, stops).map(ReturnWatch::Counter)
 }
@@ -32,7 +32,7 @@ impl Watch {
     }
 
     /// For a rank that runs on: watches for the returns that the recorder does not count.
-    pub fn notice_returns(&mut self, target: &LiveTarget) {
+    pub fn notice_returns(&mut self, target: &dyn Target) {
         let watch = |thread: &BlockedThread| {
             let sampler = || ReturnWatch::Sampler(ReturnSampler::start(target, thread.return_slot()));
             (thread.id, counter(target, thread, false).unwrap_or_else(sampler))
@@ -41,7 +41,7 @@ impl Watch {
     }
 
     /// For a traced rank: has it stop when any call returns. Gives how many calls there are, if that can be done.
-    pub fn stop_at_returns(&mut self, target: &LiveTarget) -> Option<usize> {
+    pub fn stop_at_returns(&mut self, target: &dyn Target) -> Option<usize> {
         let watch = |thread: &BlockedThread| Some((thread.id, counter(target, thread, true)?));
         self.returns = self.first.blocked.iter().map(watch).collect::<Option<_>>()?;
         Some(self.returns.len())
@@ -75,10 +75,13 @@ impl Watch {
         capture: &Capture,
         interval: Interval,
     ) -> Observation {
+        let interval = Interval { hang_after: context.settings.hang_after, ..interval };
         let first = earlier.map(|watch| watch.first.clone());
         capture
-            .observe(context, rank, move |now| {
-                first.unwrap_or_else(|| FirstLook::at(now).into()).conclude(now, &interval)
+            .observe(context, rank, move |now| match first {
+                Some(first) => first.conclude(now, &interval),
+                None if interval.is_held => FirstLook::at(now).conclude(now, &interval),
+                None => single_look(now, &interval),
             })
             .await
     }

@@ -65,13 +65,22 @@ pub enum Subcommand {
     Why(Job),
     /// Run a program at full speed, with its MPI calls recorded for a later attach or why
     Exec {
+        /// When the job crashes, aborts or gets SIGTERM, leave small dumps in this folder
+        #[arg(long, value_name = "DIR")]
+        dump: Option<PathBuf>,
         #[command(flatten)]
         checking: Checking,
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         words: Vec<OsString>,
     },
-    /// Browse a saved snapshot
-    Open { file: PathBuf },
+    /// Browse a job that has ended: its core files, a folder of cores or dumps, or a snapshot
+    Open {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// The program or a library, if it has moved since; repeatable
+        #[arg(long, value_name = "PATH")]
+        program: Vec<PathBuf>,
+    },
     /// Learn MPI debugging in guided lessons
     Learn {
         /// A number, a name, or the folder of a lesson [default: list them]
@@ -154,7 +163,7 @@ pub struct Options {
     pub cluster: Option<String>,
     /// Choose among several programs by text in their command line
     #[arg(long, global = true, value_name = "TEXT")]
-    name: Option<String>,
+    pub name: Option<String>,
     /// The way to the nodes [default: auto]
     #[arg(long, global = true, value_enum, ignore_case = true)]
     via: Option<Via>,
@@ -256,7 +265,8 @@ fn subcommand_first(mut words: Vec<OsString>) -> Vec<OsString> {
             argument.get_long().is_some_and(|long| word == format!("--{long}"))
                 || argument.get_short().is_some_and(|short| word == format!("-{short}"))
         };
-        word == "-n" || command.get_arguments().find(named).is_some_and(|argument| argument.get_action().takes_values())
+        ["-n", "--dump", "--program"].contains(&word)
+            || command.get_arguments().find(named).is_some_and(|argument| argument.get_action().takes_values())
     };
     let mut index = 1;
     while let Some(word) = words.get(index).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {

@@ -19,6 +19,7 @@ use crate::report::{self, printable};
 use crate::session::{self, Start};
 use crate::transport::bootstrap::Build;
 use crate::ui::{learn, plain, tui};
+use crate::wire::node_requests::OpenRemains;
 use crate::{agent, system};
 
 const FAILED: u8 = 1;
@@ -52,8 +53,8 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     let preparation =
         agent::Preparation { records: !options.no_record || checks.is_some(), checks, user_code: &options.user_code };
     // Nothing may keep this program from running, so it comes before every check.
-    if let Subcommand::Exec { words, .. } = &subcommand {
-        return Err(agent::exec(&words[0], &words[1..], preparation).into());
+    if let Subcommand::Exec { words, dump, .. } = &subcommand {
+        return Err(agent::exec(&words[0], &words[1..], preparation, dump.as_deref()).into());
     }
     if let Some(path) = &options.log {
         let file = std::fs::File::create(path).with_context(|| format!("--log: cannot write {}", path.display()))?;
@@ -92,7 +93,14 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
             (Start::Observe(job.choice(&options)?), one_answer(if all { "where all" } else { "where" }))
         }
         Subcommand::Why(job) => (Start::Observe(job.choice(&options)?), one_answer("why")),
-        Subcommand::Open { file } => (Start::Open(read_snapshot(&file)?.into()), settings),
+        Subcommand::Open { files, program } => match &files[..] {
+            [file] if !file.is_dir() && !agent::holds_remains(file) => {
+                (Start::Open(read_snapshot(file)?.into()), settings)
+            }
+            _ => {
+                (Start::Remains(OpenRemains { paths: files, programs: program, name: options.name.clone() }), settings)
+            }
+        },
         Subcommand::Exec { .. } => unreachable!(),
         Subcommand::Ps(job) => (Start::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Learn { lesson: None, .. } => return learn::list().map(|()| ExitCode::SUCCESS),

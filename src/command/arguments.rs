@@ -21,9 +21,7 @@ pub struct Arguments<'a> {
 
 /// A slip of `=` for `==` would change every rank's data.
 fn comparison(condition: String) -> Parsed<String> {
-    let unquoted: String = condition.split(['"', '\'']).step_by(2).collect();
-    let rest = ["==", "!=", "<=", ">=", "/="].iter().fold(unquoted, |text, operator| text.replace(operator, ""));
-    match rest.contains('=') && !rest.contains('$') {
+    match Command::assigns(&condition) && !condition.contains('$') {
         true => Err(format!("'{condition:.60}' would assign; write == to compare")),
         false => Ok(condition),
     }

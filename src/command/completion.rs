@@ -72,7 +72,9 @@ impl Vocabulary {
             _ if usage.contains("SET") && !rest.contains(" if") => self.sets().collect(),
             _ if usage.contains("EXPR") => self.variables.iter().map(String::as_str).collect(),
             "COMMAND" | "help [COMMAND]" => summaries().map(|(name, _)| name).collect(),
-            _ => usage.split([' ', '[', ']']).skip(1).filter(|word| word.starts_with(char::is_lowercase)).collect(),
+            _ => {
+                usage.split([' ', '[', ']', '|']).skip(1).filter(|word| word.starts_with(char::is_lowercase)).collect()
+            }
         };
         (start, words.into_iter().filter(|word| word.starts_with(&typed)).sorted().dedup().map(str::to_owned).collect())
     }
@@ -117,7 +119,7 @@ mod tests {
             ("on ri", 3, "rim"),
             ("on rim p r", 9, "residual"),
             ("on rim re", 7, "restart restore"),
-            ("catch ", 6, "throw"),
+            ("catch ", 6, "fpe throw"),
             ("p f(2*a[i + 1].b->c.r", 20, "rho"),
         ] {
             assert_eq!(vocabulary.complete(line), (start, words.split(' ').map(String::from).collect()), "{line}");

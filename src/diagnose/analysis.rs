@@ -56,7 +56,21 @@ pub fn analyse<'a>(job: &Job<'a>, first_crash: &RankSet) -> Analysis<'a> {
     let pollers =
         job.ranks_where(|observation| observation.progress == Progress::Polling && !observation.is_recorded());
     let places = suspects.iter().filter_map(|rank| job.place_of(rank)).filter(|place| place.location().is_some());
+    let involved = match verdict {
+        Verdict::Deadlock => waits.deadlocked.clone(),
+        Verdict::Straggler => suspects.clone(),
+        _ => job.all.clone(),
+    };
+    let is_there = |observation: &&Observation| !matches!(observation.progress, Progress::Unseen | Progress::Finished);
     Analysis {
+        is_unproved: false,
+        seconds: involved
+            .iter()
+            .map(|rank| job.rank(rank))
+            .filter(is_there)
+            .map(|observation| observation.seconds)
+            .min()
+            .flatten(),
         verdict,
         evidence: job
             .observations

@@ -34,6 +34,7 @@ pub fn rows(job: &Job<'_>, waits: &Waits<'_>) -> Vec<WaitFor> {
 fn by_target(job: &Job<'_>, blocking: &[&BlockingTransfer<'_>], tag: Option<i32>) -> Vec<WaitFor> {
     let BlockingTransfer { call, transfer, .. } = blocking[0];
     let row = |ranks: RankSet, waits_for: RankSet| WaitFor {
+        seconds: ranks.iter().map(|rank| job.rank(rank).seconds).min().flatten(),
         ranks,
         call: blocking
             .iter()

@@ -11,6 +11,7 @@ mod intrinsics;
 mod layout;
 mod names;
 mod number;
+mod plain;
 mod printing;
 mod problem;
 pub mod python;

@@ -28,6 +28,10 @@ pub struct Analysis<'a> {
     pub has_unrecorded_polls: bool,
     pub next_step: Option<NextStep>,
     pub behind: Option<Behind<'a>>,
+    /// It would be a deadlock, if the calls were known to have stayed.
+    pub is_unproved: bool,
+    /// As in `Diagnosis`.
+    pub seconds: Option<u32>,
 }
 
 /// Ranks that do the same, and that no row of MPI's waits describes.

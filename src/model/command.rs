@@ -144,6 +144,30 @@ impl Command {
         )
     }
 
+    /// It would run a rank, or change one.
+    pub fn needs_live_ranks(&self) -> bool {
+        match self.innermost() {
+            Self::Print { expression, .. } => Self::assigns(expression),
+            Self::Break(_)
+            | Self::Ignore { .. }
+            | Self::Move { .. }
+            | Self::Interrupt
+            | Self::Wait
+            | Self::Call(_)
+            | Self::Gdb(_) => true,
+            command => matches!(
+                command,
+                Self::Restart | Self::Restore | Self::OfferKept | Self::Ps | Self::Detach | Self::Kill { .. }
+            ),
+        }
+    }
+
+    /// Whether an expression has a `=` that compares nothing.
+    pub fn assigns(expression: &str) -> bool {
+        let unquoted: String = expression.split(['"', '\'']).step_by(2).collect();
+        ["==", "!=", "<=", ">=", "/="].iter().fold(unquoted, |text, operator| text.replace(operator, "")).contains('=')
+    }
+
     pub fn changes_what_is_kept(&self) -> bool {
         matches!(
             self.innermost(),

@@ -51,6 +51,9 @@ pub struct Diagnosis {
     pub behind: RankSet,
     /// The ranks where chains of waits end, and what they do: `is asleep at halo.c:12`.
     pub ends: Vec<(String, RankSet)>,
+    /// For how long the waits have all lasted, or in a job that moves, since its last step. Only the recorder knows.
+    #[serde(default)]
+    pub seconds: Option<u32>,
     /// Of the rank that crashed first.
     pub variables: Vec<Variable>,
 }
@@ -85,6 +88,9 @@ pub struct WaitFor {
     pub offset: Option<i64>,
     pub tag: Option<i32>,
     pub comm: Option<String>,
+    /// The shortest of its ranks' waits, if the recorder knows.
+    #[serde(default)]
+    pub seconds: Option<u32>,
 }
 
 /// Ranks of which one thread or child waits in the same way, outside MPI.

@@ -48,12 +48,12 @@ pub struct JobSummary {
     pub hosts: String,
     pub via: String,
     pub launched: bool,
-    /// It comes from a snapshot.
+    /// What it was opened from, if it has no live ranks.
     #[serde(skip)]
-    pub is_saved: bool,
+    pub saved_as: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Output {
     /// `None` for the launcher's own words.
     pub rank: Option<Rank>,
@@ -62,7 +62,7 @@ pub struct Output {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stream {
     Stdout,
     Stderr,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{ByRank, Frame, RankPlace, RankSet, RankStatus};
+use super::{ByRank, Frame, RankPlace, RankSet, RankStatus, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
@@ -40,7 +40,10 @@ pub fn groups(statuses: &ByRank<RankStatus>, focus: &RankSet, expected: &RankSet
         }
     }
     let mut groups: Vec<Group> = merged.into_values().collect();
-    let weights: Vec<u64> = groups.iter().map(|group| group.ranks.len() - (&group.ranks & expected).len()).collect();
+    let weight = |group: &Group| {
+        if group.place.state == State::Unknown { 0 } else { group.ranks.len() - (&group.ranks & expected).len() }
+    };
+    let weights: Vec<u64> = groups.iter().map(weight).collect();
     let largest = (0..groups.len()).min_by_key(|&index| Reverse(weights[index]));
     for (index, group) in groups.iter_mut().enumerate() {
         group.diverged = weights[index] > 0 && Some(index) != largest;
@@ -51,7 +54,7 @@ pub fn groups(statuses: &ByRank<RankStatus>, focus: &RankSet, expected: &RankSet
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Activity, State};
+    use crate::model::Activity;
 
     fn summary(parts: &[(State, Activity, &[u32])], focus: RankSet) -> Vec<(String, bool)> {
         let statuses = parts

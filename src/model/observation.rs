@@ -28,6 +28,8 @@ pub struct Observation {
     pub crash: Option<CrashDetail>,
     /// Its Python interpreter is gone, and with it any exception.
     pub has_ended_script: bool,
+    /// For how long it has been in its call, or without a return from one, if the recorder knows.
+    pub seconds: Option<u32>,
     /// The error that kept the agent from looking.
     pub failure: Option<String>,
 }
@@ -50,6 +52,7 @@ impl Observation {
             ledger: Err(NotRecorded::Unseen),
             crash,
             has_ended_script: false,
+            seconds: None,
             failure,
         }
     }

@@ -99,9 +99,12 @@ pub enum State {
     Crashed,
     Exited,
     Lost,
+    /// It has left no core.
+    Unknown,
 }
 
 impl State {
+    /// Those that name a rank set.
     pub const ALL: [Self; 6] = [Self::Stopped, Self::Running, Self::Waiting, Self::Crashed, Self::Exited, Self::Lost];
 
     pub fn name(self) -> &'static str {
@@ -112,6 +115,7 @@ impl State {
             Self::Crashed => "crashed",
             Self::Exited => "exited",
             Self::Lost => "lost",
+            Self::Unknown => "unknown",
         }
     }
 
@@ -131,6 +135,7 @@ pub enum Cause {
 impl Cause {
     /// The one `Other` that is a call of the program's.
     pub const ABORT: &str = "MPI_Abort";
+    pub const MPI_ERROR: &str = "a fatal MPI error";
     pub const CHECKER: &str = "a checker's error";
     pub const EXCEPTION: &str = "an uncaught exception";
 }

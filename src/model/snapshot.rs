@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnosis, JobSummary, Pending, RankPlace, RankSet, Stack, Variable};
+use super::{Diagnosis, JobSummary, Output, Pending, RankPlace, RankSet, Stack, Variable};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -23,6 +23,9 @@ pub struct Snapshot {
     #[serde(default)]
     pub outer_variables: Vec<Vec<Variable>>,
     pub excerpts: Vec<Excerpt>,
+    /// The last lines of a launched job.
+    #[serde(default)]
+    pub output: Vec<Output>,
 }
 
 /// Some lines of a source file.

@@ -26,3 +26,12 @@ pub fn split_outside_brackets(text: &str, separator: char) -> impl Iterator<Item
         splits
     })
 }
+
+/// `58 s`, `12 min`, `3 h 5 min`
+pub fn duration(seconds: u32) -> String {
+    match seconds {
+        ..120 => format!("{seconds} s"),
+        120..7200 => format!("{} min", seconds / 60),
+        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}

@@ -8,10 +8,12 @@ mod observers;
 mod os;
 mod other_calls;
 pub mod python;
+mod single_look;
 mod stacks;
 mod tasks;
 
 pub use moment::Moment;
 pub use observation::{BlockedThread, FirstLook, Interval, ReturnEvidence};
 pub use observers::wait_of_child;
+pub use single_look::single_look;
 pub use stacks::{HeldThread, ThreadStack, ThreadStacks};

@@ -57,6 +57,8 @@ pub struct Interval {
     pub is_suspended: bool,
     /// Nothing but the two looks has stopped it.
     pub is_undisturbed: bool,
+    /// For a single look: how long a call must have lasted.
+    pub hang_after: std::time::Duration,
 }
 
 pub struct FirstLook {
@@ -85,6 +87,12 @@ impl FirstLook {
             tasks: Tasks::at(moment),
             crash: crash_in_handler(moment),
         }
+    }
+
+    /// As if it had been taken some calls earlier.
+    pub fn before_its_polls(self) -> Self {
+        const POLLS: i64 = 16;
+        Self { counts: self.counts.map(|counts| CallCounts { begun: counts.begun - POLLS, ..counts }), ..self }
     }
 
     fn is_same_call(&self, now: &Moment<'_>, interval: &Interval, (thread, name): (&ThreadStack, &str)) -> bool {
@@ -185,6 +193,8 @@ impl FirstLook {
             .or_else(|why| library.and_then(|library| library.ledger(&calls)).ok_or(why));
         let is_still = is_at_rest
             && (interval.is_suspended || tasks.are_still(since, progress == Progress::Polling && is_recorded));
+        // The time for which the user has held it says nothing.
+        let ages = now.recorder.as_ref().ok().filter(|_| !interval.is_held).and_then(Recorder::ages);
         let in_handler = crash_in_handler(now).filter(|crash| self.crash.as_ref() == Some(crash));
         let (crash, detail) =
             in_handler.map(|place| (place, CrashDetail::HandlerHangs)).or_else(|| exception(now)).unzip();
@@ -203,6 +213,7 @@ impl FirstLook {
             ledger,
             callback_of: now.stacks.threads.iter().find_map(|thread| thread.stack.callback_of()),
             crash: detail,
+            seconds: ages.map(|ages| (ages.of_wait(now.stacks.blocked().next().is_some()) / 1_000_000_000) as u32),
             has_ended_script: python::has_ended_script(now.symbols),
             ..Observation::new(crash.unwrap_or_else(|| thread.stack.place(state, None)).into(), progress)
         }

@@ -7,6 +7,7 @@ use crate::symbols::{
 };
 use crate::target::{Target, ThreadId};
 
+#[derive(Clone)]
 pub struct ThreadStack {
     pub id: ThreadId,
     pub number: u32,
@@ -91,6 +92,29 @@ impl ThreadStack {
         let RawFrame { address, frame, .. } = self.stack.frames.get(level)?;
         let inlined = self.stack.frames[..level].iter().rev().take_while(|raw| raw.address == *address).count();
         Some(Caller { frame, address: *address, inlined, registers: self.unwound.caller_registers(*address) })
+    }
+
+    /// The user's frame of this number, and whether it is in a call. `None` without its registers or its debug information.
+    pub fn user_stack_frame<'a>(&self, symbols: &'a Symbols<'a>, number: usize) -> Option<(StackFrame<'a>, bool)> {
+        let (level, place) = self.stack.user_frame(number)?;
+        let address = self.stack.frames[level].address;
+        let mut alike = self.unwound.frames.iter().enumerate().filter(|(_, frame)| frame.pc.address == address);
+        let instruction = alike.clone().next()?.1.pc.instruction();
+        // Frames share an address if they are inlined in each other, or recurse.
+        let inner =
+            self.stack.frames[..level].iter().filter(|raw| raw.address == address && !raw.frame.is_python).count();
+        let inlined = symbols.frames_at(instruction).len();
+        let (index, own) = alike.nth(inner / inlined)?;
+        let arch = symbols.target.arch();
+        let registers = if own.pc.is_return {
+            own.registers.only(&[arch.preserved, &[arch.stack_pointer]].concat())
+        } else {
+            own.registers
+        };
+        let frame_address = self.unwound.frames.get(index + 1).map(|caller| caller.stack_pointer);
+        let frame = StackFrame::at(symbols, instruction, inner % inlined)
+            .filter(|frame| !frame.scopes.is_empty() && frame.place == *place)?;
+        Some((StackFrame { registers: Some(registers), frame_address, ..frame }, own.pc.is_return))
     }
 
     /// Where its MPI call returns to. A frame that made a tail call is shown, but never returned to.

@@ -73,7 +73,12 @@ pub fn calls(statement: &str) -> Vec<Call<'_>> {
         let (mut arguments, mut start) = (Vec::new(), open + 1);
         for &(at, c, around) in &code[index + 1..] {
             if around == depth || (around == depth + 1 && c == ',') {
-                arguments.extend(Some(statement[start..at].trim()).filter(|argument| !argument.is_empty()));
+                // A comment may stand before it.
+                let mut argument = statement[start..at].trim();
+                while argument.starts_with('#') {
+                    argument = argument.split_once('\n').map_or("", |(_, rest)| rest.trim());
+                }
+                arguments.extend(Some(argument).filter(|argument| !argument.is_empty()));
                 start = at + 1;
             }
             if around == depth {

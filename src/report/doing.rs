@@ -47,6 +47,7 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
     let detail = observation.crash.as_ref().map(crash).or(observation.failure.clone());
     let particulars = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
     match (place.state, &place.cause, observation.progress, &observation.may_proceed) {
+        (State::Unknown, ..) => format!("is unknown{particulars}"),
         (State::Lost, Some(Cause::Other(why)), ..) if whereabouts.is_empty() => format!("is lost: {why}"),
         (State::Lost, Some(Cause::Other(why)), ..) => format!("is lost, last seen{whereabouts}: {why}"),
         (State::Crashed, Some(Cause::Signal(signal)), ..) if place.is_killed() && !whereabouts.is_empty() => {

@@ -8,11 +8,14 @@ use super::tasks;
 use super::unknowns::{RECORD, next_step, unknown_of_call};
 use crate::model::{
     Analysis, Behind, ByRank, CallKind, Communicator, Diagnosis, End, Finding, Frame, OutsideWait, RankSet, State,
-    ToldFinding, TransferKind, Verdict, WaitFor, through,
+    ToldFinding, TransferKind, Verdict, WaitFor, duration, through,
 };
 
 /// How many sentences of one kind are told. The reply's `waits` have them all.
 const TOLD: usize = 6;
+
+/// A shorter one has begun about when pdbg was asked.
+const LONG_WAIT: u32 = 10;
 
 pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
     let Analysis { verdict, suspects, .. } = &analysis;
@@ -62,7 +65,9 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         let places = analysis.suspect_places.iter().filter_map(Frame::location).join(" and ");
         lines.push(format!("Look first at {}{}{places}.", suspects.named(), if places.is_empty() { "" } else { ", " }));
     }
+    let verdict = &if analysis.is_unproved { Verdict::Stalled } else { *verdict };
     Diagnosis {
+        seconds: analysis.seconds,
         verdict: *verdict,
         evidence: analysis.evidence,
         explanation: format!("{}. {}", capitalised(verdict.name()), lines.join("\n")),
@@ -129,6 +134,12 @@ fn told_waits(rows: &[&WaitFor], is_for_ever: bool) -> Vec<String> {
                 && row.ranks.overlaps(&before.waits_for)
                 && row.waits_for.overlaps(&before.ranks)
         });
+        let predicate = predicate
+            + &row
+                .seconds
+                .filter(|&seconds| seconds >= LONG_WAIT)
+                .map(|seconds| format!(" ({} so far)", duration(seconds)))
+                .unwrap_or_default();
         lines.push(
             match asked.filter(|asked| (asked.kind.sends() || asked.kind.receives()) && asked.ranks != row.ranks) {
                 Some(WaitFor { waits_for: partner, kind, .. }) => {

@@ -4,14 +4,14 @@ use html_escape::encode_text;
 use itertools::Itertools;
 
 use super::{Line, Role, stack_tree, text, why};
-use crate::model::{Activity, Excerpt, Frame, Group, Listing, RankStatus, Snapshot, State, groups};
+use crate::model::{Activity, Excerpt, Frame, Group, Listing, Output, RankStatus, Snapshot, State, groups};
 
 const TEMPLATE: &str = include_str!("../../assets/report.html");
 
 fn class(role: Role) -> &'static str {
     match role {
         Role::Plain | Role::State(State::Running) => "plain",
-        Role::Faint | Role::State(State::Exited) => "faint",
+        Role::Faint | Role::State(State::Exited | State::Unknown) => "faint",
         Role::Ranks => "ranks",
         Role::Function => "function",
         Role::Location | Role::State(State::Stopped) => "location",
@@ -51,6 +51,10 @@ fn source(excerpt: &Excerpt, groups: &[Group]) -> String {
     section(&super::printable(&excerpt.path), &text::listing(&listing)[1..], has_ranks)
 }
 
+fn output(Output { rank, text, .. }: &Output) -> Line {
+    Line::of(Role::Ranks, rank.map(|rank| format!("[{rank}] ")).unwrap_or_default()).with(Role::Plain, text.trim_end())
+}
+
 pub fn page(snapshot: &Snapshot) -> String {
     let statuses =
         snapshot.places.iter().map(|(place, ranks)| (RankStatus::new(place.clone(), Activity::Idle), ranks.clone()));
@@ -76,6 +80,7 @@ pub fn page(snapshot: &Snapshot) -> String {
             true,
         ),
         section("Pending operations", &snapshot.queues.as_deref().map(why::queues).unwrap_or_default(), true),
+        section("The last output", &snapshot.output.iter().map(output).collect_vec(), true),
         section("Every thread and library frame", &stack_tree(&snapshot.threads), false),
     ];
     let title = encode_text(&super::printable(&text::ready(&snapshot.job))).into_owned();

@@ -116,7 +116,7 @@ fn diagnosis(diagnosis: &Diagnosis) -> Json {
         let head = json!({
             "ranks": ranks(&row.ranks), "kind": if row.kind.locks() { "lock" } else { kind.name() },
             "holder": row.kind.locks().then(|| row.waits_for.named()), "mpi_call": mpi_call, "waits_for": ranks(&row.waits_for),
-            "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm,
+            "any": row.any.then_some(true), "offset": row.offset, "tag": row.tag, "comm": row.comm, "seconds": row.seconds,
         });
         merged([head, row.place.as_ref().map(frame).unwrap_or_default(), json!({"call": call})])
     };
@@ -136,7 +136,7 @@ fn diagnosis(diagnosis: &Diagnosis) -> Json {
     let waits: Json = diagnosis.waits.iter().map(wait).chain(diagnosis.outside_waits.iter().map(outside)).collect();
     let head = json!({
         "verdict": diagnosis.verdict.name(), "evidence": diagnosis.evidence.name(), "suspects": ranks(&diagnosis.suspects),
-        "explanation": diagnosis.explanation, "waits": waits, "behind": ranks(&diagnosis.behind),
+        "explanation": diagnosis.explanation, "waits": waits, "behind": ranks(&diagnosis.behind), "seconds": diagnosis.seconds,
         "findings": all(&diagnosis.findings, finding), "variables": any(&diagnosis.variables, variable),
     });
     merged([head, diagnosis.place.as_ref().map(frame).unwrap_or_default()])

@@ -7,6 +7,7 @@ mod findings;
 pub mod html;
 pub mod json;
 mod line;
+pub mod remains;
 pub mod snapshot;
 mod stacks;
 mod tasks;

@@ -41,7 +41,10 @@ pub fn decode(text: &str) -> Result<Snapshot, String> {
             );
         }
         Err(error) if text.contains(FORMAT) => return Err(damaged(&error)),
-        _ => return Err("is not a pdbg snapshot; `save FILE` and `--save FILE` write those".to_owned()),
+        _ => {
+            return Err("is not a pdbg snapshot, a core file or a dump; `save FILE` and `--save FILE` write snapshots"
+                .to_owned());
+        }
     }
     let Whole { snapshot } = serde_json::from_str(text).map_err(|error| damaged(&error))?;
     let lines: u64 = snapshot.excerpts.iter().map(|excerpt| u64::from(excerpt.first_line)).sum();

@@ -176,7 +176,7 @@ pub fn event(event: &Event) -> Vec<Line> {
 
 pub fn ready(job: &JobSummary) -> String {
     let id = job.slurm_id.as_ref().map(|id| format!("job {id}: ")).unwrap_or_default();
-    let via = if job.via == "local" || job.is_saved { String::new() } else { format!(", via {}", job.via) };
+    let via = if job.via == "local" || job.saved_as.is_some() { String::new() } else { format!(", via {}", job.via) };
     format!("{id}{}, {} on {}{via}", job.program, count(job.size.into(), "rank"), job.hosts)
 }
 
@@ -216,7 +216,7 @@ pub fn symbol(group: &Group) -> &'static str {
     match group.place.state {
         State::Crashed => "✖",
         _ if group.diverged => "◆",
-        State::Lost => "?",
+        State::Lost | State::Unknown => "?",
         State::Exited => "○",
         State::Stopped | State::Running | State::Waiting => "●",
     }

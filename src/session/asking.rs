@@ -12,6 +12,7 @@ use crate::job::slurm;
 use crate::model::{ByRank, Position, RankSet, State};
 use crate::transport::Contact;
 use crate::wire::node_requests::StartGdbs;
+use crate::wire::rank_requests::{NeedsGdb, StartGdb};
 use crate::wire::{NodeRequest, RankAnswers, RankQuery, RankRequest, ToAgent};
 
 /// For a node that shows no sign of work. Agents notice a hung gdb themselves.
@@ -94,15 +95,50 @@ async fn ask_agents(
             .add("pdbg cannot stop at a Python line; it stops in compiled extensions, and at Ctrl-C".to_owned(), ranks);
         return merged;
     }
-    if query.needs_gdb()
-        && let without =
-            if query.is_about_frame() { in_python_frames(session, ranks, positions) } else { RankSet::default() }
-        && let Err(why) = start_gdbs(session, &(ranks - &without)).await
-    {
-        merged.failures.add(why, ranks);
+    if query.may_do_without_gdb() {
+        merged = ask_once(session, ranks, positions, query).await;
+        let marker = StartGdb {}.pack(NeedsGdb);
+        let lacking = merged.answers.ranks_where(|answer| *answer == marker);
+        merged.answers.remove(&marker, &lacking);
+        if !lacking.is_empty() {
+            let RankAnswers { answers, failures } =
+                ask_with_gdbs(session, (&lacking, &lacking), positions, query).await;
+            // The order of a frame's variables is that of the lowest rank.
+            let earlier = std::mem::take(&mut merged.answers);
+            let (first, second) =
+                if lacking.first() == ranks.first() { (answers, earlier) } else { (earlier, answers) };
+            merged.answers.extend(first.into_iter().chain(second));
+            merged.failures.extend(failures);
+        }
         return merged;
     }
-    let asked = session.send_to_ranks(ranks, positions, query);
+    let needing = match query {
+        _ if !query.needs_gdb() => RankSet::default(),
+        query if query.is_about_frame() => ranks - &in_python_frames(session, ranks, positions),
+        _ => ranks.clone(),
+    };
+    ask_with_gdbs(session, (ranks, &needing), positions, query).await
+}
+
+async fn ask_with_gdbs(
+    session: &mut Session,
+    (ranks, needing): (&RankSet, &RankSet),
+    positions: &[(Position, RankSet)],
+    query: &RankQuery,
+) -> RankAnswers {
+    match start_gdbs(session, needing).await {
+        Ok(()) => ask_once(session, ranks, positions, query).await,
+        Err(why) => RankAnswers { failures: [(why, ranks.clone())].into_iter().collect(), ..RankAnswers::default() },
+    }
+}
+
+async fn ask_once(
+    session: &mut Session,
+    ranks: &RankSet,
+    positions: &[(Position, RankSet)],
+    query: &RankQuery,
+) -> RankAnswers {
+    let (mut merged, asked) = (RankAnswers::default(), session.send_to_ranks(ranks, positions, query));
     let Replies { mut answers, refusals } = gather(session, asked).await;
     // The order of a frame's variables must not depend on which node is quickest.
     answers.sort_by_key(|&(node, _)| session.nodes[node].ranks.first());
@@ -151,7 +187,8 @@ async fn start_gdbs(session: &mut Session, ranks: &RankSet) -> Result<(), String
                 .matching(|status| matches!(status.state(), State::Stopped | State::Running) && !status.has_gdb)
     };
     let wanted = lacking(session);
-    if wanted.is_empty() {
+    // A core gets its gdb when it needs one.
+    if wanted.is_empty() || session.source.remains().is_some() {
         return Ok(());
     }
     announce_memory_limit(session).await;

@@ -1,6 +1,7 @@
 //! A front end's side of a session: what it can ask, and what it is told.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -11,6 +12,9 @@ use crate::transport::Contact;
 
 /// How many lines of output may wait for the front end before the program has to.
 const OUTPUT_BACKLOG: usize = 512;
+
+/// How many a snapshot keeps.
+const KEPT_OUTPUT: usize = 200;
 
 /// Matches a reply to its command.
 pub type Ticket = u64;
@@ -72,7 +76,12 @@ pub(super) fn connect() -> (Handle, mpsc::UnboundedReceiver<Input>, Notices, wat
     let (sender, notices) = mpsc::unbounded_channel();
     let (views, view) = watch::channel(Arc::default());
     let backlog = Arc::new(Semaphore::new(OUTPUT_BACKLOG));
-    (Handle { inputs, notices, view: Some(view), tickets: 0 }, inbox, Notices { sender, backlog }, views)
+    (
+        Handle { inputs, notices, view: Some(view), tickets: 0 },
+        inbox,
+        Notices { sender, backlog, last_output: Arc::default() },
+        views,
+    )
 }
 
 impl Handle {
@@ -122,6 +131,7 @@ impl Handle {
 pub(super) struct Notices {
     sender: mpsc::UnboundedSender<Post>,
     backlog: Arc<Semaphore>,
+    last_output: Arc<Mutex<VecDeque<Output>>>,
 }
 
 impl Notices {
@@ -139,8 +149,17 @@ impl Notices {
 
     /// Waits while the front end is behind.
     pub async fn output(&self, output: Output) {
+        if let Ok(mut last) = self.last_output.lock() {
+            last.push_back(output.clone());
+            let surplus = last.len().saturating_sub(KEPT_OUTPUT);
+            last.drain(..surplus);
+        }
         let permit = self.backlog.clone().acquire_owned().await.ok();
         self.event_with_receipt(Event::Output(output), permit);
+    }
+
+    pub fn last_output(&self) -> Vec<Output> {
+        self.last_output.lock().map(|last| last.iter().cloned().collect()).unwrap_or_default()
     }
 
     pub fn event_with_receipt(&self, event: Event, receipt: impl Send + Sync + 'static) {

@@ -1,6 +1,6 @@
 //! The job as a whole: which program it is, its launcher, and its allocation.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::allocation::Allocation;
 use super::events::{JobEvent, JobEvents};
@@ -8,7 +8,7 @@ use super::handle::Notices;
 use super::options::LaunchRequest;
 use super::supervisor::Supervisor;
 use crate::job::{Launcher, LauncherOutput, slurm};
-use crate::model::{JobSummary, Program};
+use crate::model::{JobSummary, Program, Snapshot};
 
 pub struct JobControl {
     events: JobEvents,
@@ -20,12 +20,14 @@ pub struct JobControl {
     allocation: Option<Allocation>,
     /// Hosts on which shims have spoken since anyone looked.
     shim_hosts: Vec<String>,
+    /// An unattended job as it was shortly before its time limit, and when that was.
+    pub last_look: Option<(Instant, Snapshot)>,
 }
 
 impl JobControl {
     pub fn new(events: JobEvents, notices: Notices) -> Self {
         let (program, summary, request, launcher, allocation, shim_hosts) = Default::default();
-        Self { events, notices, program, summary, request, launcher, allocation, shim_hosts }
+        Self { events, notices, program, summary, request, launcher, allocation, shim_hosts, last_look: None }
     }
 
     pub fn choose(&mut self, program: &Program) {
@@ -91,6 +93,18 @@ impl JobControl {
 
     pub fn deadline(&self) -> Option<Instant> {
         self.allocation.as_ref()?.deadline
+    }
+
+    /// Slurm signals the ranks and the agents together, so this is all that can be said after it has.
+    pub fn before_time_limit(&self) -> Option<&Snapshot> {
+        Some(&self.last_look.as_ref()?.1)
+    }
+
+    /// When to take a `last_look`. Slurm ends a job up to a minute late.
+    pub fn next_last_look(&self) -> Option<Instant> {
+        const EARLY: Duration = Duration::from_secs(12);
+        let first = self.deadline()?.checked_sub(EARLY)?;
+        Some(self.last_look.as_ref().map_or(first, |(taken, _)| first.max(*taken + 2 * EARLY)))
     }
 
     /// At a sign that it may have ended.

@@ -9,13 +9,16 @@ use super::commands;
 use super::handle::Handle;
 use super::options::{Options, Start};
 use super::source::Source;
-use super::start::{attach, launch, open};
+use super::start::{attach, launch, open, remains};
 use super::state::Session;
 use super::trace_log::TraceLog;
 
 /// Starts a session beside the current runtime. Its last notice is `Notice::Ended`.
 pub fn start(start: Start, mut options: Options) -> std::io::Result<Handle> {
     options.route.hurry = matches!(start, Start::Observe(_));
+    if let Start::Remains(_) = start {
+        options.route = crate::transport::Route::default();
+    }
     let (mut session, handle) = Session::new(options)?;
     // On a thread of its own it can wait for a file system, and the heartbeats go on.
     let runtime = tokio::runtime::Handle::current();
@@ -37,6 +40,7 @@ async fn run(session: &mut Session, start: Start) -> Result<()> {
             session.source = Source::Observed { places: Vec::new() };
             attach::attach(session, choice).await
         }
+        Start::Remains(request) => remains::open(session, request).await,
         Start::Open(snapshot) => {
             open::open(session, snapshot);
             Ok(())

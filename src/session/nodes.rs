@@ -48,6 +48,8 @@ pub struct Nodes {
     nodes: Vec<Node>,
     /// Those with ranks, ready to be shared.
     hosts: Arc<[(String, RankSet)]>,
+    /// The hosts on which the ranks ran, if one agent serves the cores of them all.
+    named_hosts: Option<Arc<[(String, RankSet)]>>,
     open: HashMap<u64, Gathering>,
     last_id: u64,
     last_work: Option<Instant>,
@@ -107,7 +109,11 @@ impl Nodes {
     }
 
     pub fn hosts(&self) -> &Arc<[(String, RankSet)]> {
-        &self.hosts
+        self.named_hosts.as_ref().unwrap_or(&self.hosts)
+    }
+
+    pub fn name_hosts(&mut self, hosts: Vec<(String, RankSet)>) {
+        self.named_hosts = Some(hosts.into());
     }
 
     /// As a host list.
@@ -117,12 +123,18 @@ impl Nodes {
 
     /// The ranks on the nodes of a host list.
     pub fn ranks_on(&self, hosts: &str) -> Result<RankSet, String> {
-        let mut ranks = RankSet::default();
+        let own = self.iter().filter(|_| self.named_hosts.is_none()).map(|node| (node.host.clone(), &node.ranks));
+        let named = self
+            .named_hosts
+            .iter()
+            .flat_map(|hosts| hosts.iter())
+            .map(|(name, ranks)| (Host::named(name.clone()), ranks));
+        let (all, mut ranks): (Vec<(Host, &RankSet)>, _) = (own.chain(named).collect(), RankSet::default());
         for name in host_list::expand(hosts)? {
-            let node = self.iter().find(|node| node.host.is_called(&name));
             let known =
-                || host_list::fold(self.iter().map(|node| node.host.name.as_str()).filter(|name| !name.is_empty()));
-            ranks |= &node.ok_or_else(|| format!("the job has no host {name}; it runs on {}", known()))?.ranks;
+                || host_list::fold(all.iter().map(|(host, _)| host.name.as_str()).filter(|name| !name.is_empty()));
+            let found = all.iter().find(|(host, _)| host.is_called(&name));
+            ranks |= found.ok_or_else(|| format!("the job has no host {name}; it runs on {}", known()))?.1;
         }
         Ok(ranks)
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::job::slurm::JobId;
 use crate::model::{Checks, Selector, Snapshot, SourceMap};
 use crate::transport::Route;
+use crate::wire::node_requests::OpenRemains;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -36,6 +37,8 @@ pub enum Start {
     /// Find the job and leave it running, to answer `ps`, `where` or `why`.
     Observe(JobChoice),
     Open(Arc<Snapshot>),
+    /// Cores or dumps.
+    Remains(OpenRemains),
 }
 
 #[derive(Clone, Debug)]

@@ -50,6 +50,10 @@ impl Ranks {
         &self.first_crash
     }
 
+    pub fn note_first_crash(&mut self, ranks: RankSet) {
+        self.first_crash = ranks;
+    }
+
     pub fn matching(&self, wanted: impl Fn(&RankStatus) -> bool) -> RankSet {
         self.statuses.ranks_where(wanted)
     }
@@ -59,7 +63,7 @@ impl Ranks {
     }
 
     pub fn alive(&self) -> RankSet {
-        self.matching(|status| !matches!(status.state(), State::Exited | State::Lost))
+        self.matching(|status| !matches!(status.state(), State::Exited | State::Lost | State::Unknown))
     }
 
     pub fn moving(&self) -> RankSet {

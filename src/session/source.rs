@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Command, RankPlace, RankSet, Snapshot};
+use crate::model::{Command, RankPlace, RankSet, Remains, Snapshot};
 
 pub enum Source {
     /// Ranks that pdbg has launched or attached to.
@@ -12,6 +12,8 @@ pub enum Source {
         places: Vec<(RankPlace, RankSet)>,
     },
     Saved(Arc<Snapshot>),
+    /// Cores or dumps, which an agent on this host reads.
+    Remains(Arc<Remains>),
 }
 
 impl Source {
@@ -19,6 +21,9 @@ impl Source {
         match self {
             Self::Saved(_) if !command.suits_snapshot() => {
                 Some("a snapshot has no live ranks; try why, where, queues, locals or list")
+            }
+            Self::Remains(_) if command.needs_live_ranks() => {
+                Some("that needs a live rank, and this job has ended; try why, where, queues, locals or print")
             }
             _ => None,
         }
@@ -30,6 +35,10 @@ impl Source {
 
     pub fn snapshot(&self) -> Option<&Snapshot> {
         if let Self::Saved(snapshot) = self { Some(snapshot) } else { None }
+    }
+
+    pub fn remains(&self) -> Option<&Remains> {
+        if let Self::Remains(remains) = self { Some(remains) } else { None }
     }
 
     pub fn note_places(&mut self, seen: Vec<(RankPlace, RankSet)>) {

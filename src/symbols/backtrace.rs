@@ -6,7 +6,7 @@ use super::naming::mpi_function_called;
 use super::python_calls;
 use super::python_frames::PythonFrames;
 use super::raw_frame::{FrameKind, RawFrame};
-use crate::model::{CallKind, Cause, Frame, RankPlace, Stack, State, limits};
+use crate::model::{CallKind, Cause, Frame, RankPlace, Stack, State, ThreadRow, limits};
 use crate::target::{Module, is_mpi_library};
 
 /// Enough to show `limits::FRAMES` of the user's under a library's.
@@ -136,6 +136,15 @@ impl Backtrace {
             mpi_call,
             stack: self.stack_of(self.user_levels.iter().copied()),
         }
+    }
+
+    pub fn thread_row(&self, number: u32, is_chosen: bool) -> ThreadRow {
+        // MPI's own threads are each at some moment of their loops, so they go by their outermost library.
+        let libraries = self.frames.iter().rev().filter_map(|raw| raw.frame.library.clone());
+        let owner = { libraries }.find(|name| !name.starts_with("libc.") && !name.starts_with("libpthread"));
+        let helper = || Frame { function: "(not in your code)".to_owned(), library: owner, ..Frame::default() };
+        let frame = self.user_frame(0).map_or_else(helper, |(_, frame)| frame.clone());
+        ThreadRow { number, is_chosen, frame, mpi_call: self.mpi_call().map(str::to_owned) }
     }
 
     /// The function that the user's code has called, unless that is MPI's.

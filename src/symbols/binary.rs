@@ -131,6 +131,31 @@ impl Binary {
             .sum()
     }
 
+    /// The offsets of the segments that the program can write to.
+    pub fn variable_ranges(&self) -> Vec<Range<u64>> {
+        let writable = self.file.iter().flat_map(Object::segments).filter(|segment| segment.permissions().writable());
+        writable
+            .map(|segment| {
+                segment.address().wrapping_sub(self.base)
+                    ..segment.address().wrapping_sub(self.base).wrapping_add(segment.size())
+            })
+            .collect()
+    }
+
+    /// The variables that hold `offset`, each with the distance from its start.
+    pub fn variables_at(&self, offset: u64) -> Vec<(&'static str, u64)> {
+        let holding = |symbol: object::Symbol<'static, '_>| {
+            let distance = offset
+                .checked_sub(symbol.address().wrapping_sub(self.base))
+                .filter(|&distance| distance < symbol.size())?;
+            Some((
+                symbol.name().ok().filter(|_| symbol.is_definition() && symbol.kind() == SymbolKind::Data)?,
+                distance,
+            ))
+        };
+        self.symbols().filter_map(holding).collect()
+    }
+
     fn symbols(&self) -> impl Iterator<Item = object::Symbol<'static, '_>> {
         let dynamic = self.file.iter().flat_map(Object::dynamic_symbols);
         dynamic.chain(self.debug_file().or(self.file.as_ref()).into_iter().flat_map(Object::symbols))

@@ -165,6 +165,30 @@ impl<'a> Symbols<'a> {
         Some(binary.function_at(offset)?.0)
     }
 
+    /// `table+16`, or nothing for an address in no variable. The outer `None` if gdb might name it otherwise.
+    pub fn variable_name_at(&self, address: u64) -> Option<Option<String>> {
+        // Variables that start as zeros lie past the end of their file.
+        let Some(module) = self.mappings().modules().take_while(|module| module.range.start <= address).last() else {
+            return Some(None);
+        };
+        let Some(binary) = self.binary(module).filter(|_| !module.code.is_empty()) else { return Some(None) };
+        let offset = address - module.range.start;
+        if !module.range.contains(&address) && binary.variable_ranges().iter().all(|range| range.end < offset) {
+            return Some(None);
+        }
+        match binary
+            .variables_at(offset)
+            .into_iter()
+            .map(|(name, distance)| (name.split('@').next().unwrap_or(name), distance))
+            .all_equal_value()
+        {
+            Ok((name, _)) if name.starts_with("_Z") || name.contains('.') => None,
+            Ok((name, 0)) => Some(Some(name.to_owned())),
+            Ok((name, distance)) => Some(Some(format!("{name}+{distance}"))),
+            Err(_) => None,
+        }
+    }
+
     /// The function that the instruction before `return_address` calls.
     pub fn call_target(&self, return_address: u64) -> Option<u64> {
         (self.target.arch().call_target)(&self.memory, return_address)

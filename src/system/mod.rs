@@ -20,6 +20,29 @@ pub use self::signals::{EndSignals, with_inherited_sigpipe};
 pub use self::user::{History, config_folder, has_unicode, state_folder, wants_colour};
 pub use self::waiting::{FileWait, awaited_path, cached_kind, file_wait, live_thread, system_call, with_descendants};
 
+/// `2026-01-05 02:14:07`, of some seconds since 1970.
+pub fn local_time(seconds: i64) -> String {
+    // SAFETY: zeros are a valid `tm`, and both pointers outlive the call.
+    let time = unsafe {
+        let mut time: libc::tm = std::mem::zeroed();
+        libc::localtime_r(&seconds, &mut time);
+        time
+    };
+    format!(
+        "{}-{:02}-{:02} {:02}:{:02}:{:02}",
+        i64::from(time.tm_year) + 1900,
+        time.tm_mon + 1,
+        time.tm_mday,
+        time.tm_hour,
+        time.tm_min,
+        time.tm_sec
+    )
+}
+
+pub fn signal_name(number: i32) -> String {
+    nix::sys::signal::Signal::try_from(number).map_or("a real-time signal", |signal| signal.as_str()).to_owned()
+}
+
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -16,6 +16,8 @@ macro_rules! in_order {
 }
 
 pub static AARCH64: Arch = Arch {
+    machine: object::elf::EM_AARCH64.0,
+    interrupted_call: |memory, registers, _| system_call(memory, registers),
     unwinds: true,
     stack_pointer: 31,
     link_register: Some(30),

@@ -4,6 +4,8 @@ use super::memory::Memory;
 
 /// Registers go by DWARF's numbers.
 pub struct Arch {
+    /// ELF's number for it.
+    pub machine: u16,
     /// The agent unwinds its stacks. Else it has gdb do that.
     pub unwinds: bool,
     pub stack_pointer: u16,
@@ -37,7 +39,11 @@ pub struct Arch {
     pub caller_without_table: fn(&dyn Memory, &Registers, bool) -> Option<Registers>,
     /// The number and arguments of a stopped thread's system call, where the kernel does not tell them.
     pub system_call: fn(&dyn Memory, &Registers) -> Option<Vec<u64>>,
+    /// The same for a thread of a core, which a signal may have interrupted. The last are its general registers there.
+    pub interrupted_call: InterruptedCall,
 }
+
+type InterruptedCall = fn(&dyn Memory, &Registers, &[u64]) -> Option<Vec<u64>>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Registers {

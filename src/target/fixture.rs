@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::sync::Arc;
 
 use nix::unistd::Pid;
 
@@ -12,6 +13,7 @@ use super::mappings::{Mappings, Module};
 use super::memory::Memory;
 use super::root::Root;
 
+#[derive(Clone)]
 pub struct FixtureTarget {
     arch: &'static Arch,
     pub threads: Vec<Thread>,
@@ -73,6 +75,14 @@ impl Target for FixtureTarget {
 
     fn kernel(&self) -> Option<KernelView> {
         None
+    }
+
+    fn clock(&self) -> Option<i64> {
+        None
+    }
+
+    fn share(&self) -> Arc<dyn Target> {
+        Arc::new(self.clone())
     }
 
     fn usage(&self) -> Usage {

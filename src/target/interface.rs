@@ -1,6 +1,7 @@
 //! All that a reader may ask of a rank.
 
 use std::fs::File;
+use std::sync::Arc;
 
 use super::arch::{Arch, Registers};
 use super::kernel_view::KernelView;
@@ -53,4 +54,10 @@ pub trait Target: Memory + Send + Sync {
 
     /// `None` unless it is a live process.
     fn kernel(&self) -> Option<KernelView>;
+
+    /// What the recorder's clock shows, in nanoseconds, if that is known.
+    fn clock(&self) -> Option<i64>;
+
+    /// A cheap copy, for another thread.
+    fn share(&self) -> Arc<dyn Target>;
 }

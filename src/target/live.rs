@@ -122,6 +122,15 @@ impl Target for LiveTarget {
         Some(KernelView(self.pid))
     }
 
+    fn clock(&self) -> Option<i64> {
+        let time = nix::time::ClockId::CLOCK_MONOTONIC_COARSE.now().ok()?;
+        Some(std::time::Duration::from(time).as_nanos() as i64)
+    }
+
+    fn share(&self) -> Arc<dyn Target> {
+        Arc::new(self.clone())
+    }
+
     fn usage(&self) -> Usage {
         let Ok(process) = Process::new(self.pid.as_raw()) else { return Usage::default() };
         Usage {

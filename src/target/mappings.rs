@@ -65,7 +65,7 @@ impl Module {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Mappings {
     /// In the order of their addresses.
     modules: Vec<Module>,

@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod arch;
+mod core;
 mod fixture;
 mod interface;
 mod kernel_view;
@@ -14,6 +15,9 @@ mod root;
 pub mod valgrind;
 mod x86_64;
 
+pub use self::core::{
+    CoreContents, CoreTarget, CoreThread, FileFinder, FilePart, ProcessIds, SignalInfo, build_id, write_core,
+};
 #[cfg(test)]
 pub use aarch64::AARCH64;
 pub use arch::{Arch, Registers};

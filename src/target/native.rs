@@ -12,6 +12,8 @@ pub static NATIVE: &Arch = match () {
 
 /// ppc64le, of which the agent knows just enough to hand its stacks to gdb.
 static POWER: Arch = Arch {
+    machine: object::elf::EM_PPC64.0,
+    interrupted_call: |_, _, _| None,
     unwinds: false,
     stack_pointer: 1,
     link_register: None,

@@ -1,9 +1,11 @@
 //! x86-64.
 
-use super::arch::Arch;
+use super::arch::{Arch, Registers};
 use super::memory::Memory;
 
 pub static X86_64: Arch = Arch {
+    machine: object::elf::EM_X86_64.0,
+    interrupted_call,
     unwinds: true,
     stack_pointer: 7,
     link_register: None,
@@ -38,4 +40,21 @@ fn call_target(memory: &dyn Memory, return_address: u64) -> Option<u64> {
         }
         _ => Some(target),
     }
+}
+
+fn interrupted_call(memory: &dyn Memory, registers: &Registers, general: &[u64]) -> Option<Vec<u64>> {
+    const SYSCALL: [u8; 2] = [0x0f, 0x05];
+    const ORIGINAL_RAX: usize = 15;
+    /// For a call whose number is lost.
+    const RESTART_SYSCALL: u64 = 219;
+    let at = registers.program_counter;
+    let is_innermost = X86_64.registers_from_kernel(general).is_some_and(|own| own == *registers);
+    let number = match general.get(ORIGINAL_RAX) {
+        Some(&number) if is_innermost && number.cast_signed() >= 0 => number,
+        // The kernel has set it back, to make the call again after the handler.
+        _ if memory.copy(at, 2)? == SYSCALL => registers.get(0)?,
+        _ if memory.copy(at.checked_sub(2)?, 2)? == SYSCALL => RESTART_SYSCALL,
+        _ => return None,
+    };
+    std::iter::once(Some(number)).chain([5, 4, 1, 10, 8, 9].map(|register| registers.get(register))).collect()
 }

@@ -12,7 +12,7 @@ use crate::model::{BreakRequest, Frame, Grid, Motion, Observation, RankSet, Stac
 requests! {
     RankRequest, RankQuery, RankAnswer: #[derive(PartialEq, Eq, Hash)]
 
-    StartGdb {} => Nothing;
+    StartGdb {} => NeedsGdb;
     /// A step passes over the functions and files that `skipped` names.
     Move { motion: Motion, skipped: Vec<String> } => Nothing;
     Stop {} => Nothing;
@@ -86,6 +86,11 @@ impl RankQuery {
         }
     }
 
+    /// A rank without a gdb tries it, and answers `NeedsGdb` if it cannot.
+    pub fn may_do_without_gdb(&self) -> bool {
+        self.is_about_frame() && !matches!(self, Self::Move(_))
+    }
+
     /// It would have a rank stop at a line of a script.
     pub fn stops_in_python(&self) -> bool {
         let location = match self {
@@ -110,7 +115,7 @@ pub fn done(_: &impl RankRequest<Answer = Nothing>) -> Vec<RankAnswer> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Nothing {}
 
-/// Only gdb can stop this held rank at its call's return.
+/// Only gdb can stop this held rank at its call's return. As the answer of `StartGdb` to another request: only gdb can read that.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NeedsGdb;
 

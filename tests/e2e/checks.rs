@@ -88,10 +88,15 @@ fn misuse_of_the_heap_is_found_in_cpp() {
 #[test]
 fn legal_oddities_run_clean_with_the_same_results() {
     let site = site();
-    for (source, flags) in [("legal.c", "-g -O0 -w -lm"), ("legal.c", "-g -O2 -w -lm"), ("legal.f90", "-g -O0 -w")] {
+    for (source, flags, more) in [
+        ("legal.c", "-g -O0 -w -lm", ""),
+        ("legal.c", "-g -O2 -w -lm", "callback"),
+        ("legal.f90", "-g -O0 -w", ""),
+        ("legal.f90", "-g -O2 -w", ""),
+    ] {
         for mpi in MPIS {
             let program = site.build_with(source, mpi, flags);
-            let run = |prefix: &str| site.run(&format!("{CROWDED} mpirun.{mpi} -n 4 {prefix} {program} fault"));
+            let run = |prefix: &str| site.run(&format!("{CROWDED} mpirun.{mpi} -n 4 {prefix} {program} fault {more}"));
             let (bare, checked) = (run(""), run("pdbg exec --check mpi,heap"));
             assert!(bare.stdout.starts_with("total "), "{bare:#?}");
             assert_eq!(

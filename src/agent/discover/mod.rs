@@ -61,7 +61,7 @@ impl Launch {
 }
 
 /// A Python program goes by its script or its module.
-fn script_name(program: &str, words: &[String]) -> Option<String> {
+pub fn script_name(program: &str, words: &[String]) -> Option<String> {
     let is_script = |pair: &&[String]| pair[0] == "-m" || pair[1].ends_with(".py");
     words.windows(2).find(is_script).filter(|_| is_python_program(program))?[1].rsplit('/').next().map(str::to_owned)
 }
@@ -233,6 +233,12 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
         }
     }
     launches
+}
+
+/// A program that no launcher has started, as a job of one.
+pub fn alone(pid: Pid, identity: &Identity) -> Option<Launch> {
+    let name = program_name(&Process::new(pid.as_raw()).ok()?).filter(|_| identity.size == Some(1))?;
+    Some(Launch::of_one(pid, identity.clone(), name, &command_line(pid), true))
 }
 
 /// The shims of a launch that wait to be started, under the launch's token as their key.

@@ -13,7 +13,7 @@ use crate::target::{Mappings, Root};
 
 /// Under which gdb finds nothing. It looks under its system root first, and there it would follow a
 /// container's absolute links, such as Debian's to its loader, to the node's own files.
-const EMPTY_ROOT: &str = "/proc/self/none";
+pub const EMPTY_ROOT: &str = "/proc/self/none";
 
 /// In gdb's patterns, `*` stands for one folder.
 const DEEPEST_FOLDER: usize = 24;
@@ -58,7 +58,7 @@ impl FileSearch {
         // A gdb from a module looks only under its own prefix for those of the system's.
         commands.push(MiCommand::console("add-auto-load-scripts-directory /usr/share/gdb/auto-load"));
         if self.root.is_some() {
-            commands.push(MiCommand::console(&self.container_printers()));
+            commands.push(MiCommand::console(&printers_under(&format!("/proc/{}/root", self.pid))));
             commands.extend(
                 [format!("set sysroot {EMPTY_ROOT}"), "set stop-on-solib-events 1".to_owned()]
                     .map(|line| MiCommand::console(&line)),
@@ -76,16 +76,6 @@ impl FileSearch {
         commands
     }
 
-    /// gdb finds no script by the path that it has for a container's library. These are the container's, else the node's.
-    fn container_printers(&self) -> String {
-        const FOLDERS: &str = "/usr/share/gcc*/python";
-        format!(
-            "python import glob, sys; sys.path += glob.glob('/proc/{}/root{FOLDERS}') + glob.glob('{FOLDERS}'); \
-             import libstdcxx.v6; libstdcxx.v6.register_libstdcxx_printers(None)",
-            self.pid
-        )
-    }
-
     /// In a container, gdb finds a library by its name, in the folders of those that the rank has mapped.
     pub fn update(&mut self, mappings: &Mappings) -> Option<MiCommand> {
         self.root.as_ref()?;
@@ -98,6 +88,15 @@ impl FileSearch {
         (self.folders.len() > known)
             .then(|| MiCommand::console(&format!("set solib-search-path {}", folders.format(":"))))
     }
+}
+
+/// gdb finds no script by the path that it has for a container's or a core's library. These are the root's, else the node's.
+pub fn printers_under(root: &str) -> String {
+    const FOLDERS: &str = "/usr/share/gcc*/python";
+    format!(
+        "python import glob, sys; sys.path += glob.glob('{root}{FOLDERS}') + glob.glob('{FOLDERS}'); \
+         import libstdcxx.v6; libstdcxx.v6.register_libstdcxx_printers(None)"
+    )
 }
 
 fn is_deleted(link_target: &Path) -> bool {

@@ -8,7 +8,7 @@ use super::float_operation::FloatOperation;
 use super::inferior::Inferior;
 use crate::gdbmi::MiCommand;
 use crate::symbols::{Backtrace, RawFrame};
-use crate::target::{Module, Target};
+use crate::target::Module;
 
 /// Invalid operation, division by zero and overflow.
 const MASKS: u32 = 0x680;
@@ -92,7 +92,7 @@ impl FloatTraps {
         if !self.is_on {
             return change(inferior, thread, &format!("| {masks}")).await.map(|_| FloatTrap::Late);
         }
-        let target = inferior.target().clone();
+        let target = inferior.target().share();
         let module = |raw: &RawFrame| target.mappings().module_at(raw.address);
         let is_math = |raw: &RawFrame| module(raw).is_some_and(Module::is_math_library);
         let user = stack.user_levels.first().map(|&level| (&stack.frames[..level], &stack.frames[level]));
@@ -109,7 +109,7 @@ impl FloatTraps {
             return Ok(FloatTrap::InLibrary(user.map(|(_, own)| own.address)));
         };
         self.trapped.push(thread);
-        let operation = FloatOperation::at(&target, stack.frames[0].address);
+        let operation = FloatOperation::at(&*target, stack.frames[0].address);
         if !operation.makes_number() {
             return Ok(FloatTrap::Used);
         }
@@ -124,7 +124,7 @@ impl FloatTraps {
         let result = text.rsplit(' ').next().unwrap_or_default();
         Ok(FloatTrap::Made(format!(
             "{} makes {result}",
-            name.filter(|name| !name.is_empty()).unwrap_or("a function of libm")
+            name.filter(|name| !name.is_empty() && *name != "??").unwrap_or("a function of libm")
         )))
     }
 

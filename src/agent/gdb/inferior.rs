@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -13,6 +14,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::choice::{self, StartedGdb};
+use super::core_loading;
 use super::failure::Failure;
 use super::file_search::FileSearch;
 use super::frames::{self, list_frames};
@@ -25,7 +27,7 @@ use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
 use crate::model::{Cause, Rank};
 use crate::symbols::{Backtrace, PythonFrames, Symbols};
 use crate::system;
-use crate::target::{LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
+use crate::target::{CoreTarget, LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
 use crate::target::{NATIVE, Registers};
 
 /// Each may be unknown to an older gdb, which is no reason to stop.
@@ -74,6 +76,8 @@ pub enum Stop {
 }
 
 pub struct Inferior {
+    /// As in `LiveTarget`. For a core, both are the agent's own.
+    pub process: Pid,
     pub pid: Pid,
     pub context: Rc<Context>,
     /// False if this gdb cannot be told to keep from calling functions.
@@ -93,7 +97,7 @@ pub struct Inferior {
     /// gdb is inside a function call, and hears nothing until that ends.
     calling: bool,
     threads: BTreeSet<u32>,
-    target: LiveTarget,
+    target: Arc<dyn Target>,
     libraries_changed: bool,
     hit_counts: HashMap<u32, u32>,
     just_hit: Vec<u32>,
@@ -123,8 +127,8 @@ impl Inferior {
             system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), RECORDER_DESCRIPTOR)).collect());
         };
         let liveness = Liveness { outbox: &context.outbox, rank: None };
-        let StartedGdb { gdb, path, title, version } =
-            context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
+        let started = context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
+        let version = started.version;
         let examine = move |symbols: &Symbols<'_>| {
             symbols.executable().map_or((Vec::new(), true), |program| {
                 (choice::faults(version, &program), !program.has_own_debug_information())
@@ -132,20 +136,40 @@ impl Inferior {
         };
         let (faults, needs_debug_folder) = context.symbols.read(&target, examine).await;
         for fault in faults {
-            context.outbox.warn(rank, format!("{title} {fault}"));
+            context.outbox.warn(rank, format!("{} {fault}", started.title));
         }
         let mut inferior = Self {
+            process,
             pid,
-            context,
-            forbids_calls: false,
-            description: format!("{title} at {path}"),
-            version,
-            gdb,
             files,
             trap_handler: protection.and_then(|protection| protection.handler),
             patch_space: protection.and_then(|protection| protection.handler?.patch_space()),
             blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
             is_remote: target.mappings().is_under_valgrind,
+            ..Self::new(started, target.share(), context)
+        };
+        let files = inferior.files.setup(inferior.target.mappings(), needs_debug_folder);
+        inferior.set_up(files).await.map(|()| inferior)
+    }
+
+    fn new(
+        StartedGdb { gdb, path, title, version }: StartedGdb,
+        target: Arc<dyn Target>,
+        context: Rc<Context>,
+    ) -> Self {
+        Self {
+            process: Pid::this(),
+            pid: Pid::this(),
+            context,
+            forbids_calls: false,
+            description: format!("{title} at {path}"),
+            version,
+            gdb,
+            files: FileSearch::new(Pid::this()),
+            trap_handler: None,
+            patch_space: None,
+            blocks_signals: false,
+            is_remote: false,
             running: false,
             last_stopped: Self::MAIN_THREAD,
             calling: false,
@@ -154,13 +178,29 @@ impl Inferior {
             libraries_changed: false,
             hit_counts: HashMap::new(),
             just_hit: Vec::new(),
-        };
-        let files = inferior.files.setup(inferior.target.mappings(), needs_debug_folder);
-        for command in SETTINGS.iter().map(|setting| MiCommand::console(setting)).chain(files) {
-            inferior.try_run(&command).await?;
         }
-        inferior.forbids_calls = inferior.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
-        Ok(inferior)
+    }
+
+    async fn set_up(&mut self, commands: Vec<MiCommand>) -> Result<(), Failure> {
+        for command in SETTINGS.iter().map(|setting| MiCommand::console(setting)).chain(commands) {
+            self.try_run(&command).await?;
+        }
+        self.forbids_calls = self.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
+        Ok(())
+    }
+
+    /// `on_stacks` are the addresses of its frames. It can only be read, and then discarded.
+    pub async fn open_core(core: CoreTarget, on_stacks: Vec<u64>, context: Rc<Context>) -> Result<Self, Failure> {
+        let liveness = Liveness { outbox: &context.outbox, rank: None };
+        let started =
+            context.gdb.start(liveness, |command| _ = command.kill_on_drop(true)).await.map_err(Failure::Broken)?;
+        let (mut inferior, file) = (Self::new(started, core.share(), context), core_loading::file_of(&core)?);
+        let commands = |lines: Vec<String>| lines.iter().map(|line| MiCommand::console(line)).collect();
+        inferior.set_up(commands(core_loading::before_core())).await?;
+        inferior.run(&MiCommand::console(&core_loading::load(&file))).await?;
+        inferior.threads = (1..=core.threads().len() as u32).collect();
+        let files = inferior.with_symbols(move |symbols| core_loading::after_core(symbols, &core, &on_stacks)).await;
+        inferior.set_up(commands(files)).await.map(|()| inferior)
     }
 
     /// Takes the process over from the agent's own hold.
@@ -370,11 +410,11 @@ impl Inferior {
     }
 
     /// Without threads: only gdb has their registers.
-    pub fn target(&mut self) -> &LiveTarget {
+    pub fn target(&mut self) -> &dyn Target {
         if std::mem::take(&mut self.libraries_changed) {
-            self.target = LiveTarget::of(self.target.process);
+            self.target = LiveTarget::of(self.process).share();
         }
-        &self.target
+        &*self.target
     }
 
     pub async fn with_symbols<T: Send + 'static>(&mut self, job: impl FnOnce(&Symbols<'_>) -> T + Send + 'static) -> T {

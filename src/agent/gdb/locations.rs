@@ -7,7 +7,7 @@ use super::inferior::Inferior;
 use crate::gdbmi::{Fields, MiCommand};
 use crate::model::Frame;
 use crate::symbols::{Symbols, demangle, is_fortran};
-use crate::target::{Module, Target};
+use crate::target::Module;
 
 /// A breakpoint that gdb has set.
 pub struct Inserted {

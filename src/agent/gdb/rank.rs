@@ -25,8 +25,8 @@ use crate::model::{
 };
 use crate::observe::{Interval, ReturnEvidence};
 use crate::symbols::{Backtrace, FORTRAN_MAINS, LOOK_DEPTH, Symbols};
-use crate::target::{Module, Target};
-use crate::wire::{Effect, Hit, RankAnswer, RankQuery, done};
+use crate::target::Module;
+use crate::wire::{Effect, Hit, RankAnswer, RankQuery, answers, done};
 
 pub struct GdbRank {
     pub inferior: Inferior,
@@ -391,7 +391,7 @@ impl GdbRank {
             self.goal = None;
         }
         match (query, &self.goal) {
-            (RankQuery::StartGdb(request), _) => return Ok(Some(done(request))),
+            (RankQuery::StartGdb(request), _) => return Ok(Some(answers(request, None))),
             (RankQuery::Stop(request), None) => return Ok(Some(done(request))),
             (RankQuery::Look(request), goal) if goal.is_none() || self.watch.is_waiting() => {
                 return Ok(Some(done(request)));

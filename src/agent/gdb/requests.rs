@@ -2,7 +2,7 @@
 
 use super::failure::Failure;
 use super::rank::GdbRank;
-use super::{arrays, inspect, locations, parts, reading, scope, threads, variables};
+use super::{arrays, inspect, locations, parts, reading, scope, threads, variable_lists};
 use crate::agent::python_requests;
 use crate::model::Position;
 use crate::wire::{RankAnswer, RankQuery, answers, done};
@@ -20,7 +20,7 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
             .map_err(Failure::Refused);
     }
     Ok(match &query {
-        RankQuery::StartGdb(request) => done(request),
+        RankQuery::StartGdb(request) => answers(request, None),
         RankQuery::Look(request) => done(request),
         RankQuery::Move(request) => {
             rank.set_out(&request.motion, &request.skipped, position.frame).await.map(|()| done(request))?
@@ -48,7 +48,7 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
             [arrays::print(inferior, scope, &request.expression, request.format).await?.map_err(Failure::Refused)?],
         ),
         RankQuery::Locals(request) => {
-            answers(request, variables::locals(inferior, scope, request.only_arguments).await?)
+            answers(request, variable_lists::locals(inferior, scope, request.only_arguments).await?)
         }
         RankQuery::TypeOf(request) => {
             answers(request, [inspect::type_of(inferior, scope, &request.expression, request.is_opened).await?])
@@ -60,7 +60,9 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
             let names = reading::ask(inferior, scope, &request.expression, |frame, text| frame.member_names(text));
             answers(request, names.await?.unwrap_or_default())
         }
-        RankQuery::Show(request) => answers(request, variables::show(inferior, scope, &request.expressions).await?),
+        RankQuery::Show(request) => {
+            answers(request, variable_lists::show(inferior, scope, &request.expressions).await?)
+        }
         RankQuery::Parts(request) => answers(request, parts::of(inferior, scope, &request.expression).await?),
         RankQuery::Summarise(request) => {
             let numbers = arrays::numbers(inferior, scope, &request.expression).await?;

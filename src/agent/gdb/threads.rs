@@ -5,7 +5,7 @@ use super::frames;
 use super::inferior::Inferior;
 use crate::agent::capture::Capture;
 use crate::gdbmi::MiCommand;
-use crate::model::{Frame, Stack, ThreadRow};
+use crate::model::{Stack, ThreadRow};
 use crate::observe::ThreadStacks;
 use crate::symbols::LOOK_DEPTH;
 use crate::target::{LiveTarget, Thread};
@@ -21,29 +21,14 @@ pub async fn stacks(inferior: &mut Inferior) -> Result<Vec<Stack>, Failure> {
 pub async fn list(inferior: &mut Inferior, chosen: u32) -> Result<Vec<ThreadRow>, Failure> {
     let mut rows = Vec::new();
     for number in inferior.threads() {
-        let stack = inferior.backtrace(number, LOOK_DEPTH).await?;
-        // MPI's own threads are each at some moment of their loops, so they go by their outermost library.
-        let owner = stack
-            .frames
-            .iter()
-            .rev()
-            .filter_map(|raw| raw.frame.library.clone())
-            .find(|name| !name.starts_with("libc.") && !name.starts_with("libpthread"));
-        let helper = || Frame { function: "(not in your code)".to_owned(), library: owner, ..Frame::default() };
-        let frame = stack.user_frame(0).map_or_else(helper, |(_, frame)| frame.clone());
-        rows.push(ThreadRow {
-            number,
-            is_chosen: number == chosen,
-            frame,
-            mpi_call: stack.mpi_call().map(str::to_owned),
-        });
+        rows.push(inferior.backtrace(number, LOOK_DEPTH).await?.thread_row(number, number == chosen));
     }
     Ok(rows)
 }
 
 /// `chosen` is gdb's number for the thread that gives the rank its place.
 pub async fn capture(inferior: &mut Inferior, chosen: u32) -> Result<Capture, Failure> {
-    let (context, process) = (inferior.context.clone(), inferior.target().process);
+    let (context, process) = (inferior.context.clone(), inferior.process);
     let (mut threads, mut by_gdb, mut index) = (Vec::new(), Vec::new(), None);
     for listed in inferior.run(&MiCommand::new("-thread-info")).await?.fields.list("threads") {
         let Some(number) = listed.number("id") else { continue };
@@ -60,5 +45,5 @@ pub async fn capture(inferior: &mut Inferior, chosen: u32) -> Result<Capture, Fa
     }
     let target = LiveTarget::of(process).with_threads(threads);
     let unwound = context.symbols.read(&target, ThreadStacks::unwind).await;
-    Capture::name(&context, target, unwound, by_gdb, index).await.map_err(Failure::Refused)
+    Capture::name(&context, &target, unwound, by_gdb, index).await.map_err(Failure::Refused)
 }

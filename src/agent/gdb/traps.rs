@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::failure::Failure;
 use super::inferior::Inferior;
-use super::{checkers, crash};
+use super::{checkers, crash, crash_causes};
 use crate::agent::preload;
 use crate::gdbmi::MiCommand;
 use crate::model::{Cause, CrashDetail, Fault, Frame, Rank, Stack, State};
@@ -195,7 +195,6 @@ impl Traps {
         (rank, thread): (Rank, u32),
         stack: &Backtrace,
     ) -> Result<Consequence, Failure> {
-        const MPI_ERROR: &str = "a fatal MPI error";
         let crashes = |cause: Option<&str>| {
             cause.map_or(Consequence::RunsOn, |cause| Consequence::Crashes(Cause::Other(cause.to_owned())))
         };
@@ -206,7 +205,7 @@ impl Traps {
         }
         match trap {
             Trap::Abort => return Ok(crashes(Some(Cause::ABORT))),
-            Trap::FatalError => return Ok(crashes(Some(MPI_ERROR))),
+            Trap::FatalError => return Ok(crashes(Some(Cause::MPI_ERROR))),
             Trap::ErrorHandler => self.set(inferior, Trap::Write, &["write"], Some(thread)).await?,
             Trap::Exit => {
                 let recorder = Recorder::find(inferior.target());
@@ -217,7 +216,7 @@ impl Traps {
                 if let Some(error) = self.failed_check.take() {
                     self.on_checker_error(inferior, rank, stack, error);
                 }
-                return Ok(crashes(crash::of_fortran(stack)));
+                return Ok(crashes(crash_causes::of_fortran(stack)));
             }
             Trap::ScriptEnd => {
                 let stack = stack.clone();
@@ -228,7 +227,7 @@ impl Traps {
             Trap::Write => {
                 self.clear(inferior, trap).await?;
                 let is_fatal = stack.library_frames().any(|frame| ERROR_HANDLERS.contains(&frame.function.as_str()));
-                return Ok(crashes(is_fatal.then_some(MPI_ERROR)));
+                return Ok(crashes(is_fatal.then_some(Cause::MPI_ERROR)));
             }
             Trap::Found => match checkers::of_own(inferior, thread).await? {
                 Some(notice) if notice.kind.is_empty() => {

@@ -10,3 +10,4 @@ mod unwinding;
 
 pub use running_stacks::read_stacks;
 pub use task::{Arrival, RankHandle};
+pub use unwinding::with_registers;

@@ -52,7 +52,7 @@ impl ObservedRank {
         let look = async |tracee: &Tracee, target| {
             let capture = capture(context, self.rank, tracee, target).await?;
             let mut watch = Watch::begin(context, self.rank, &capture).await;
-            watch.notice_returns(&capture.target);
+            watch.notice_returns(&*capture.target);
             Ok(watch)
         };
         self.watch = Some(hold_briefly(context, LiveTarget::of(self.pid), look).await?.1.map_err(HoldError::Failed)?);
@@ -65,7 +65,13 @@ impl ObservedRank {
             let is_undisturbed = is_first_try.replace(false);
             let capture = capture(context, self.rank, tracee, target).await?;
             let stayed = watch.as_ref().map(Watch::stayed).unwrap_or_default();
-            let interval = Interval { stayed, is_held: false, is_suspended: tracee.is_suspended, is_undisturbed };
+            let interval = Interval {
+                stayed,
+                is_held: false,
+                is_suspended: tracee.is_suspended,
+                is_undisturbed,
+                ..Interval::default()
+            };
             Ok(Watch::end(watch.as_ref(), context, self.rank, &capture, interval).await)
         };
         hold_briefly(context, LiveTarget::of(self.pid), look).await?.1.map_err(HoldError::Failed)

@@ -7,14 +7,14 @@ use super::observed::out_of_reach;
 use super::unwinding::capture;
 use crate::agent::capture::Capture;
 use crate::agent::context::Context;
-use crate::agent::python_requests;
+use crate::agent::held_requests;
 use crate::agent::tracee::{Change, HoldError, Tracee};
 use crate::agent::watch::Watch;
 use crate::model::{Activity, Cause, Position, Rank, RankPlace, RankStatus, State};
 use crate::observe::{Interval, ReturnEvidence};
 use crate::target::{LiveTarget, ThreadId};
-use crate::wire::rank_requests::NeedsGdb;
-use crate::wire::{RankAnswer, RankQuery, answers, done};
+use crate::wire::rank_requests::{NeedsGdb, StartGdb};
+use crate::wire::{RankAnswer, RankQuery, answers};
 
 enum Hold {
     /// Its stacks are yet to be read.
@@ -80,22 +80,14 @@ impl PtraceRank {
         let Hold::Stopped(capture) = &self.hold else {
             return Some(out_of_reach(query, self.delay().cloned().unwrap_or(HoldError::InKernel(None))));
         };
-        if let Some(frame) =
-            capture.stacks.chosen_thread().stack.python_frame(position.frame).filter(|_| query.is_about_frame())
-        {
-            return Some(python_requests::perform(context, self.rank, (&capture.target, frame), query).await);
+        if let Some(outcome) = held_requests::perform(context, self.rank, capture, position, query).await {
+            return Some(outcome);
         }
         Some(Ok(match query {
-            RankQuery::Stop(request) => done(request),
-            RankQuery::Look(request) => done(request),
-            RankQuery::Delete(request) => done(request),
-            RankQuery::Enable(request) => done(request),
-            RankQuery::AllStacks(request) => {
-                answers(request, capture.stacks.threads.iter().map(|thread| thread.stack.whole()))
-            }
+            _ if query.may_do_without_gdb() => answers(&StartGdb {}, [NeedsGdb]),
             RankQuery::BeginObservation(request) => {
                 let mut watch = Watch::begin(context, self.rank, capture).await;
-                let calls = if self.tracee.is_suspended { Some(0) } else { watch.stop_at_returns(&capture.target) };
+                let calls = if self.tracee.is_suspended { Some(0) } else { watch.stop_at_returns(&*capture.target) };
                 (self.watch, self.stayed) = (Some(watch), Vec::new());
                 if calls > Some(0) {
                     self.hold = Hold::InCall(capture.clone());
@@ -105,8 +97,13 @@ impl PtraceRank {
             }
             RankQuery::EndObservation(request) => {
                 let stayed = std::mem::take(&mut self.stayed);
-                let interval =
-                    Interval { stayed, is_held: true, is_suspended: self.tracee.is_suspended, is_undisturbed: true };
+                let interval = Interval {
+                    stayed,
+                    is_held: true,
+                    is_suspended: self.tracee.is_suspended,
+                    is_undisturbed: true,
+                    ..Interval::default()
+                };
                 answers(
                     request,
                     [Watch::end(self.watch.take().as_ref(), context, self.rank, capture, interval).await.into()],

@@ -17,6 +17,7 @@ use super::ptrace::PtraceRank;
 use crate::agent::context::Context;
 use crate::agent::gdb::{self, Failure, GdbRank, Inferior, Stop};
 use crate::agent::protect::{PatchSpace, Protection, ResumeSignal, TrapHandler};
+use crate::agent::remains::DeadRank;
 use crate::agent::shim::follow::{Followed, follow};
 use crate::agent::tracee::Tracee;
 use crate::agent::{start_warnings, valgrind::temporary_files};
@@ -61,6 +62,29 @@ impl RankHandle {
             task.leave(leaving).await;
         });
         Self { pid, orders, leave, task }
+    }
+
+    /// `None` for a rank that has only vanished.
+    pub fn of_dead(context: &Rc<Context>, rank: Rank, mut dead: Option<DeadRank>) -> Self {
+        context.outbox.post(rank, dead.as_ref().map_or_else(DeadRank::vanished, DeadRank::status));
+        let ((orders, mut inbox), (leave, left), context) =
+            (mpsc::unbounded_channel::<Order>(), oneshot::channel(), context.clone());
+        let task = tokio::task::spawn_local(async move {
+            let serve = async {
+                while let Some((query, position, answer)) = inbox.recv().await {
+                    let Some(dead) = &mut dead else {
+                        let _ = answer.send(Err("it has left no dump".to_owned()));
+                        continue;
+                    };
+                    let outcome = dead.perform(&context, query, position).await;
+                    context.outbox.post(rank, dead.status());
+                    let _ = answer.send(outcome);
+                }
+            };
+            tokio::select! { _ = left => {}, () = serve => {} }
+            futures_util::future::OptionFuture::from(dead.map(DeadRank::end)).await;
+        });
+        Self { pid: Rc::new(Cell::new(Pid::this())), orders, leave, task }
     }
 
     pub fn pid(&self) -> Pid {

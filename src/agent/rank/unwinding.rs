@@ -86,7 +86,7 @@ impl Unwinding {
             .zip(&self.threads)
             .map(|(stack, own)| (own.unwound.end == End::Failed).then_some(stack))
             .collect();
-        Capture::name(context, self.target, self.threads, by_gdb, None).await
+        Capture::name(context, &self.target, self.threads, by_gdb, None).await
     }
 }
 
@@ -95,7 +95,7 @@ pub async fn capture(context: &Context, rank: Rank, tracee: &Tracee, target: Liv
     Unwinding::of(context, tracee, target).await.name(context, rank).await
 }
 
-fn with_registers(target: &LiveTarget, tracee: &Tracee) -> LiveTarget {
+pub fn with_registers(target: &LiveTarget, tracee: &Tracee) -> LiveTarget {
     let thread = |(id, number): (Pid, u32)| {
         let registers = match target.mappings().is_under_valgrind {
             true => valgrind::registers(target, id.as_raw()),

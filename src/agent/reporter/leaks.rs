@@ -40,12 +40,21 @@ pub fn find(
     let mut blocks: Vec<Block> = bytes.chunks_exact(size_of::<Block>()).map(bytemuck::pod_read_unaligned).collect();
     blocks.retain(|block| block.is_freed == 0);
     // After `main` has returned, the stack holds only what is left of its variables.
+    let may_forget = stack.as_ref().is_some_and(|stack| may_have_dropped_variables(symbols, stack));
     let live_stack = stack.and_then(|stack| stack.caller_at(*stack.stack.user_levels.first()?)?.registers);
     let heap = heap_start..heap_end;
-    let Some(roots) = roots(symbols, pid, &heap, &table, live_stack.map(|registers| registers.outer_stack.start))
+    let Some(mut roots) = roots(symbols, pid, &heap, &table, live_stack.map(|registers| registers.outer_stack.start))
     else {
         return Vec::new();
     };
+    if may_forget {
+        // Only what one call has lost again and again is sure to be no variable of the main program.
+        let times = blocks.iter().map(|block| block.allocated).counts();
+        blocks.retain(|block| {
+            roots.extend((times[&block.allocated] == 1).then(|| block.start..block.start + block.bytes));
+            times[&block.allocated] > 1
+        });
+    }
     let mut lines: IndexMap<Frame, (u64, u64)> = IndexMap::new();
     for block in unreached(symbols.target, &blocks, &heap, roots) {
         let Some(place) = place_of(&block.allocated) else { continue };
@@ -62,6 +71,20 @@ pub fn find(
         ),
     };
     lines.into_iter().rev().map(fault).collect()
+}
+
+/// Fortran's leaks are looked for in `MPI_Finalize`. An optimised main program keeps no pointer that it is done with.
+fn may_have_dropped_variables(symbols: &Symbols<'_>, ThreadStack { stack, .. }: &ThreadStack) -> bool {
+    let is_unoptimised = |&level: &usize| {
+        let (binary, offset) = symbols.locate(stack.frames[level].address - 1)?;
+        let producer = binary.scopes_at(offset).last()?.text(gimli::DW_AT_producer)?;
+        Some(
+            producer.starts_with("GNU")
+                && producer.split(' ').rfind(|flag| flag.starts_with("-O")).is_none_or(|flag| flag == "-O0"),
+        )
+    };
+    stack.mpi_call() == Some("MPI_Finalize")
+        && !stack.user_levels.iter().all(|level| is_unoptimised(level) == Some(true))
 }
 
 /// The memory that may hold the program's pointers, the largest first.
@@ -102,7 +125,8 @@ fn roots(
     )
 }
 
-/// `blocks` are in the order of their addresses. A pointer into a block, or just past it, keeps it.
+/// `blocks` are in the order of their addresses. A pointer into a block keeps it; so does one just past it, or a little
+/// before it, as for subscripts that start at 1.
 fn unreached<'a>(
     memory: &dyn Memory,
     blocks: &'a [Block],
@@ -110,14 +134,15 @@ fn unreached<'a>(
     mut waiting: Vec<Range<u64>>,
 ) -> Vec<&'a Block> {
     const PIECE: u64 = 1 << 20;
+    const BEFORE: u64 = 256;
     let (mut is_reached, mut left) = (vec![false; blocks.len()], blocks.len());
     while let Some(range) = waiting.pop().filter(|_| left > 0) {
         for start in range.clone().step_by(PIECE as usize) {
             let bytes = memory.copy_up_to(start, PIECE.min(range.end - start) as usize);
             for word in bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).filter(|word| heap.contains(word)) {
-                let index = blocks.partition_point(|block| block.start <= word).checked_sub(1);
+                let index = blocks.partition_point(|block| block.start <= word + BEFORE).checked_sub(1);
                 if let Some(index) =
-                    index.filter(|&index| !is_reached[index] && word - blocks[index].start <= blocks[index].bytes)
+                    index.filter(|&index| !is_reached[index] && word <= blocks[index].start + blocks[index].bytes)
                 {
                     (is_reached[index], left) = (true, left - 1);
                     waiting.push(blocks[index].start..blocks[index].start + blocks[index].bytes);

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::agent::{preload, reporter, yama};
+use crate::agent::{dumper, preload, reporter, yama};
 use crate::model::Checks;
 use crate::system::{self, host_name};
 
@@ -39,9 +39,9 @@ impl Preparation<'_> {
     }
 
     /// Returns only if the program cannot be run.
-    pub fn become_program(self, mut command: Command) -> io::Error {
+    pub fn become_program(self, mut command: Command, dumper: Option<&str>) -> io::Error {
         if self.records
-            && let Err(error) = preload::preload(&mut command, self.checks)
+            && let Err(error) = preload::preload(&mut command, self.checks, dumper)
         {
             let _ = writeln!(io::stderr(), "pdbg: MPI calls are not recorded on {}: {error}", host_name());
         }
@@ -50,8 +50,17 @@ impl Preparation<'_> {
     }
 }
 
-pub fn run(program: &OsStr, arguments: &[OsString], mut preparation: Preparation<'_>) -> io::Error {
+pub fn run(
+    program: &OsStr,
+    arguments: &[OsString],
+    mut preparation: Preparation<'_>,
+    dump: Option<&Path>,
+) -> io::Error {
     yama::allow_ptrace();
+    let failed =
+        |error: &io::Error| _ = writeln!(io::stderr(), "pdbg: there will be no dump from {}: {error}", host_name());
+    let dumper = dump.and_then(|folder| dumper::start(folder, preparation.user_code).inspect_err(failed).ok());
     let _socket = preparation.start_reporter(false);
-    preparation.become_program(command(program, arguments))
+    preparation.records |= dumper.is_some();
+    preparation.become_program(command(program, arguments), dumper.as_ref().map(|(name, _)| name.as_str()))
 }

@@ -66,7 +66,7 @@ pub fn run(
             command.env(name, options);
         }
     }
-    Err(preparation.become_program(command))
+    Err(preparation.become_program(command, None))
 }
 
 fn wait_for_agent(token: Token, announce: bool) -> io::Result<()> {

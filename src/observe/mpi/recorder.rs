@@ -16,6 +16,25 @@ pub struct CallCounts {
     pub returned: i64,
 }
 
+/// In nanoseconds before now.
+#[derive(Clone, Copy)]
+pub struct Ages {
+    pub last_begun: i64,
+    /// Other than from a poll in vain.
+    pub last_return: i64,
+    /// Of the calls that have not returned.
+    youngest_call: Option<i64>,
+    /// Between two returns so far.
+    pub longest_silence: i64,
+}
+
+impl Ages {
+    /// For how long nothing has come of MPI.
+    pub fn of_wait(self, is_blocked: bool) -> i64 {
+        self.youngest_call.filter(|_| is_blocked).map_or(self.last_return, |call| call.min(self.last_return))
+    }
+}
+
 pub struct Recorder<'a> {
     target: &'a dyn Target,
     pub(super) layout: Layout<'a>,
@@ -55,6 +74,19 @@ impl<'a> Recorder<'a> {
 
     pub fn counts(&self) -> CallCounts {
         CallCounts { begun: self.head.calls_begun, returned: self.head.calls_returned }
+    }
+
+    /// `None` if the recorder is too old to know, or the target has no clock.
+    pub fn ages(&self) -> Option<Ages> {
+        let (now, head) = (self.target.clock().filter(|_| self.head.last_return != 0)?, &self.head);
+        let age = |time: i64| now.saturating_sub(time).max(0);
+        let youngest_call = self.calls.iter().map(|call| age(call.begun)).min();
+        Some(Ages {
+            last_begun: age(head.last_begun),
+            last_return: age(head.last_return),
+            youngest_call,
+            longest_silence: head.longest_silence,
+        })
     }
 
     /// The name of a call.

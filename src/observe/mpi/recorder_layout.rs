@@ -45,10 +45,10 @@ macro_rules! records {
 records! {
     Head = "ledger" {
         status: i64, rank: i64, size: i64, is_multiple: i64, calls_begun: i64, calls_returned: i64, is_miscounted: i64,
-        calls: u64, operations: u64, comms: u64, channels: u64
+        calls: u64, operations: u64, comms: u64, channels: u64, last_begun: i64, last_return: i64, longest_silence: i64
     }
     Table = "table" { older: u64, used: usize }
-    Call = "call" { serial: i64, thread: i64, name: u64, frame: u64, unknown_requests: i64 }
+    Call = "call" { serial: i64, thread: i64, name: u64, frame: u64, unknown_requests: i64, begun: i64 }
     Operation = "operation" {
         kind: i64, is_active: i64, name: u64, site: u64, comm: i64, peer: i64, tag: i64, number: u64,
         awaited: i64, awaited_by: u64, awaited_at: u64

@@ -30,6 +30,7 @@ impl Execution<'_> {
             let why = match (status.state(), &status.place.cause) {
                 (State::Exited, _) => "exited".to_owned(),
                 (State::Lost, Some(Cause::Other(why))) => format!("lost: {why}"),
+                (State::Unknown, Some(Cause::Other(why))) => why.clone(),
                 _ => continue,
             };
             self.skipped.add(why, &(gone & ranks));

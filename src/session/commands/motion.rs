@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::deadlock_poller::DeadlockPoller;
 use super::execution::{Execution, ServeAside};
-use crate::model::{Activity, Aftermath, Body, Diagnosis, RankSet, Reason, State};
+use crate::model::{Activity, Aftermath, Body, Diagnosis, RankSet, Reason, Snapshot, State, Verdict};
 use crate::report::text::tested;
 use crate::session::asking::ask_ranks;
 use crate::session::handle::Task;
@@ -104,6 +104,12 @@ impl MoveWait {
             Reason::Interrupted => stop(session, &(&self.focus | &self.awaited)).await,
             Reason::Timeout => look(session, &self.focus).await,
         }
+        // A job may still crash, or be found in a deadlock, by itself.
+        let is_killed =
+            !session.ranks.matching(|status| status.place.is_killed() || status.state() == State::Lost).is_empty();
+        if matches!(reason, Reason::Deadlock | Reason::Timeout) || (reason == Reason::Crash && !is_killed) {
+            session.job.last_look = None;
+        }
         session
             .note_trouble(matches!(reason, Reason::Deadlock | Reason::Lost | Reason::Timeout) || difference.is_some());
         Body::Groups {
@@ -161,6 +167,11 @@ impl MoveWait {
                     }
                 }
             }
+            let last_look = session.job.next_last_look().filter(|_| session.options.unattended).map(Instant::from_std);
+            if last_look.is_some_and(|due| due <= now) {
+                look_before_time_limit(session).await;
+                continue;
+            }
             let check = poller.due(session);
             if check.is_some_and(|due| due <= Instant::now()) {
                 self.deadlock = poller.check(session).await.map(Box::new);
@@ -169,8 +180,11 @@ impl MoveWait {
                 }
                 continue;
             }
-            let wake =
-                [timeout, loss_told_by, check, Some(asides_from)].into_iter().flatten().filter(|&at| at > now).min();
+            let wake = [timeout, loss_told_by, check, last_look, Some(asides_from)]
+                .into_iter()
+                .flatten()
+                .filter(|&at| at > now)
+                .min();
             session.pump(wake).await;
         }
     }
@@ -218,6 +232,23 @@ impl MoveWait {
             (asked, moving.clone())
         });
         nodes.is_answered(asked).then_some(if held.is_empty() { Reason::Lost } else { Reason::Blocked })
+    }
+}
+
+async fn look_before_time_limit(session: &mut Session) {
+    let earlier = session.job.last_look.take().map(|(_, snapshot)| snapshot);
+    let is_of_live_job = |snapshot: &Snapshot| {
+        snapshot.diagnosis.as_ref().is_some_and(|why| !matches!(why.verdict, Verdict::Crash | Verdict::Lost))
+    };
+    let mut snapshot = super::save::take(session).await.ok().filter(is_of_live_job);
+    if let Some(diagnosis) = snapshot.as_mut().and_then(|snapshot| snapshot.diagnosis.as_mut()) {
+        let more =
+            if diagnosis.verdict == Verdict::Progressing { ": it was still moving, and needed more time" } else { "" };
+        diagnosis.explanation += &format!("\nThat is the job shortly before Slurm ended it at its time limit{more}.");
+    }
+    match snapshot.or(earlier) {
+        Some(snapshot) => session.job.last_look = Some((std::time::Instant::now(), snapshot)),
+        None => session.job.stop_listening(false),
     }
 }
 

@@ -24,14 +24,16 @@ const SAMPLED_GROUPS: usize = 4;
 pub async fn save(session: &mut Session, path: PathBuf) -> Result<String, String> {
     match session.source.snapshot() {
         Some(snapshot) => write(snapshot, path).await,
+        None if let Some(before) = session.job.before_time_limit() => write(before, path).await,
         None => write(&take(session).await?, path).await,
     }
 }
 
-async fn take(session: &mut Session) -> Result<Snapshot, String> {
+pub async fn take(session: &mut Session) -> Result<Snapshot, String> {
     let all = session.ranks.all().clone();
     let diagnosis = match session.current_diagnosis().cloned() {
         None if !session.source.is_observed() => Some(why::why(session).await?),
+        None => why::without_watching(session).await,
         known => known,
     };
     let queues = match diagnosis {
@@ -59,6 +61,7 @@ async fn take(session: &mut Session) -> Result<Snapshot, String> {
     Ok(Snapshot {
         job: session.job.summary().cloned().unwrap_or_default(),
         hosts: session.nodes.hosts().to_vec(),
+        output: session.notices.last_output(),
         excerpts: excerpts(session, frames).await,
         places,
         threads,
@@ -72,7 +75,9 @@ async fn take(session: &mut Session) -> Result<Snapshot, String> {
 /// From the innermost frame outwards. Ranks that fail are left out without a word.
 async fn variables_by_frame(session: &mut Session) -> Vec<Vec<Variable>> {
     let groups = session.groups(session.ranks.all());
-    let stopped = groups.iter().filter(|group| group.place.state == State::Stopped);
+    let stopped = groups
+        .iter()
+        .filter(|group| matches!(group.place.state, State::Stopped | State::Crashed) && !group.place.is_killed());
     let sample: RankSet = stopped.take(SAMPLED_GROUPS).filter_map(|group| group.ranks.first()).collect();
     let readable = &sample | &session.ranks.matching(|status| status.has_gdb && status.state() != State::Exited);
     let mut by_frame = Vec::new();

@@ -26,7 +26,9 @@ pub async fn stacks(execution: &mut Execution<'_>, all_threads: bool) -> Result<
     for group in execution.session.groups(&(&execution.focus - &stacks.ranks())) {
         let stack = group.place.stack_with_call();
         match group.place.state {
-            State::Exited | State::Lost if stack.frames.is_empty() => drop(execution.reachable(&group.ranks)),
+            State::Exited | State::Lost | State::Unknown if stack.frames.is_empty() => {
+                drop(execution.reachable(&group.ranks))
+            }
             _ => stacks.add(stack, &group.ranks),
         }
     }

@@ -15,6 +15,7 @@ use crate::report::{self, unknowns};
 use crate::session::asking::{ask_nodes, ask_ranks, ask_ranks_at};
 use crate::session::start::steps;
 use crate::session::state::Session;
+use crate::system;
 use crate::transport::Contact;
 use crate::wire::node_requests::Settle;
 use crate::wire::rank_requests::{BeginObservation, EndObservation, Locals, StartGdb};
@@ -46,7 +47,13 @@ async fn observe(session: &mut Session, ranks: &RankSet, window: Option<Duration
     for (status, ranks) in session.ranks.statuses().iter() {
         let progress = if status.state() == State::Exited { Progress::Finished } else { Progress::Unseen };
         let crash = status.out_of_memory.map(CrashDetail::OutOfMemory);
-        observations.push((Observation { crash, ..Observation::new(status.place.clone(), progress) }, ranks - &seen));
+        let failure = session
+            .source
+            .remains()
+            .filter(|_| status.state() == State::Unknown)
+            .map(|remains| format!("there is no {}", remains.noun()));
+        observations
+            .push((Observation { crash, failure, ..Observation::new(status.place.clone(), progress) }, ranks - &seen));
     }
     observations.push((
         Observation::new(Arc::new(RankPlace::bare(State::Exited)), Progress::Finished),
@@ -62,7 +69,7 @@ fn is_over(session: &Session) -> bool {
 
 /// Of a job that is over, one look tells all. A job may also end while it is watched.
 async fn watch(session: &mut Session, window: Duration) -> Observations {
-    if !is_over(session) {
+    if !is_over(session) && session.source.remains().is_none() {
         let observations = observe(session, &session.ranks.alive(), Some(window)).await;
         if observations
             .iter()
@@ -81,7 +88,13 @@ fn judge(session: &Session, observations: &Observations) -> Diagnosis {
     let job = Job::new(observations, session.job.size());
     let mut analysis = diagnose::analyse(&job, session.ranks.first_crash());
     analysis.findings.splice(..0, session.faults.all());
-    report::explain(analysis)
+    let Some(remains) = session.source.remains() else { return report::explain(analysis) };
+    // Only the recorder's times show that the calls of a dead job had stayed.
+    analysis.is_unproved = analysis.verdict == Verdict::Deadlock && analysis.seconds.is_none();
+    analysis.next_step = None;
+    let mut diagnosis = report::explain(analysis);
+    report::remains::conclude(&mut diagnosis, remains, system::local_time);
+    diagnosis
 }
 
 /// A rank that has entered or left a call between the looks may be on its way into the hang. And one that
@@ -93,6 +106,34 @@ fn is_unsettled(observations: &Observations) -> bool {
             && (some(Progress::Stuck) || !some(Progress::Returning)))
 }
 
+async fn start_observing(session: &mut Session) -> Result<(), String> {
+    if session.source.is_observed() && session.ranks.statuses().is_empty() {
+        steps::take(session, &session.ranks.all().clone(), true).await.map_err(|error| format!("{error:#}"))?;
+    }
+    Ok(())
+}
+
+/// Of a job that runs on, if one look is enough: the recorder shows a deadlock of long standing, or a rank has crashed.
+async fn at_first_look(session: &mut Session) -> Option<(Observations, Diagnosis)> {
+    if !session.source.is_observed() {
+        return None;
+    }
+    let observations = observe(session, &session.ranks.alive(), None).await;
+    let diagnosis = judge(session, &observations);
+    let is_proved =
+        diagnosis.verdict == Verdict::Deadlock && diagnosis.seconds.is_some() && diagnosis.outside_waits.is_empty();
+    let has_raised =
+        |(observation, _): &(Observation, RankSet)| matches!(observation.crash, Some(CrashDetail::Exception { .. }));
+    (is_proved || (diagnosis.verdict == Verdict::Crash && observations.iter().any(has_raised)))
+        .then_some((observations, diagnosis))
+}
+
+/// For `pdbg stacks --save`.
+pub async fn without_watching(session: &mut Session) -> Option<Diagnosis> {
+    start_observing(session).await.ok()?;
+    Some(at_first_look(session).await?.1)
+}
+
 /// Of the whole job, whatever the focus.
 pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     if let Some(snapshot) = session.source.snapshot() {
@@ -101,9 +142,10 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
             .clone()
             .ok_or("this snapshot holds only stacks; `pdbg why --save FILE` saves a verdict too")?);
     }
-    if session.source.is_observed() {
-        steps::take(session, &session.ranks.all().clone(), true).await.map_err(|error| format!("{error:#}"))?;
+    if let Some(before) = session.job.before_time_limit().and_then(|snapshot| snapshot.diagnosis.clone()) {
+        return Ok(before);
     }
+    start_observing(session).await?;
     let ranks = session.ranks.alive();
     let may_enter = session.ranks.matching(|status| {
         status.state() == State::Running || (status.state() == State::Stopped && status.place.is_in_communication())
@@ -113,13 +155,24 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         hang_after if session.options.unattended => hang_after.min(UNATTENDED_WINDOW),
         hang_after => hang_after,
     };
-    session.notices.progress(format!("watching the ranks for {:.1} s", window.as_secs_f64()));
-    let mut observations = watch(session, window).await;
-    let mut diagnosis = judge(session, &observations);
-    if !is_over(session) && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&observations) {
-        observations = watch(session, window).await;
-        diagnosis = judge(session, &observations);
-    }
+    let is_dead = session.source.remains().is_some();
+    let (mut observations, mut diagnosis) = match at_first_look(session).await {
+        Some(both) => both,
+        None => {
+            session.notices.progress(if is_dead {
+                String::new()
+            } else {
+                format!("watching the ranks for {:.1} s", window.as_secs_f64())
+            });
+            let mut observations = watch(session, window).await;
+            let mut diagnosis = judge(session, &observations);
+            if !is_over(session) && !is_dead && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&observations) {
+                observations = watch(session, window).await;
+                diagnosis = judge(session, &observations);
+            }
+            (observations, diagnosis)
+        }
+    };
     if diagnosis.verdict == Verdict::Deadlock && printed_exceptions::add(session, &mut observations).await {
         diagnosis = judge(session, &observations);
     }
@@ -185,7 +238,7 @@ pub async fn queues(session: &mut Session, focus: &RankSet) -> Result<(Vec<Pendi
         let excuse = |observation: &Observation| match (&observation.place.cause, observation.place.state) {
             (_, State::Exited) => Some("it has exited".to_owned()),
             _ if observation.place.is_killed() => Some("it was killed".to_owned()),
-            (Some(Cause::Other(why)), State::Lost) => Some(why.clone()),
+            (Some(Cause::Other(why)), State::Lost | State::Unknown) => Some(why.clone()),
             _ => observation.ledger.as_ref().err().map(words),
         };
         observations.iter().filter_map(|(observation, ranks)| Some((excuse(observation)?, ranks & focus))).collect()

@@ -4,4 +4,5 @@ pub mod attach;
 pub mod doctor;
 pub mod launch;
 pub mod open;
+pub mod remains;
 pub mod steps;

@@ -5,16 +5,21 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::job::Host;
-use crate::model::{Activity, JobSummary, RankStatus, Snapshot};
+use crate::model::{Activity, Event, JobSummary, RankStatus, Snapshot};
 use crate::session::ranks::Ranks;
 use crate::session::source::Source;
 use crate::session::state::Session;
 
 pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
-    session.ranks = Ranks::of(snapshot.hosts.iter().map(|(_, ranks)| ranks).sum());
+    session.ranks = Ranks::of(
+        snapshot.hosts.iter().map(|(_, ranks)| ranks).chain(snapshot.places.iter().map(|(_, ranks)| ranks)).sum(),
+    );
+    // Those that had left no core are on no host.
+    let elsewhere = (String::new(), session.ranks.all() - &snapshot.hosts.iter().map(|(_, ranks)| ranks).sum());
     let nodes = snapshot
         .hosts
         .iter()
+        .chain([&elsewhere])
         .map(|(name, ranks)| (session.nodes.add(Host::named(name.clone())), ranks.clone()))
         .collect_vec();
     for (node, ranks) in &nodes {
@@ -32,6 +37,7 @@ pub fn open(session: &mut Session, snapshot: Arc<Snapshot>) {
         session.source_files.keep(path.clone(), lines.join("\n").into());
     }
     session.selection.set_focus(session.ranks.all().clone());
-    session.job.announce(JobSummary { is_saved: true, ..snapshot.job.clone() });
+    session.job.announce(JobSummary { saved_as: Some("snapshot"), ..snapshot.job.clone() });
+    snapshot.output.iter().for_each(|output| session.notices.event(Event::Output(output.clone())));
     session.source = Source::Saved(snapshot);
 }

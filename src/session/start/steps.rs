@@ -177,7 +177,7 @@ pub fn announce(session: &mut Session, program: &Program) {
         hosts: session.nodes.hosts_of(session.ranks.all()),
         via: ways.sorted().dedup().join(","),
         launched: session.job.launcher().is_some(),
-        is_saved: false,
+        saved_as: None,
     };
     session.job.announce(job);
     if let Some(text) = &program.unread_python {

@@ -296,7 +296,7 @@ impl<'a> App<'a> {
                     (self.pane.tab, self.zoomed) = (Tab::Values, false);
                 }
                 (self.followed, self.vocabulary.names) = Default::default();
-                if self.offer.is_none() && self.guide.is_none() && !job.is_saved {
+                if self.offer.is_none() && self.guide.is_none() && job.saved_as.is_none() {
                     self.offer = Some(self.session.submit(String::new(), Command::OfferKept));
                 }
                 return std::mem::take(&mut self.script).iter().for_each(|line| self.run(line));

@@ -140,7 +140,7 @@ impl Pane {
                     .collect()
             }
             Tab::Output if self.output.total() == 0 => note(match &view.job {
-                Some(job) if job.is_saved => "a snapshot holds no output",
+                Some(job) if job.saved_as.is_some() => "no output was saved",
                 Some(job) if !job.launched => "an attached job's output stays where it was going",
                 _ => "no output yet",
             }),

@@ -138,7 +138,7 @@ impl Theme {
     pub fn role(&self, role: Role) -> Style {
         self.style(match role {
             Role::Plain => return Style::new(),
-            Role::Faint | Role::State(State::Exited) => Part::Faint,
+            Role::Faint | Role::State(State::Exited | State::Unknown) => Part::Faint,
             Role::Ranks => Part::Ranks,
             Role::Function => Part::Function,
             Role::Location => Part::Location,

@@ -38,7 +38,7 @@ static void bad_frees() {
   free(twice);
   free(twice);    // bad-free 0-3: freed at heap.cpp:38
   free(on_stack); // bad-free 0-3: on the stack
-  free(several);  // bad-free 0-3: uses free on a block from new[]
+  free(several);  // bad-free 0-3: use free on a block from new[]
 }
 
 static void leaks() {

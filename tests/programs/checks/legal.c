@@ -182,13 +182,50 @@ static void communicators_and_windows(void) {
   total += cell + got;
 }
 
+static void pairs_and_early_looks(void) {
+  int out = rank, in, done = 0;
+  MPI_Comm alone, across;
+  MPI_Request request;
+  MPI_Comm_split(WORLD, rank, 0, &alone);
+  MPI_Intercomm_create(alone, 0, WORLD, rank ^ 1, 60, &across);
+  rank % 2 ? MPI_Recv(&in, 1, MPI_INT, 0, 0, across, IGNORE) : MPI_Send(&out, 1, MPI_INT, 0, 0, across);
+  MPI_Comm_free(&across), MPI_Comm_free(&alone);
+  MPI_Isend(&out, 1, MPI_INT, next, 61, WORLD, &request), MPI_Recv(&in, 1, MPI_INT, previous, 61, WORLD, IGNORE);
+  while (!done) MPI_Request_get_status(request, &done, IGNORE);
+  total += out += in;
+  MPI_Wait(&request, IGNORE);
+}
+
+static void *receive_late(void *value) { return usleep(1500000), MPI_Recv(value, 1, MPI_INT, previous, 70, WORLD, IGNORE), NULL; }
+
+static void second_thread(void) {
+  int value;
+  pthread_t thread;
+  pthread_create(&thread, NULL, receive_late, &value);
+  MPI_Send(&rank, 1, MPI_INT, next, 70, WORLD);
+  pthread_join(thread, NULL);
+  total += value;
+}
+
+static int complete_at_the_end(MPI_Comm comm, int key, void *request, void *unused) {
+  return MPI_Recv(&key, 1, MPI_INT, previous, 80, WORLD, IGNORE), MPI_Wait(request, IGNORE);
+}
+
+static void finalize_callback(void) {
+  static MPI_Request request;
+  int key;
+  MPI_Isend(&rank, 1, MPI_INT, next, 80, WORLD, &request);
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, complete_at_the_end, &key, NULL);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, &request);
+}
+
 static sigjmp_buf way_back;
 static void on_fault(int signal) { siglongjmp(way_back, signal); }
 static void *allocate_in_thread(void *kept) { return free(kept), calloc(3, 7); }
 
 static void heap(int may_fault) {
   static struct node { struct node *next; } *list;
-  static char *inside;
+  static char *volatile inside, *volatile before;
   void *aligned, *result;
   pthread_t thread;
   char *text = realloc(NULL, 3), *copy = strdup("copy");
@@ -196,7 +233,7 @@ static void heap(int may_fault) {
   free(text), free(copy), free(malloc(0)), free(NULL);
   if (posix_memalign(&aligned, 256, 100) == 0) total += (uintptr_t)aligned % 256, free(aligned);
   for (int i = 0; i < 3; i++) *(struct node *)(result = malloc(sizeof *list)) = (struct node){list}, list = result;
-  inside = (char *)malloc(100) + 50;
+  inside = (char *)malloc(100) + 50, before = (char *)malloc(100) - 8;
   pthread_create(&thread, NULL, allocate_in_thread, malloc(5)), pthread_join(thread, &result), free(result);
   if (fork() == 0) free(malloc(9)), _exit(0);
   while (wait(NULL) > 0) continue;
@@ -206,13 +243,16 @@ static void heap(int may_fault) {
 }
 
 int main(int argc, char **argv) {
-  void (*parts[])(void) = {in_place, bottom_packed_and_bytes, equal_signatures, wildcards_and_probes, other_requests, slow_partners, communicators_and_windows};
-  MPI_Init(&argc, &argv);
+  void (*parts[])(void) = {in_place, bottom_packed_and_bytes, equal_signatures, wildcards_and_probes, other_requests, slow_partners, communicators_and_windows,
+                           pairs_and_early_looks, second_thread};
+  int level;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
   next = (rank + 1) % 4, previous = (rank + 3) % 4;
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) parts[i](), MPI_Barrier(WORLD);
   heap(argc > 1);
   MPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_LONG, MPI_SUM, WORLD);
   if (rank == 0) printf("total %ld\n", total);
+  if (argc > 2) finalize_callback();
   MPI_Finalize();
 }

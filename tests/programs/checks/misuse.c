@@ -86,6 +86,32 @@ static void luck(void) {
   if (rank == 0) MPI_Ssend(&value, 1, MPI_INT, 1, 9, WORLD);
 }
 
+static void other_calls(void) {
+  int values[8] = {0}, pair[2] = {0}, sum, *cells, *block = malloc(sizeof *block);
+  float reals[1];
+  MPI_Request requests[2];
+  MPI_Message message;
+  MPI_Win window;
+  MPI_Iallreduce(values, &sum, 1, MPI_INT, MPI_SUM, WORLD, &requests[0]);
+  MPI_Iallreduce(pair, &sum, 1, MPI_INT, MPI_SUM, WORLD, &requests[1]); /* buffer-overlap 0-3: that of MPI_Iallreduce */
+  values[0] = 5;
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); /* buffer-modified 0-3: MPI_Iallreduce */
+  MPI_Sendrecv(values, 2, MPI_INT, next, 12, values + 1, 2, MPI_INT, previous, 12, WORLD, MPI_STATUS_IGNORE); /* buffer-overlap 0-3: send and receive buffers */
+  MPI_Allgather(values + 3, 1, MPI_INT, values, 1, MPI_INT, MPI_COMM_SELF), MPI_Scan(values, values + 1, 2, MPI_INT, MPI_MAX, WORLD); /* buffer-overlap 0-3: MPI_IN_PLACE */
+  MPI_Isend(block, 1, MPI_INT, next, 13, WORLD, &requests[0]);
+  MPI_Mprobe(previous, 13, WORLD, &message, MPI_STATUS_IGNORE);
+  MPI_Mrecv(reals, 1, MPI_FLOAT, &message, MPI_STATUS_IGNORE); /* type-mismatch 0-3: of MPI_INT in MPI_Isend */
+  free(block);                                                 /* buffer-modified 0-3: the buffer of MPI_Isend */
+  MPI_Request_free(&requests[0]);
+  MPI_Win_allocate(64, 4, MPI_INFO_NULL, WORLD, &cells, &window);
+  MPI_Win_fence(0, window);
+  MPI_Put(pair, 4, MPI_INT, next, 0, 4, MPI_INT, window);     /* buffer-too-small 0-3: pair has room for 8 */
+  MPI_Put(values, 1, MPI_INT, next, 4, 1, MPI_FLOAT, window); /* type-mismatch 0-3: MPI_FLOAT at the target */
+  values[0]++;
+  MPI_Win_fence(0, window); /* buffer-modified 0-3: MPI_Put */
+  MPI_Win_free(&window);
+}
+
 static void leftovers(void) {
   static int value;
   MPI_Request request;
@@ -95,7 +121,7 @@ static void leftovers(void) {
 }
 
 int main(int argc, char **argv) {
-  void (*parts[])(void) = {types, derived_types, long_message, collectives, buffers, pending_buffers, windows, luck};
+  void (*parts[])(void) = {types, derived_types, long_message, collectives, buffers, pending_buffers, windows, luck, other_calls};
   MPI_Init(&argc, &argv);
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_rank(WORLD, &rank);
@@ -103,6 +129,7 @@ int main(int argc, char **argv) {
   if (argc > 1) MPI_Bcast(&next, 1, MPI_INT, rank == 2, WORLD); /* @root */
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) parts[i](), MPI_Barrier(WORLD);
   leftovers();
+  if (rank == 1) MPI_Bcast(&next, 1, MPI_INT, 1, WORLD); /* collective-order 1: calls MPI_Finalize */
   MPI_Finalize();
   puts("done");
 }

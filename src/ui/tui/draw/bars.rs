@@ -31,7 +31,7 @@ pub fn header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
     } else {
         right.with(Role::Warning, format!(" focus: {} ", view.focus.abridged(14)))
     };
-    for state in State::ALL {
+    for state in State::ALL.into_iter().chain([State::Unknown]) {
         let ranks: u64 =
             app.view.all_groups().filter(|group| group.place.state == state).map(|group| group.ranks.len()).sum();
         if ranks > 0 {
@@ -42,7 +42,7 @@ pub fn header(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
 
     // The least important parts go first when the screen is narrow.
     let id = job.slurm_id.as_ref().map(|id| format!(" job {id} ")).unwrap_or_default()
-        + if job.is_saved { " (snapshot) " } else { "" };
+        + &job.saved_as.map(|kind| format!(" ({kind}) ")).unwrap_or_default();
     let parts = [
         format!(" {} ", job.program),
         id,
@@ -84,7 +84,7 @@ type Hints = &'static [(&'static str, &'static str)];
 #[rustfmt::skip]
 fn offers(app: &App<'_>) -> Hints {
     let states = || app.view.all_groups().map(|group| group.place.state);
-    let is_live = app.view.job.as_ref().is_some_and(|job| !job.is_saved);
+    let is_live = app.view.job.as_ref().is_some_and(|job| job.saved_as.is_none());
     let seems_hung = app.view.all_groups().all(|group| group.place.mpi_call.is_some()) || states().any(|state| state == State::Crashed);
     match (app.active, app.pane.tab) {
         _ if app.view.job.is_none() => &[],

@@ -25,7 +25,7 @@ pub fn badge(app: &App<'_>, group: &Group) -> (&'static str, Style) {
     let (theme, rank) = (&app.looks.theme, group.ranks.first().unwrap_or(0));
     match group.place.state {
         _ if !app.view.focus.contains(rank) => ("·", theme.role(Role::Faint)),
-        state @ (State::Crashed | State::Lost | State::Exited) => {
+        state @ (State::Crashed | State::Lost | State::Exited | State::Unknown) => {
             (report::text::symbol(group), theme.role(Role::State(state)))
         }
         _ => (report::text::symbol(group), theme.group(app.colours.of(rank))),

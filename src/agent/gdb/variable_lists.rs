@@ -8,24 +8,59 @@ use super::inferior::Inferior;
 use super::inspect::{first_elements, print};
 use super::scope::Scope;
 use super::{arrays, parts, reading};
-use crate::evaluate::{Interpreter, Progress};
+use crate::evaluate::{Interpreter, Outcome, Problem, Progress};
 use crate::gdbmi::MiCommand;
+use crate::model::Value;
 use crate::model::limits::bounded;
+use crate::symbols::Entry;
 use crate::wire::NamedValue;
 
 const NOT_SET: &str = "<not set yet>";
 const MOST_MODULE_VARIABLES: usize = 50;
+
+fn is_generated(name: &str, is_fortran: bool) -> bool {
+    name.starts_with("__for_") || (is_fortran && (name.starts_with('_') || name.contains('.')))
+}
+
+pub fn named(expression: String, value: Value, is_fortran: bool) -> NamedValue {
+    parts::variable(expression.clone(), Some(expression), value, is_fortran)
+}
+
+/// `locals`, if pdbg is sure of gdb's words for every one.
+pub fn without_gdb(interpreter: &Interpreter<'_>, is_caller: bool, only_arguments: bool) -> Outcome<Vec<NamedValue>> {
+    let (frame, is_fortran) = (interpreter.frame, interpreter.frame.is_fortran);
+    let is_listed = |variable: &Entry| match variable.tag() {
+        gimli::DW_TAG_formal_parameter => true,
+        gimli::DW_TAG_variable | gimli::DW_TAG_constant => {
+            !only_arguments && (is_fortran || !variable.has(gimli::DW_AT_declaration))
+        }
+        _ => false,
+    };
+    let variables: Vec<Entry> = frame.own_scopes().iter().flat_map(Entry::variables).filter(is_listed).collect();
+    let names = variables
+        .iter()
+        .filter_map(Entry::name)
+        .filter(|name| !is_generated(name, is_fortran))
+        .unique()
+        .map(str::to_owned);
+    let value = |(name, own): (String, Option<String>)| {
+        let text = own.map_or_else(
+            || if is_fortran { Err(Problem::Unsupported) } else { interpreter.printed_as_by_gdb(&name) },
+            Ok,
+        )?;
+        Ok(named(name, Ok(bounded(text)), is_fortran))
+    };
+    own_texts(interpreter, names.collect(), is_caller, is_fortran && !only_arguments).into_iter().map(value).collect()
+}
 
 /// A frame's variables, and after them those of the Fortran modules in its scope.
 pub async fn locals(inferior: &mut Inferior, scope: Scope, only_arguments: bool) -> Result<Vec<NamedValue>, Failure> {
     let list =
         MiCommand::new("-stack-list-variables").flag(if scope.is_fortran { "--no-values" } else { "--all-values" });
     let fields = inferior.run(&list.in_frame(scope.thread, scope.level)).await?.fields;
-    let is_generated =
-        |name: &str| name.starts_with("__for_") || (scope.is_fortran && (name.starts_with('_') || name.contains('.')));
     let listed = fields.list("variables").filter(|variable| !only_arguments || variable.text("arg").is_some());
     let listed = listed.filter_map(|variable| Some((variable.text("name")?, variable.text("value"))));
-    let listed: Vec<(&str, Option<&str>)> = listed.filter(|(name, _)| !is_generated(name)).collect();
+    let listed: Vec<(&str, Option<&str>)> = listed.filter(|(name, _)| !is_generated(name, scope.is_fortran)).collect();
     // The innermost of several variables of one name comes first.
     let names: Vec<String> = listed.iter().map(|&(name, _)| name.to_owned()).unique().collect();
     let (all, with_modules) = (names.clone(), scope.is_fortran && !only_arguments);
@@ -44,7 +79,7 @@ pub async fn locals(inferior: &mut Inferior, scope: Scope, only_arguments: bool)
                 None => Ok(bounded(dereferenced(inferior, scope, &name, text).await?)),
             },
         };
-        answers.push(parts::variable(name.clone(), Some(name), value, scope.is_fortran));
+        answers.push(named(name, value, scope.is_fortran));
     }
     Ok(answers)
 }
@@ -79,7 +114,7 @@ pub async fn show(inferior: &mut Inferior, scope: Scope, expressions: &[String])
     let mut values = Vec::new();
     for expression in expressions {
         let value = Failure::tolerate(arrays::print(inferior, scope, expression, None).await)?.flatten();
-        values.push(parts::variable(expression.clone(), Some(expression.clone()), value, scope.is_fortran));
+        values.push(named(expression.clone(), value, scope.is_fortran));
     }
     Ok(values)
 }

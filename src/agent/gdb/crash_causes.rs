@@ -1,0 +1,37 @@
+//! What a fault's address, or the stack at an exit, says about a crash.
+
+use crate::model::CrashDetail;
+use crate::symbols::Backtrace;
+
+/// `stack` is the stack pointer, and whether there is memory at it.
+pub fn of_fault(signal: &str, address: i64, stack: Option<(i64, bool)>) -> Option<CrashDetail> {
+    /// An access this low is one through a null pointer, perhaps to a member.
+    const FIRST_PAGE: i64 = 4096;
+    /// The stack grows by itself, so an access this little below its pointer fails only when it is full.
+    /// One above the pointer has run off the other end, unless a large frame has taken the pointer off the stack.
+    const STACK_EDGE: i64 = 1 << 16;
+    match signal {
+        "SIGSEGV" if (1..FIRST_PAGE).contains(&address) => Some(CrashDetail::NearNull(address)),
+        "SIGSEGV" if address == 0 => Some(CrashDetail::NullPointer),
+        "SIGSEGV"
+            if stack
+                .is_some_and(|(end, is_mapped)| (1..STACK_EDGE).contains(&end.wrapping_sub(address)) || !is_mapped) =>
+        {
+            Some(CrashDetail::StackOverflow)
+        }
+        "SIGSEGV" | "SIGBUS" => Some(CrashDetail::Access(address)),
+        "SIGFPE" => Some(CrashDetail::Arithmetic),
+        _ => None,
+    }
+}
+
+/// At the start of `exit`: the cause, if gfortran's runtime calls it for any reason but `stop`.
+pub fn of_fortran(stack: &Backtrace) -> Option<&'static str> {
+    let callee = &stack.frames.get(stack.user_levels.first()?.checked_sub(1)?)?.frame;
+    callee.library.as_ref().filter(|library| library.starts_with("libgfortran"))?;
+    match callee.function.trim_start_matches("_gfortran_") {
+        name if name.starts_with("stop") || name.starts_with("exit") => None,
+        name if name.starts_with("error_stop") => Some("an error stop"),
+        _ => Some("a Fortran runtime error"),
+    }
+}
