@@ -239,9 +239,24 @@ def checks() -> None:
     report("stencil with --check heap", checked, "valgrind", by_valgrind)
 
 
+def cores() -> None:
+    """the stacks of 256 cores, beside a gdb for each"""
+    sh("mpicc.openmpi -g -O0 -o crash crash.c && rm -rf cores && mkdir cores")
+    sh("cd cores; ulimit -c unlimited; srun --mpi=none -K0 -N4 --ntasks-per-node=64 -O ../crash 2>/dev/null; ls 255/core*")
+    ours = median_seconds(lambda: sh("./pdbg open --batch -e where cores/*/core*"), 5)
+    by_gdb = seconds(lambda: sh("ls cores/*/core* | xargs -P $(nproc) -n1 gdb -nx -batch -ex bt ./crash 2>&1"))
+    report("stacks of 256 cores", ours, "a gdb for each", by_gdb)
+    with Pdbg("open", *sh("ls cores/*/core*").split()) as pdbg:
+        assert len(pdbg.ask("where")["groups"]) == 4
+        pids = [str(pdbg.process.pid), *sh(f"pgrep -P {pdbg.process.pid}").split()]
+        peaks = [int(sh(f"grep VmHWM /proc/{pid}/status").split()[1]) for pid in pids]
+        print(f"peak memory of the front end and the agent: {sum(peaks) / 1024:.0f} MB")
+    sh("rm -rf cores")
+
+
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition, checks]
+    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition, checks, cores]
 }
 
 if __name__ == "__main__":

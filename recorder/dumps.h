@@ -73,6 +73,20 @@ BEFORE_ABORT(MPI_Abort, ABORTS)
 BEFORE_ABORT(PMPI_Abort, ABORTS)
 BEFORE_ABORT(ompi_mpi_abort, MEETS_MPI_ERROR)
 
+/* MPICH exports nothing of its way to a fatal error. But only then does it flush standard error. */
+EXPORTED int fflush(FILE *stream) {
+  static void *last_other;
+  void *caller = __builtin_return_address(0);
+  Dl_info info;
+  if (stream == stderr && dumper >= 0 && ledger.status == RECORDING && !mpi.has_pointers && caller != last_other) {
+    if (dladdr(caller, &info) && (strstr(info.dli_fname, "/libmpi.") || strstr(info.dli_fname, "/libmpich.")))
+      tell_dumper((struct notice){MEETS_MPI_ERROR}, LONGEST_WAIT);
+    else
+      last_other = caller;
+  }
+  return NEXT(fflush, __typeof__(&fflush))(stream);
+}
+
 static void start_dumps(void) {
   enum { HANDLER_STACK_BYTES = 1 << 20, OUT_OF_THE_WAY = 239 };
   static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTERM};

@@ -1,15 +1,20 @@
 //! The fuzz targets: every parser of pdbg's own, given any bytes. None may panic, hang or fill the memory.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use crate::evaluate::python::{Evaluator, Value};
 use crate::evaluate::{Interpreter, StackFrame, accessor_body};
 use crate::job::LaunchLine;
 use crate::model::{RankSet, Selector, host_list};
+use crate::observe::ThreadStacks;
 use crate::observe::mpi::{Recorded, Recorder};
 use crate::symbols::tokens::{Language, tokens};
 use crate::symbols::{Binaries, SourceFile, Symbols};
-use crate::target::{FixtureTarget, Mappings, NATIVE, RECORDER_NAME};
+use crate::target::{
+    CoreContents, CoreTarget, CoreThread, FileFinder, FilePart, FixtureTarget, Mappings, NATIVE, RECORDER_NAME,
+    write_core,
+};
 use crate::wire::{self, Decoder, FromAgent, Greeting, Mark, ToAgent, Token};
 use crate::{command, gdbmi, python, report};
 
@@ -79,6 +84,7 @@ pub const TARGETS: &[FuzzTarget] = &[
         },
     },
     FuzzTarget { name: "python-objects", run: python_objects, seed: heap },
+    FuzzTarget { name: "core", run: core, seed: small_core },
 ];
 
 fn messages(bytes: &[u8]) {
@@ -143,6 +149,26 @@ fn python_text(bytes: &[u8]) {
     drop(Evaluator::new(None).evaluate(text.lines().next().unwrap_or_default()).map(|value| value.text()));
     python::source::calls(python::source::statement(&text, 1)).iter().for_each(|call| _ = call.argument(1, "d"));
     drop((python::source::loops_around(&text, 3), python::tracebacks::uncaught(&text)));
+}
+
+/// As far as `pdbg open` reads it before any command.
+fn core(bytes: &[u8]) {
+    let Ok(file) = crate::system::memory_file("core", bytes) else { return };
+    let part = FilePart { file: file.into(), range: 0..bytes.len() as u64 };
+    let (Ok(contents), Ok(finder)) = (CoreContents::read(&part, part.range.end), FileFinder::new(&[], Vec::new()))
+    else {
+        return;
+    };
+    let (target, binaries) =
+        (CoreTarget::new(contents, part, finder.into(), SystemTime::UNIX_EPOCH, None), Binaries::default());
+    let symbols = Symbols::new(&target, &binaries);
+    drop((target.start_strings(), ThreadStacks::name(&symbols, ThreadStacks::unwind(&symbols), Vec::new())));
+}
+
+fn small_core() -> Vec<u8> {
+    let mappings = Mappings::parse("1000-2000 r-xp 00000000 08:01 12 /nowhere/app", Path::new("/nowhere/app"));
+    let thread = CoreThread { id: 7, registers: vec![0x1800; 34] };
+    write_core(&[thread], &mappings.modules().collect::<Vec<_>>(), &[(0x1000, b"\x7fELF\x02\x01\x01".repeat(20))])
 }
 
 const HEAP_AT: u64 = 0x1000;

@@ -72,6 +72,8 @@ static int finalize(const struct invocation *call) {
     are_all_here = pending->other.votes == ledger.size;
     leave(pending, call);
   } while (!are_all_here);
+  are_notes_unreliable |= has_finalize_callback;
+  take_stray_notes();
   if (!has_finalize_callback) report_unreceived();
   end_rounds();
   notes_comm = 0;

@@ -140,14 +140,18 @@ static void report_unfinished(void) {
       report(AT(pending->site), "request-leaked", "leaves the request of %s open: no wait or test completes it before MPI_Finalize.", pending->own.note.call);
 }
 
-/* After every rank has come to MPI_Finalize. A receiver that has lost count of its notes takes them all. */
+/* After every rank has come to MPI_Finalize, a receiver that has lost count of its notes takes them all. */
+static void take_stray_notes(void) {
+  struct note any;
+  int is_there = 1, status[8];
+  while (are_notes_unreliable && !MPI(Iprobe, mpi.any_source, mpi.any_tag, notes_comm, &is_there, status) && is_there)
+    MPI(Recv, &any, (int)sizeof any, abi.byte, mpi.any_source, mpi.any_tag, notes_comm, status);
+}
+
 static void report_unreceived(void) {
   enum { LATEST_RECEIPT = 2000 * MILLISECOND };
   struct wait wait = {.next_round = INT64_MAX / 2};
-  struct note any;
-  int is_there = 1, status[8], is_awaited = 1;
-  while (are_notes_unreliable && !MPI(Iprobe, mpi.any_source, mpi.any_tag, notes_comm, &is_there, status) && is_there)
-    MPI(Recv, &any, (int)sizeof any, abi.byte, mpi.any_source, mpi.any_tag, notes_comm, status);
+  int is_awaited = 1;
   for (; is_awaited && wait.waited < LATEST_RECEIPT; pause_in(&wait)) {
     sweep_left(INT64_MAX);
     is_awaited = 0;

@@ -137,8 +137,10 @@ impl Node {
                 let request = request.clone();
                 let (summary, endings) =
                     node.context.symbols.run(move |binaries| remains::open(&request, binaries)).await?;
-                let dead =
-                    endings.into_iter().map(|(rank, ending)| (rank, ending.map(|ending| DeadRank::new(rank, ending))));
+                let has_crashed = !summary.first_failed.is_empty();
+                let dead = endings
+                    .into_iter()
+                    .map(|(rank, ending)| (rank, ending.map(|ending| DeadRank::new(rank, ending, has_crashed))));
                 node.dead.replace(dead.collect());
                 node.first_core.replace(node.dead.borrow().iter().find_map(|(_, dead)| Some(dead.as_ref()?.target())));
                 node.context.job_size.set(summary.program.size);

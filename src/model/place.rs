@@ -136,6 +136,8 @@ impl Cause {
     /// The one `Other` that is a call of the program's.
     pub const ABORT: &str = "MPI_Abort";
     pub const MPI_ERROR: &str = "a fatal MPI error";
+    /// The status follows.
+    pub const EXIT: &str = "exit status ";
     pub const CHECKER: &str = "a checker's error";
     pub const EXCEPTION: &str = "an uncaught exception";
 }

@@ -15,5 +15,5 @@ mod tasks;
 pub use moment::Moment;
 pub use observation::{BlockedThread, FirstLook, Interval, ReturnEvidence};
 pub use observers::wait_of_child;
-pub use single_look::single_look;
+pub use single_look::{single_look, waits_in_single_look};
 pub use stacks::{HeldThread, ThreadStack, ThreadStacks};

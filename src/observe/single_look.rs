@@ -9,16 +9,9 @@ const POLLING_NANOSECONDS: i64 = 500_000_000;
 
 /// Without the recorder's times, a dead rank is taken to be stuck in its calls, and a live one not.
 pub fn single_look(now: &Moment<'_>, interval: &Interval) -> Observation {
-    let target = now.symbols.target;
-    let ages = now.recorder.as_ref().ok().and_then(|recorder| recorder.ages());
-    let hang_after = interval.hang_after.as_nanos() as i64;
-    let is_blocked = now.stacks.blocked().next().is_some();
-    let polls = ages.is_some_and(|ages| !is_blocked && ages.last_begun < ages.last_return.min(POLLING_NANOSECONDS));
-    let first = if polls { FirstLook::at(now).before_its_polls() } else { FirstLook::at(now) };
-    let stayed =
-        first.blocked.iter().filter(|_| target.kernel().is_none()).map(|thread| (thread.id, ReturnEvidence::Exact));
-    let seen = first.conclude(now, &Interval { stayed: stayed.collect(), ..interval.clone() });
-    let Some(ages) = ages else { return seen };
+    let seen = waits_in_single_look(now, interval);
+    let Some(ages) = now.recorder.as_ref().ok().and_then(|recorder| recorder.ages()) else { return seen };
+    let (hang_after, is_blocked) = (interval.hang_after.as_nanos() as i64, now.stacks.blocked().next().is_some());
     let is_moving = match seen.progress {
         Progress::Stuck | Progress::Polling => ages.of_wait(is_blocked) < hang_after,
         // It has been silent for as long before, and then gone on.
@@ -36,4 +29,16 @@ pub fn single_look(now: &Moment<'_>, interval: &Interval) -> Observation {
         seconds: seen.seconds,
         ..Observation::new(place, Progress::Returning)
     }
+}
+
+/// However short they have been.
+pub fn waits_in_single_look(now: &Moment<'_>, interval: &Interval) -> Observation {
+    let ages = now.recorder.as_ref().ok().and_then(|recorder| recorder.ages());
+    let is_blocked = now.stacks.blocked().next().is_some();
+    let polls = ages.is_some_and(|ages| !is_blocked && ages.last_begun < ages.last_return.min(POLLING_NANOSECONDS));
+    let first = if polls { FirstLook::at(now).before_its_polls() } else { FirstLook::at(now) };
+    let is_dead = now.symbols.target.kernel().is_none();
+    let stayed = first.blocked.iter().filter(|_| is_dead).map(|thread| (thread.id, ReturnEvidence::Exact));
+    let stayed = stayed.collect();
+    first.conclude(now, &Interval { stayed, ..interval.clone() })
 }

@@ -72,6 +72,9 @@ pub fn doing(End { observation, holders, .. }: &End<'_>) -> String {
         (State::Crashed, Some(Cause::Other(call)), ..) if call == Cause::ABORT => {
             format!("called {call}{function}{particulars}")
         }
+        (State::Crashed, Some(Cause::Other(cause)), ..) if cause.starts_with(Cause::EXIT) => {
+            format!("ended with {cause}{function}, before MPI_Finalize")
+        }
         (State::Crashed, Some(Cause::Other(cause)), ..) => format!("met {cause}{whereabouts}{particulars}"),
         (State::Exited, Some(Cause::Code(0)), ..) if !whereabouts.is_empty() => {
             format!("has exited{whereabouts} without MPI_Finalize")

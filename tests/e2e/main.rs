@@ -18,6 +18,7 @@ mod line_mode;
 mod other_software;
 mod python;
 mod pytorch;
+mod remains;
 mod safety;
 mod saved;
 mod screen;

@@ -81,11 +81,11 @@ impl Ending {
             Some(FailureKind::Abort(code)) => other(Cause::ABORT, Some(CrashDetail::AbortCode(code.into()))),
             Some(FailureKind::MpiError(code)) => {
                 let name = Family::of(&Symbols::new(&target, binaries)).error_name(code.into());
-                other(Cause::MPI_ERROR, Some(CrashDetail::MpiError(name)))
+                other(Cause::MPI_ERROR, (code != 0).then_some(CrashDetail::MpiError(name)))
             }
             Some(FailureKind::Exit(_)) if thread.stack.mpi_call().is_some() => other(Cause::MPI_ERROR, None),
             Some(FailureKind::Exit(status)) => {
-                other(crash_causes::of_fortran(&thread.stack).unwrap_or(&format!("an exit with status {status}")), None)
+                other(crash_causes::of_fortran(&thread.stack).unwrap_or(&format!("{}{status}", Cause::EXIT)), None)
             }
             Some(FailureKind::Vanished) | None => None,
         };

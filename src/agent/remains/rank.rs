@@ -9,7 +9,7 @@ use crate::agent::context::Context;
 use crate::agent::gdb::{self, Failure, GdbRank, Inferior};
 use crate::agent::held_requests;
 use crate::model::{Activity, Cause, CrashDetail, Observation, Position, Rank, RankPlace, RankStatus, State};
-use crate::observe::{Interval, ThreadStacks, single_look};
+use crate::observe::{Interval, ThreadStacks, single_look, waits_in_single_look};
 use crate::target::{CoreTarget, Target};
 use crate::wire::{RankAnswer, RankQuery, answers, done};
 
@@ -22,18 +22,21 @@ pub struct DeadRank {
     capture: Capture,
     hidden_frames: Vec<usize>,
     crash: Option<(Cause, Option<CrashDetail>)>,
+    /// Then it does not matter for how long the others have waited.
+    has_job_crashed: bool,
     /// With its share of `Context::kept_gdbs`.
     gdb: Option<(GdbRank, Rc<()>)>,
 }
 
 impl DeadRank {
-    pub fn new(rank: Rank, Ending { target, stacks, hidden_frames, crash, .. }: Ending) -> Self {
+    pub fn new(rank: Rank, Ending { target, stacks, hidden_frames, crash, .. }: Ending, has_job_crashed: bool) -> Self {
         Self {
             rank,
             capture: Capture { target: target.share(), stacks: Arc::new(stacks) },
             core: target,
             hidden_frames,
             crash,
+            has_job_crashed,
             gdb: None,
         }
     }
@@ -121,7 +124,8 @@ impl DeadRank {
 
     async fn observation(&self, context: &Context) -> Observation {
         let interval = Interval { hang_after: context.settings.hang_after, ..Interval::default() };
-        let observation = self.capture.observe(context, self.rank, move |moment| single_look(moment, &interval)).await;
+        let look = if self.has_job_crashed { waits_in_single_look } else { single_look };
+        let observation = self.capture.observe(context, self.rank, move |moment| look(moment, &interval)).await;
         match &self.crash {
             Some((_, detail)) => Observation { place: self.status().place, crash: detail.clone(), ..observation },
             None => observation,

@@ -15,7 +15,7 @@ static void overflow() {
     cells[i] = i; // heap-overflow 1: writes past the end of a block of 800 bytes, at its byte 800. It was allocated at heap.cpp:13
   free(cells);
   std::vector<int> counts(8);
-  printf("%d\n", 0 * counts[rank < 2 ? 7 : 8] + (counts[rank < 2 ? 7 : 8] > 9)); // heap-overflow 2-3: reads past the end
+  printf("%d\n", 0 * counts[rank < 2 ? 7 : 8] + (counts[rank < 2 ? 7 : 8] > 9)); // heap-overflow 2-3: past the end
   char *name = new char[5];
   strcpy(name, rank ? "four" : "seven");
   delete[] name; // heap-overflow 0: at its byte 5
@@ -38,7 +38,7 @@ static void bad_frees() {
   free(twice);
   free(twice);    // bad-free 0-3: freed at heap.cpp:38
   free(on_stack); // bad-free 0-3: on the stack
-  free(several);  // bad-free 0-3: use free on a block from new[]
+  free(several);  // bad-free 0-3: free on a block from new[]
 }
 
 static void leaks() {

@@ -97,7 +97,7 @@ static void other_calls(void) {
   values[0] = 5;
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); /* buffer-modified 0-3: MPI_Iallreduce */
   MPI_Sendrecv(values, 2, MPI_INT, next, 12, values + 1, 2, MPI_INT, previous, 12, WORLD, MPI_STATUS_IGNORE); /* buffer-overlap 0-3: send and receive buffers */
-  MPI_Allgather(values + 3, 1, MPI_INT, values, 1, MPI_INT, MPI_COMM_SELF), MPI_Scan(values, values + 1, 2, MPI_INT, MPI_MAX, WORLD); /* buffer-overlap 0-3: MPI_IN_PLACE */
+  MPI_Alltoall(values, 1, MPI_INT, values + 1, 1, MPI_INT, WORLD); /* buffer-overlap 0-3: MPI_IN_PLACE */
   MPI_Isend(block, 1, MPI_INT, next, 13, WORLD, &requests[0]);
   MPI_Mprobe(previous, 13, WORLD, &message, MPI_STATUS_IGNORE);
   MPI_Mrecv(reals, 1, MPI_FLOAT, &message, MPI_STATUS_IGNORE); /* type-mismatch 0-3: of MPI_INT in MPI_Isend */
