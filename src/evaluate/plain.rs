@@ -112,7 +112,7 @@ impl StackFrame<'_> {
         while let Some((bytes, element)) = rest.first().filter(|_| printed < ELEMENTS as usize) {
             let (text, repeats) =
                 (self.plain(element, depth + 1)?, rest.iter().take_while(|(other, _)| other == bytes).count());
-            let is_folded = repeats >= FEWEST_REPEATS;
+            let is_folded = repeats > FEWEST_REPEATS;
             texts.push(if is_folded { format!("{text} <repeats {repeats} times>") } else { text });
             (printed, rest) =
                 if is_folded { (printed + FEWEST_REPEATS, &rest[repeats..]) } else { (printed + 1, &rest[1..]) };

@@ -50,7 +50,7 @@ fn take_cores(site: &Site, program: &str, folder: &str) {
     let name = &program[2..].chars().take(15).collect::<String>();
     site.sh(&format!(
         "mkdir -p {folder}; rm -f out; {CROWDED} mpirun.openmpi -n 3 {program} hang >out & until grep -qs waiting out; do sleep 0.1; done; \
-        sleep 1; for pid in $(pgrep -x {name}); do gcore -o {folder}/core $pid; done; kill $!; wait; ls {folder}/core.*"
+        sleep 1; for pid in $(pgrep -x {name}); do {CLEAN} gcore -o {folder}/core $pid; done; kill $!; wait; ls {folder}/core.*"
     ));
 }
 
@@ -98,7 +98,7 @@ fn cores_of_a_hung_job_say_who_waits_and_need_the_build_that_ran() {
     assert_eq!(screen.finish(), 0);
 
     take_cores(&site, &program, "second");
-    site.run("pdbg open first/core.* second/core.*").fails(1, &["2 different jobs"]);
+    site.run("pdbg open --batch -e where first/core.* second/core.*").fails(1, &["2 different jobs"]);
 
     site.sh(&format!(
         "mv {program} kept; mv kept bin/kept; (echo; cat fails.c) >new.c; mpicc.openmpi -g -o {program} new.c"
@@ -106,15 +106,15 @@ fn cores_of_a_hung_job_say_who_waits_and_need_the_build_that_ran() {
     let ran = site.run("pdbg open --batch -e where first");
     assert!(!ran.stdout.contains(".c:"), "{ran:#?}");
     assert_has(&(ran.stdout + &ran.stderr), &["built again", "--program"]);
-    site.run(&format!("pdbg open first --program {program}")).fails(1, &["another build"]);
+    site.run(&format!("pdbg open --batch -e where first --program {program}")).fails(1, &["another build"]);
     assert_has(
         &site.sh("pdbg open --batch -e where first --program bin/kept; rm bin/kept"),
         &[&format!("fails.c:{}", at("hang"))],
     );
 
     site.sh("mkdir none; head -c 200 $(ls first/core.* | head -1) >stub");
-    site.run("pdbg open none").fails(1, &["no core file", "--dump"]);
-    site.run("pdbg open stub").fails(1, &["stub", "cut short"]);
+    site.run("pdbg open --batch -e where none").fails(1, &["no core file", "--dump"]);
+    site.run("pdbg open --batch -e where stub").fails(1, &["stub", "cut short"]);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn each_way_to_fail_leaves_a_dump_of_every_rank_and_the_same_status() {
             assert_has(&ran.stderr, &["pdbg: rank 1 ", "pdbg open dumps"]);
             let answer = why(&site, "dumps");
             assert_crash_of_rank_1(&answer, at(how));
-            assert_has(explanation(&answer), &["Ranks 0,2 wait in MPI_Allreduce"]);
+            assert_has(explanation(&answer), &["Ranks 0,2 are in MPI_Allreduce"]);
         }
     }
     site.await_no_litter();
@@ -181,7 +181,7 @@ fn a_dump_never_harms_the_job_and_a_clean_run_leaves_nothing() {
     site.await_no_litter();
 }
 
-/// Slurm looks at the time every 30 seconds, so all the jobs meet it together.
+/// One job runs out its minute. The others spin, so their time is cut short.
 #[test]
 fn at_the_time_limit_a_hung_job_is_told_from_a_slow_one() {
     let site = site();
@@ -196,7 +196,8 @@ fn at_the_time_limit_a_hung_job_is_told_from_a_slow_one() {
     let watched = submit(format!("pdbg run --unattended --save watched.pdbg srun {program} slow"));
     site.admin(&["nice"]);
     site.sh("sleep 6");
-    site.admin(&["on", "login", "scontrol", "update", &format!("JobId={hung},{slow},{watched}"), "EndTime=now"]);
+    site.admin(&["on", "login", "scontrol", "update", &format!("JobId={hung},{slow}"), "EndTime=now"]);
+    site.sh("timeout 150 sh -c 'while squeue -h | grep -q .; do sleep 1; done'");
     site.await_empty_queue();
     assert_has(&site.job_output(&hung), &["DUE TO TIME LIMIT", "pdbg open hung"]);
     assert_eq!(site.job_output(&hung).matches("checkpoint").count(), 2);

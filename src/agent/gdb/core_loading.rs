@@ -12,7 +12,7 @@ use crate::symbols::Symbols;
 use crate::system;
 use crate::target::{CoreTarget, Module, Target};
 
-/// The core by itself, which in a dump lies among others. gdb must have opened it before this is dropped.
+/// The core by itself, which in a dump lies among others. gdb opens it again for each command, so it must be kept.
 pub fn file_of(core: &CoreTarget) -> Result<File, Failure> {
     let part = core.part();
     let copy = || {

@@ -190,7 +190,11 @@ impl Inferior {
     }
 
     /// `on_stacks` are the addresses of its frames. It can only be read, and then discarded.
-    pub async fn open_core(core: CoreTarget, on_stacks: Vec<u64>, context: Rc<Context>) -> Result<Self, Failure> {
+    pub async fn open_core(
+        core: CoreTarget,
+        on_stacks: Vec<u64>,
+        context: Rc<Context>,
+    ) -> Result<(Self, std::fs::File), Failure> {
         let liveness = Liveness { outbox: &context.outbox, rank: None };
         let started =
             context.gdb.start(liveness, |command| _ = command.kill_on_drop(true)).await.map_err(Failure::Broken)?;
@@ -200,7 +204,7 @@ impl Inferior {
         inferior.run(&MiCommand::console(&core_loading::load(&file))).await?;
         inferior.threads = (1..=core.threads().len() as u32).collect();
         let files = inferior.with_symbols(move |symbols| core_loading::after_core(symbols, &core, &on_stacks)).await;
-        inferior.set_up(commands(files)).await.map(|()| inferior)
+        inferior.set_up(commands(files)).await.map(|()| (inferior, file))
     }
 
     /// Takes the process over from the agent's own hold.

@@ -1,5 +1,6 @@
 //! A rank of which a core or a dump is left.
 
+use std::fs::File;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -24,8 +25,8 @@ pub struct DeadRank {
     crash: Option<(Cause, Option<CrashDetail>)>,
     /// Then it does not matter for how long the others have waited.
     has_job_crashed: bool,
-    /// With its share of `Context::kept_gdbs`.
-    gdb: Option<(GdbRank, Rc<()>)>,
+    /// With the core that it reads, and its share of `Context::kept_gdbs`.
+    gdb: Option<((GdbRank, File), Rc<()>)>,
 }
 
 impl DeadRank {
@@ -94,21 +95,21 @@ impl DeadRank {
             self.core.contents().threads.iter().position(|(own, _)| Some(*own) == id).map(|index| index as u32 + 1);
         let position = Position { thread, frame: position.frame + self.hidden_frames.get(index).unwrap_or(&0) };
         let _turn = context.gdb_starts.acquire().await;
-        let (mut gdb, share) = match self.gdb.take() {
+        let ((mut gdb, file), share) = match self.gdb.take() {
             Some(kept) => kept,
             None => (self.start_gdb(context).await.map_err(|failure| failure.to_string())?, context.kept_gdbs.clone()),
         };
         let outcome = gdb::perform(&mut gdb, position, query).await;
         match outcome {
             Ok(_) | Err(Failure::Refused(_)) if Rc::strong_count(&share) <= KEPT_GDBS + 1 => {
-                self.gdb = Some((gdb, share))
+                self.gdb = Some(((gdb, file), share))
             }
             _ => gdb.inferior.discard().await,
         }
         outcome.map_err(|failure| failure.to_string())
     }
 
-    async fn start_gdb(&self, context: &Rc<Context>) -> Result<GdbRank, Failure> {
+    async fn start_gdb(&self, context: &Rc<Context>) -> Result<(GdbRank, File), Failure> {
         let on_stacks = self
             .capture
             .stacks
@@ -117,9 +118,9 @@ impl DeadRank {
             .flat_map(|thread| &thread.unwound.frames)
             .map(|frame| frame.pc.address)
             .collect();
-        let mut gdb =
-            GdbRank::new(Inferior::open_core(self.core.clone(), on_stacks, context.clone()).await?, self.rank);
-        gdb.locate().await.map(|()| gdb)
+        let (inferior, file) = Inferior::open_core(self.core.clone(), on_stacks, context.clone()).await?;
+        let mut gdb = GdbRank::new(inferior, self.rank);
+        gdb.locate().await.map(|()| (gdb, file))
     }
 
     async fn observation(&self, context: &Context) -> Observation {
@@ -133,7 +134,7 @@ impl DeadRank {
     }
 
     pub async fn end(self) {
-        if let Some((mut gdb, _)) = self.gdb {
+        if let Some(((mut gdb, _), _)) = self.gdb {
             gdb.inferior.discard().await;
         }
     }

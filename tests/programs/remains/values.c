@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 struct point { float x; long tags[2]; const char *name; };
@@ -15,7 +16,7 @@ int main(int argc, char **argv) {
   double third = 1.0 / 3, huge = 1e300, whole = 100, none = 0.0 / 0, endless = -1.0 / 0, reals[3] = {0.1, -0.0, 1e-320};
   unsigned long large = -1;
   bool flag = rank;
-  struct point point = {0.1f, {rank, -5}, "origin"}, *pointer = &point;
+  struct point point = {0.1f, {rank, -5}, strdup("origin")}, *pointer = &point;
   puts("started"), fflush(stdout);
   for (;;) pause();
 }
