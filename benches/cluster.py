@@ -254,9 +254,34 @@ def cores() -> None:
     sh("rm -rf cores")
 
 
+def profile() -> None:
+    """the shares of `pdbg profile`, beside those that the program has timed; and the time that it takes from the ranks"""
+    sh("mpicc.openmpi -g -O0 -o shares shares.c")
+    losses: dict[bool, list[float]] = {True: [], False: []}
+    errors: list[float] = []
+    for is_sampled in [True, False] * 3:
+        ranks = piped("timeout", "60", "mpirun.openmpi", "-n", "2", "./shares", "5.5")
+        read_until(ranks, "started")
+        sampled = json.loads(sh("./pdbg profile --json --name ./shares 2>/dev/null").splitlines()[-1]) if is_sampled else None
+        *timed, lost = map(float, ranks.communicate()[0].splitlines()[-1].split())
+        losses[is_sampled].append(lost)
+        if sampled:
+            errors.append(max(abs(sampled[f"{name}_percent"] - own) for name, own in zip(["computing", "mpi", "sleep"], timed)))
+    print(f"time lost by the ranks: {statistics.median(losses[True]):.1f}%; unsampled: {statistics.median(losses[False]):.1f}%")
+    print(f"largest error of a share: {max(errors):.1f} points")
+
+
+def first_print() -> None:
+    """the first print after attach on 64 ranks, without gdbs and with them"""
+    with job(FOUR_NODES, "srun ./spin", 64) as job_id, Pdbg("attach", job_id) as pdbg:
+        pdbg.ask("status")
+        ours = seconds(lambda: pdbg.ask("print go"))
+        report("first print, 64 ranks", ours, "one that needs gdb", seconds(lambda: pdbg.ask("print/x go")))
+
+
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition, checks, cores]
+    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition, checks, cores, profile, first_print]
 }
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ use pdbg::model::{Activity, Frame, Program, RankPlace, RankSet, RankStatus, Slur
 use pdbg::wire::{self, Decoder, FromAgent, Greeting, NodeAnswer, NodeQuery, RankAnswers, RankQuery, ToAgent};
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
+/// Where the stand-in for srun leaves the bytes that each node has got for one step.
+const RECEIVED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/simulated-bytes");
 const RANKS_PER_NODE: u32 = 128;
 const ARGUMENTS: [&str; 4] = ["attach", "1", "--via", "srun"];
 /// Long enough that small jobs meet their share of heartbeats too.
@@ -67,6 +69,7 @@ struct Agent {
     ranks: RankSet,
     stopped: [Vec<u8>; 2],
     steps: usize,
+    decoder: Decoder,
 }
 
 impl Agent {
@@ -80,7 +83,7 @@ impl Agent {
         let odd = &ranks & &RankSet::one(4711);
         let stopped = [(15, 16), (16, 15)]
             .map(|(line, other)| state(vec![(stopped_at(line), &ranks - &odd), (stopped_at(other), odd.clone())]));
-        Self { stopped, ranks, steps: 0 }
+        Self { stopped, ranks, steps: 0, decoder: Decoder::default() }
     }
 
     fn answer(&mut self, job: Job, node: u32, id: u64, query: NodeQuery) -> Vec<u8> {
@@ -119,20 +122,31 @@ fn agents(job: Job) {
             .unwrap();
     }
     let mut input = BufReader::with_capacity(1 << 16, std::io::stdin().lock());
-    let (mut decoder, mut line) = (Decoder::default(), Vec::new());
+    let (mut received, mut line) = (0, Vec::new());
     loop {
         if input.buffer().is_empty() && output.flush().is_err() {
             return;
         }
         line.clear();
-        let Some(node) = input.read_until(b'\n', &mut line).ok().and_then(|_| Decoder::address(&line)) else { return };
-        let lines = match decoder.push(&line).unwrap() {
-            Some(ToAgent::Ask { id, query }) => agents[node as usize].answer(job, node, id, query),
-            Some(ToAgent::Heartbeat) => wire::encode(node, &FromAgent::Heartbeat).unwrap(),
-            Some(ToAgent::Leave(_)) => wire::encode(node, &FromAgent::Left { why: String::new() }).unwrap(),
-            _ => Vec::new(),
-        };
-        let _ = output.write_all(&lines);
+        if !input.read_until(b'\n', &mut line).is_ok_and(|bytes| bytes > 0) {
+            break;
+        }
+        // srun gives every line to every node.
+        received += line.len() as u64;
+        for (node, agent) in (0..).zip(&mut agents) {
+            let lines = match ToAgent::from_line(&mut agent.decoder, &line, node).unwrap() {
+                Some(ToAgent::Ask { id, query }) => agent.answer(job, node, id, query),
+                Some(ToAgent::Heartbeat) => wire::encode(node, &FromAgent::Heartbeat).unwrap(),
+                Some(ToAgent::Leave(_)) => {
+                    if node == 0 {
+                        std::fs::write(RECEIVED, (received / agent.steps.max(1) as u64).to_string()).unwrap();
+                    }
+                    wire::encode(node, &FromAgent::Left { why: String::new() }).unwrap()
+                }
+                _ => Vec::new(),
+            };
+            let _ = output.write_all(&lines);
+        }
     }
 }
 
@@ -146,8 +160,8 @@ fn peak_megabytes(pid: u32) -> u64 {
     procfs::process::Process::new(pid as i32).unwrap().status().unwrap().vmhwm.unwrap() / 1024
 }
 
-/// Milliseconds from writing `next` to reading its merged answer.
-fn step(environment: &[(&str, String)]) -> f64 {
+/// Milliseconds from writing `next` to reading its merged answer, and the bytes to each node.
+fn step(environment: &[(&str, String)]) -> (f64, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pdbg"));
     command.args(ARGUMENTS).arg("--json").envs(environment.iter().cloned());
     let mut pdbg = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -162,7 +176,7 @@ fn step(environment: &[(&str, String)]) -> f64 {
     });
     drop(input);
     pdbg.wait().unwrap();
-    time
+    (time, std::fs::read_to_string(RECEIVED).unwrap())
 }
 
 /// Milliseconds from a key to the frame that it causes on a 200x60 screen, and the peak memory after a step there.
@@ -212,10 +226,10 @@ fn measure() {
                 ("ROUND_ROBIN", round_robin.to_string()),
             ]
         };
-        let (tenth, whole, (frame, memory)) =
+        let ((tenth, tenth_bytes), (whole, bytes), (frame, memory)) =
             (step(&environment(819)), step(&environment(8192)), draw(&environment(8192)));
         println!(
-            "simulated, 8192 nodes of 128 ranks {}: a step {whole:.1} ms ({:.1} times the {tenth:.1} ms of 819 nodes), a frame {frame:.1} ms, {memory} MB",
+            "simulated, 8192 nodes of 128 ranks {}: a step {whole:.1} ms ({:.1} times the {tenth:.1} ms of 819 nodes), {bytes} bytes to each node ({tenth_bytes} with 819), a frame {frame:.1} ms, {memory} MB",
             if round_robin { "round-robin" } else { "in blocks" },
             whole / tenth
         );

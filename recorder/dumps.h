@@ -33,6 +33,8 @@ static NOT_INLINED void tell_dumper(struct notice notice, int seconds) {
     ssize_t length = recv(dumper, text, sizeof text, MSG_DONTWAIT);
     /* Nobody may be left to read it, and SIGPIPE would change the status. */
     if (length > 1 && write(2, text, length - 1) < 0) sigtimedwait(&(sigset_t){{1ul << (SIGPIPE - 1)}}, 0, &(struct timespec){0});
+    /* MPICH's launcher drops what it has not read when the job is aborted. */
+    for (int waits = 0, unread = 0; length > 1 && waits < 50 && ioctl(2, FIONREAD, &unread) == 0 && unread; waits++) usleep(10000);
   }
   if (seconds) __atomic_store_n(&dumper, -1, __ATOMIC_RELEASE);
   sigprocmask(SIG_SETMASK, &earlier, 0);

@@ -77,6 +77,21 @@ need_conda() {
   micromamba create -y -q -p "$CONDA_ENVS/$1" -c conda-forge "${@:2}"
 }
 
+# need_editor_client: Microsoft's client of the Debug Adapter Protocol, and the protocol's schema, in $DAP_CLIENT.
+need_editor_client() {
+  local folder=/srv/pdbg-editor-client
+  command -v npm >/dev/null || need nodejs npm
+  NODE=$(command -v node) DAP_CLIENT=$folder/node_modules
+  export NODE DAP_CLIENT
+  [[ -s $DAP_CLIENT/debugProtocol.json ]] && return
+  need python3-pip unzip
+  echo "Installing with npm and pip, into $folder: a test client for editors" >&2
+  npm install --silent --ignore-scripts --prefix "$folder" @vscode/debugadapter-testsupport@1.68.0 ajv@8.17.1 ajv-draft-04@1.0.0
+  # Microsoft's adapter for Python has a copy of the schema.
+  /usr/bin/python3 -m pip download -q --no-deps --only-binary :all: -d "$folder" debugpy==1.8.14
+  unzip -p "$folder"/debugpy-*.whl '*/debugProtocol.json' >"$DAP_CLIENT/debugProtocol.json"
+}
+
 # need_pytorch: PyTorch and py-spy, in the folder $PYTORCH.
 need_pytorch() {
   need_conda pytorch python=3.12 pytorch-cpu numpy py-spy

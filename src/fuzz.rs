@@ -49,7 +49,7 @@ pub const TARGETS: &[FuzzTarget] = &[
     },
     FuzzTarget {
         name: "snapshot",
-        run: |bytes| drop(report::snapshot::decode(&text(bytes)).map(|snapshot| report::html::page(&snapshot))),
+        run: |bytes| drop(report::snapshot::decode(&text(bytes)).map(|snapshot| report::html::page(&snapshot, None))),
         seed: || br#"{"format":"pdbg-snapshot","version":1}"#.into(),
     },
     FuzzTarget { name: "marks", run: marks, seed: || b"1: @pdbg:0 out 1 aGk=;".into() },
@@ -84,6 +84,11 @@ pub const TARGETS: &[FuzzTarget] = &[
         },
     },
     FuzzTarget { name: "python-objects", run: python_objects, seed: heap },
+    FuzzTarget {
+        name: "editor-message",
+        run: |mut bytes| while crate::ui::dap::read_request(&mut bytes).is_some() {},
+        seed: || b"Content-Length: 29\r\n\r\n{\"seq\":7,\"command\":\"threads\"}".into(),
+    },
     FuzzTarget { name: "core", run: core, seed: small_core },
 ];
 

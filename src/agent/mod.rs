@@ -11,6 +11,7 @@ mod error_output;
 mod gdb;
 mod health;
 mod held_requests;
+mod load;
 mod memory;
 mod memory_kills;
 mod node;

@@ -23,13 +23,15 @@ use super::remains::{self, DeadRank};
 use super::shim::process::GO;
 use super::shim::progress::StartProgress;
 use super::{error_output, health, processes};
-use crate::model::{Activity, Position, Program, Rank, RankSet};
+use crate::model::{Activity, NodeSamples, Position, Program, Rank, RankPlace, RankSet};
 use crate::symbols::Symbols;
 use crate::system::{self, EndSignals};
 use crate::target::{LiveTarget, Root, Target};
-use crate::wire::node_requests::{AskRanks, Take};
-use crate::wire::rank_requests::StartGdb;
+use crate::wire::node_requests::{AskRanks, SampleStacks, Take};
+use crate::wire::rank_requests::{Look, StartGdb};
 use crate::wire::{self, AgentSettings, FromAgent, Leaving, NodeQuery, NodeRequest, RankAnswers, RankQuery, ToAgent};
+
+type DeadRanks = Vec<(Rank, Option<DeadRank>)>;
 
 /// Cheap to copy, so that each query can have a task of its own.
 #[derive(Clone)]
@@ -41,7 +43,7 @@ pub struct Node {
     /// The key of the program whose ranks were taken.
     taken: Rc<RefCell<Option<String>>>,
     /// Those that were opened and are not taken yet, and one to ask about the program.
-    dead: Rc<RefCell<Vec<(Rank, Option<DeadRank>)>>>,
+    dead: Rc<RefCell<DeadRanks>>,
     first_core: Rc<RefCell<Option<Arc<dyn Target>>>>,
 }
 
@@ -152,6 +154,9 @@ impl Node {
                 pids.retain(|&(rank, _)| request.ranks.contains(rank));
                 Ok(rank::read_stacks(&node.context, &pids, request.all_threads).await)
             }),
+            NodeQuery::SampleStacks(request) => {
+                self.reply(id, request, async |node, request| Ok(node.sample(request).await))
+            }
             NodeQuery::StartGdbs(request) => self.reply(id, request, async |node, request| {
                 node.check_memory(&request.ranks).await?;
                 node.ask_ranks(Some(&request.ranks), &[], &StartGdb {}.into()).await;
@@ -278,11 +283,22 @@ impl Node {
         Ok(())
     }
 
+    async fn sample(&self, SampleStacks { key, ranks, span, are_held }: &SampleStacks) -> NodeSamples {
+        let pids: Vec<(Rank, Pid)> = self.pids(key).into_iter().filter(|&(rank, _)| ranks.contains(rank)).collect();
+        let through_holder = async |rank: Rank| {
+            self.ask_ranks(Some(&RankSet::one(rank)), &[], &Look {}.into()).await;
+            let status = self.context.outbox.status(rank).filter(|status| status.state().is_moving());
+            Ok(RankPlace::clone(&status.ok_or("it did not run")?.place))
+        };
+        rank::sample(&self.context, &pids, *span, are_held.then_some(through_holder)).await
+    }
+
     /// Whether each of `ranks` can have a gdb.
     async fn check_memory(&self, ranks: &RankSet) -> Result<(), String> {
         let has_gdb = |rank: &Rank| self.context.outbox.status(*rank).is_some_and(|status| status.has_gdb);
         let running: RankSet = self.ranks.borrow().keys().copied().filter(has_gdb).collect();
-        self.context.memory.allow(&self.context.symbols, running.len(), (ranks - &running).len()).await
+        let found: RankSet = self.launches.borrow().values().map(|launch| &launch.program.ranks).sum();
+        self.context.memory.allow(&self.context.symbols, running.len(), (&(ranks & &found) - &running).len()).await
     }
 
     async fn ask_ranks(

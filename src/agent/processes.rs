@@ -58,15 +58,28 @@ pub fn program_name(process: &Process) -> Option<String> {
     Some(name.trim_end_matches(" (deleted)").to_owned())
 }
 
+/// Takes `span`. Gives bytes a second, if the process has grown in each half of that.
+pub async fn growth(pid: Pid, span: Duration) -> Option<u64> {
+    const LEAST: u64 = 256 << 10;
+    let size = || stat(pid).map_or(0, |stat| stat.rss * procfs::page_size());
+    let first = size();
+    sleep(span / 2).await;
+    let middle = size();
+    sleep(span / 2).await;
+    let last = size();
+    (first + LEAST < middle && middle + LEAST < last).then(|| ((last - first) as f64 / span.as_secs_f64()) as u64)
+}
+
 /// One row for each process that is alive, with its share of a processor over a moment.
 pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
     let start = Instant::now();
     let before: Vec<Option<Stat>> = pids.iter().map(|&(_, pid)| stat(pid)).collect();
-    sleep(Duration::from_millis(250)).await;
+    let growths =
+        futures_util::future::join_all(pids.iter().map(|&(_, pid)| growth(pid, Duration::from_millis(250)))).await;
     let elapsed = start.elapsed();
     let child =
         |pid: Pid| Some(ChildProcess { pid: pid.as_raw(), program: program_name(&Process::new(pid.as_raw()).ok()?)? });
-    let row = |(&(rank, pid), before): (&(Rank, Pid), Option<Stat>)| {
+    let row = |(&(rank, pid), before, growth): (&(Rank, Pid), Option<Stat>, Option<u64>)| {
         let now = stat(pid)?;
         let busy = cpu_time(&now).saturating_sub(cpu_time(&before?));
         Some(ProcessRow {
@@ -76,11 +89,12 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
             state: now.state,
             cpu_percent: (busy.div_duration_f64(elapsed) * 1000.0).round() / 10.0,
             rss_bytes: now.rss * procfs::page_size(),
+            rss_bytes_a_second: growth,
             program: program_name(&Process::new(pid.as_raw()).ok()?)?,
             children: system::with_descendants(pid).into_iter().skip(1).filter_map(child).collect(),
         })
     };
-    pids.iter().zip(before).filter_map(row).collect()
+    itertools::izip!(&pids, before, growths).filter_map(row).collect()
 }
 
 /// Waits until each process is in one of the `resting` states or has had some time slices. On a crowded node, time by the

@@ -33,10 +33,8 @@ impl Streams {
 fn read(address: Address, incoming: &mpsc::UnboundedSender<ToAgent>) {
     let (mut stdin, mut decoder, mut line) = (io::stdin().lock(), Decoder::default(), Vec::new());
     while (&mut stdin).take(limits::OUTPUT_LINE_BYTES as u64).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
-        if Decoder::address(&line) == Some(address) {
-            let Ok(message) = decoder.push(&line) else { return };
-            message.into_iter().for_each(|message| _ = incoming.send(message));
-        }
+        let Ok(message) = ToAgent::from_line(&mut decoder, &line, address) else { return };
+        message.into_iter().for_each(|message| _ = incoming.send(message));
         line.clear();
     }
 }

@@ -89,6 +89,17 @@ impl Tracee {
         Ok(tracee)
     }
 
+    /// Stops only the thread that `seize` takes.
+    pub async fn hold_one_thread(pid: Pid, patience: Duration) -> Result<Self, HoldError> {
+        let mut tracee = Self::seize(pid, Options::empty())?;
+        let _ = ptrace::interrupt(tracee.pid);
+        match tokio::time::timeout(patience, tracee.next_change()).await {
+            Ok((_, Change::Stopped { .. })) => Ok(tracee),
+            Ok((_, Change::Ended(_))) => Err(HoldError::Failed("it has exited".to_owned())),
+            Err(_) => Err(HoldError::InKernel(None)),
+        }
+    }
+
     /// After an error, the threads still stop as soon as they can. Safe to cancel.
     pub async fn stop_every_thread(&mut self) -> Result<(), HoldError> {
         // A thread that still ran may have started another, so look until none is new.

@@ -11,7 +11,7 @@ use super::settings::Settings;
 use super::values::{glob, remote_shell, seconds};
 use crate::job::LaunchLine;
 use crate::job::slurm::JobId;
-use crate::model::{Checks, Selector, SourceMap, host_list, limits};
+use crate::model::{Checks, Profile, Selector, SourceMap, host_list, limits};
 use crate::session::{self, JobChoice, LaunchRequest};
 use crate::transport::{Route, Via};
 use crate::wire::{Address, Token};
@@ -35,7 +35,9 @@ Examples:
   pdbg run mpirun -n 8 ./app       the same with your own launch line
   pdbg attach 4711                 attach to a running Slurm job
   pdbg stacks 4711                 print its stacks and leave it running
-  pdbg why 4711                    say why it hangs, and leave it running";
+  pdbg why 4711                    say why it hangs, and leave it running
+  pdbg profile 4711                say why it is slow
+  pdbg open dumps                  browse the dumps or cores of a job that has crashed";
 
 /// A terminal parallel debugger for MPI
 #[derive(Parser)]
@@ -63,6 +65,14 @@ pub enum Subcommand {
     },
     /// Say why a job hangs, and leave it running
     Why(Job),
+    /// Say where a job's time goes and which ranks hold up the rest, and leave it running
+    Profile {
+        #[command(flatten)]
+        job: Job,
+        /// How long to sample [default: 5]
+        #[arg(long = "for", value_name = "SECS", value_parser = Profile::parse_span)]
+        span: Option<Duration>,
+    },
     /// Run a program at full speed, with its MPI calls recorded for a later attach or why
     Exec {
         /// When the job crashes, aborts or gets SIGTERM, leave small dumps in this folder
@@ -81,6 +91,8 @@ pub enum Subcommand {
         #[arg(long, value_name = "PATH")]
         program: Vec<PathBuf>,
     },
+    /// Serve an editor: the Debug Adapter Protocol on standard input and output
+    Dap,
     /// Learn MPI debugging in guided lessons
     Learn {
         /// A number, a name, or the folder of a lesson [default: list them]
@@ -194,7 +206,7 @@ pub struct Options {
     /// With run: then let the job run; on a deadlock or a crash, say why and end it
     #[arg(long, global = true)]
     pub unattended: bool,
-    /// With stacks, why or --unattended: also write a snapshot, or with .html a report
+    /// With stacks, why, profile or --unattended: also write a snapshot, with .html a report, or with .folded a profile's stacks
     #[arg(long, global = true, value_name = "FILE")]
     pub save: Option<PathBuf>,
     /// Keep every value that `trace` logs
@@ -265,7 +277,7 @@ fn subcommand_first(mut words: Vec<OsString>) -> Vec<OsString> {
             argument.get_long().is_some_and(|long| word == format!("--{long}"))
                 || argument.get_short().is_some_and(|short| word == format!("-{short}"))
         };
-        ["-n", "--dump", "--program"].contains(&word)
+        ["-n", "--dump", "--for", "--program"].contains(&word)
             || command.get_arguments().find(named).is_some_and(|argument| argument.get_action().takes_values())
     };
     let mut index = 1;
@@ -317,9 +329,11 @@ impl Options {
             ));
         }
         let Some(path) = &self.save else { return Ok(()) };
-        if !self.unattended && !matches!(subcommand, Subcommand::Stacks { .. } | Subcommand::Why(_)) {
+        if !self.unattended
+            && !matches!(subcommand, Subcommand::Stacks { .. } | Subcommand::Why(_) | Subcommand::Profile { .. })
+        {
             return Err(Usage::error(
-                "--save goes with stacks, why or --unattended; in a session, use the command `save FILE`",
+                "--save goes with stacks, why, profile or --unattended; in a session, use the command `save FILE`",
             ));
         }
         session::check_replaceable(path).map_err(anyhow::Error::msg)?;

@@ -5,7 +5,7 @@ mod settings;
 mod values;
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -14,11 +14,11 @@ use clap::CommandFactory;
 use self::arguments::{Cli, Run, Subcommand, Usage};
 use self::settings::Settings;
 use crate::job::slurm;
-use crate::model::{Snapshot, limits};
+use crate::model::{Profile, limits};
 use crate::report::{self, printable};
 use crate::session::{self, Start};
 use crate::transport::bootstrap::Build;
-use crate::ui::{learn, plain, tui};
+use crate::ui::{dap, learn, plain, tui};
 use crate::wire::node_requests::OpenRemains;
 use crate::{agent, system};
 
@@ -93,14 +93,15 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
             (Start::Observe(job.choice(&options)?), one_answer(if all { "where all" } else { "where" }))
         }
         Subcommand::Why(job) => (Start::Observe(job.choice(&options)?), one_answer("why")),
-        Subcommand::Open { files, program } => match &files[..] {
-            [file] if !file.is_dir() && !agent::holds_remains(file) => {
-                (Start::Open(read_snapshot(file)?.into()), settings)
-            }
-            _ => {
-                (Start::Remains(OpenRemains { paths: files, programs: program, name: options.name.clone() }), settings)
-            }
-        },
+        Subcommand::Profile { job, span } => {
+            let span = span.unwrap_or(Profile::DEFAULT_SPAN).as_secs_f64();
+            (Start::Observe(job.choice(&options)?), one_answer(&format!("profile {span}")))
+        }
+        Subcommand::Open { files, program } => (open(files, program, options.name.clone())?, settings),
+        Subcommand::Dap => {
+            let session = set_up()?.0;
+            return block_on(async { done(dap::run(session, &open).await) });
+        }
         Subcommand::Exec { .. } => unreachable!(),
         Subcommand::Ps(job) => (Start::Observe(job.choice(&options)?), one_answer("ps")),
         Subcommand::Learn { lesson: None, .. } => return learn::list().map(|()| ExitCode::SUCCESS),
@@ -132,10 +133,17 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
     block_on(debug(start, session, settings, full_screen.then_some(&looks)))
 }
 
-fn read_snapshot(path: &Path) -> Result<Snapshot> {
-    let text =
-        system::read_text(path, limits::SNAPSHOT_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
-    report::snapshot::decode(&text).map_err(|why| anyhow::anyhow!("{} {why}", path.display()))
+fn open(paths: Vec<PathBuf>, programs: Vec<PathBuf>, name: Option<String>) -> Result<Start> {
+    match &paths[..] {
+        [path] if !path.is_dir() && !agent::holds_remains(path) => {
+            let text = system::read_text(path, limits::SNAPSHOT_BYTES)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            Ok(Start::Open(
+                report::snapshot::decode(&text).map_err(|why| anyhow::anyhow!("{} {why}", path.display()))?.into(),
+            ))
+        }
+        _ => Ok(Start::Remains(OpenRemains { paths, programs, name })),
+    }
 }
 
 fn done(result: io::Result<()>) -> Result<ExitCode> {

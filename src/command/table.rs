@@ -1,7 +1,7 @@
 //! Every command, once.
 
 use super::arguments::{Arguments, Parsed};
-use crate::model::{BreakKind, Command, FrameChoice, Motion};
+use crate::model::{BreakKind, Command, FrameChoice, Motion, Profile};
 
 pub struct Entry {
     /// Starts with the command's name.
@@ -78,6 +78,7 @@ pub const COMMANDS: &[Entry] = &[
     entry("set var X = EXPR", &[], "Change a variable", |a| a.assignment()),
     entry("call EXPR", &[], "Evaluate it, calling the program's functions", |a| a.required().map(Command::Call)),
     entry("why", &[], "Say why the job hangs or has crashed", |a| a.none(Command::Why)),
+    entry("profile [SECS]", &[], "Sample where the time goes, and who holds up the rest", |a| a.optional().map_or(Ok(Profile::DEFAULT_SPAN), |text| Profile::parse_span(&text)).map(Command::Profile)),
     entry("queues", &[], "List pending sends, receives and collectives", |a| a.none(Command::Queues)),
     entry("save FILE", &[], "Write a snapshot, or with .html a report", |a| a.path().map(Command::Save)),
     entry("ps", &[], "Show each rank's host, pid, CPU and memory", |a| a.none(Command::Ps)),

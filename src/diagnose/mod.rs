@@ -12,6 +12,7 @@ mod graph;
 mod job;
 mod messages;
 mod next_step;
+mod profile;
 mod queues;
 mod suspects;
 mod tasks;
@@ -21,4 +22,5 @@ mod window_locks;
 
 pub use analysis::analyse;
 pub use job::Job;
+pub use profile::profile;
 pub use queues::queues;

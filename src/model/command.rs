@@ -93,6 +93,7 @@ pub enum Command {
     Names,
     Ps,
     Why,
+    Profile(std::time::Duration),
     Queues,
     Save(PathBuf),
     Gdb(String),
@@ -115,7 +116,7 @@ impl Command {
     }
 
     pub fn waits_for_ranks(&self) -> bool {
-        matches!(self.innermost(), Self::Move { .. } | Self::Wait | Self::Gdb(_) | Self::Restart)
+        matches!(self.innermost(), Self::Move { .. } | Self::Wait | Self::Gdb(_) | Self::Restart | Self::Profile(_))
     }
 
     /// It only reads what a snapshot keeps, or what the session knows.
@@ -154,6 +155,7 @@ impl Command {
             | Self::Interrupt
             | Self::Wait
             | Self::Call(_)
+            | Self::Profile(_)
             | Self::Gdb(_) => true,
             command => matches!(
                 command,

@@ -28,6 +28,9 @@ pub const SOURCE_BYTES: u64 = 16 << 20;
 /// Longer lines of program output are broken.
 pub const OUTPUT_LINE_BYTES: usize = 4096;
 
+/// From an editor.
+pub const ADAPTER_MESSAGE_BYTES: u64 = 4 << 20;
+
 /// A value as it is shown.
 pub fn bounded(mut text: String) -> String {
     if text.len() > VALUE_BYTES {

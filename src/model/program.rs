@@ -96,6 +96,8 @@ pub struct ProcessRow {
     pub state: char,
     pub cpu_percent: f64,
     pub rss_bytes: u64,
+    /// If it has grown throughout that moment.
+    pub rss_bytes_a_second: Option<u64>,
     pub program: String,
     pub children: Vec<ChildProcess>,
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BreakKind, BreakRequest, Check, Diagnosis, Difference, Frame, Grid, Group, Names, Pending, ProcessRow, RankSet,
-    Regrouping, Stack, Statistics, Value, Variable,
+    BreakKind, BreakRequest, Check, Diagnosis, Difference, Frame, Grid, Group, Names, Pending, ProcessRow, Profile,
+    RankSet, Regrouping, Stack, Statistics, Value, Variable,
 };
 
 #[derive(Clone, Debug)]
@@ -65,6 +65,7 @@ pub enum Body {
     Processes(Vec<ProcessRow>),
     Checks(Vec<Check>),
     Diagnosis(Box<Diagnosis>),
+    Profile(std::sync::Arc<Profile>),
     Queues(Vec<Pending>),
     /// A sentence that says what was done.
     Note(String),

@@ -4,7 +4,7 @@ use html_escape::encode_text;
 use itertools::Itertools;
 
 use super::{Line, Role, stack_tree, text, why};
-use crate::model::{Activity, Excerpt, Frame, Group, Listing, Output, RankStatus, Snapshot, State, groups};
+use crate::model::{Activity, Excerpt, Frame, Group, Listing, Output, Profile, RankStatus, Snapshot, State, groups};
 
 const TEMPLATE: &str = include_str!("../../assets/report.html");
 
@@ -55,7 +55,16 @@ fn output(Output { rank, text, .. }: &Output) -> Line {
     Line::of(Role::Ranks, rank.map(|rank| format!("[{rank}] ")).unwrap_or_default()).with(Role::Plain, text.trim_end())
 }
 
-pub fn page(snapshot: &Snapshot) -> String {
+fn profile_part(profile: &Profile) -> String {
+    let words = markup(&super::profile::summary(profile));
+    format!(
+        "<p class='verdict plain'>{words}</p>\n{}{}",
+        super::flame_graph::html(profile),
+        section("Time", &super::profile::tables(profile), true)
+    )
+}
+
+pub fn page(snapshot: &Snapshot, profile: Option<&Profile>) -> String {
     let statuses =
         snapshot.places.iter().map(|(place, ranks)| (RankStatus::new(place.clone(), Activity::Idle), ranks.clone()));
     let statuses: crate::model::ByRank<RankStatus> = statuses.collect();
@@ -70,6 +79,7 @@ pub fn page(snapshot: &Snapshot) -> String {
         words + &section("Who waits for whom", &why::diagram(diagnosis), true)
     });
     let body = [
+        profile.map(profile_part).unwrap_or_default(),
         verdict.unwrap_or_default(),
         section("Groups", &text::group_lines(&groups), true),
         section("Stacks", &stack_tree(&stacks), true),

@@ -74,6 +74,7 @@ fn body(body: &Body) -> Json {
             merged([json!({"thread": row.number, "current": row.is_chosen, "mpi_call": row.mpi_call}), frame(&row.frame)])
         })}),
         Body::Diagnosis(why) => diagnosis(why),
+        Body::Profile(profile) => super::profile::json(profile),
         Body::Queues(operations) => json!({"operations": all(operations, operation)}),
         Body::Focus(ranks) | Body::Expected(ranks) => json!({"ranks": ranks.to_string()}),
         Body::Breakpoint(one) => breakpoint(one),
@@ -267,8 +268,12 @@ fn merged<const N: usize>(objects: [Json; N]) -> Json {
     Json::Object(fields.flatten().collect())
 }
 
+fn finish(json: Json) -> String {
+    without_nulls(json).to_string()
+}
+
 /// Absent values are left out.
-fn finish(mut json: Json) -> String {
+pub fn without_nulls(mut json: Json) -> Json {
     fn prune(json: &mut Json) {
         match json {
             Json::Array(items) => items.iter_mut().for_each(prune),
@@ -280,5 +285,5 @@ fn finish(mut json: Json) -> String {
         }
     }
     prune(&mut json);
-    json.to_string()
+    json
 }

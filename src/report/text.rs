@@ -36,6 +36,7 @@ pub fn reply(reply: &Reply) -> Vec<Line> {
         }
         (_, Body::Text(text) | Body::Note(text)) => Line::all(Role::Plain, text),
         (_, Body::Diagnosis(diagnosis)) => why::explanation(diagnosis),
+        (_, Body::Profile(profile)) => [super::profile::summary(profile), super::profile::tables(profile)].concat(),
         (_, Body::Queues(operations)) => why::queues(operations),
         (_, Body::Groups { reason, groups, aftermath }) => [
             reason
@@ -405,7 +406,17 @@ fn processes(rows: &[ProcessRow]) -> Vec<Line> {
     let width = rows.iter().map(|row| row.host.len()).max().unwrap_or(0).max(4);
     let heading =
         format!("{:>6}  {:width$}  {:>8}  STATE  {:>6}  {:>10}  PROGRAM", "RANK", "HOST", "PID", "CPU", "MEMORY");
-    let line = |ProcessRow { rank, host, pid, state, cpu_percent, rss_bytes, program, children }: &ProcessRow| {
+    let line = |ProcessRow {
+                    rank,
+                    host,
+                    pid,
+                    state,
+                    cpu_percent,
+                    rss_bytes,
+                    rss_bytes_a_second,
+                    program,
+                    children,
+                }: &ProcessRow| {
         let children = children
             .iter()
             .map(|child| &child.program)
@@ -418,6 +429,12 @@ fn processes(rows: &[ProcessRow]) -> Vec<Line> {
             .with(
                 Role::Plain,
                 format!("  {host:width$}  {pid:>8}  {state:<5}  {cpu_percent:>5.1}%  {megabytes:>7.1} MB  {program}"),
+            )
+            .with(
+                Role::Warning,
+                rss_bytes_a_second
+                    .map(|bytes| format!("  growing by {:.1} MB/s", bytes as f64 / 1e6))
+                    .unwrap_or_default(),
             )
             .with(Role::Faint, if children.is_empty() { children } else { format!("  (children: {children})") })
     };

@@ -31,19 +31,26 @@ async fn gather<R: NodeRequest>(session: &mut Session, asked: Asked<R>) -> Repli
     session.nodes.close(asked)
 }
 
-/// Asks each linked node what `request` makes for it, if anything.
+/// Asks each linked node that is `wanted`.
 pub async fn ask_nodes<R: NodeRequest>(
     session: &mut Session,
-    request: impl FnMut(&Node) -> Option<R>,
+    request: R,
+    wanted: impl FnMut(&Node) -> bool,
 ) -> Replies<R::Answer> {
-    let asked = session.nodes.send(request);
+    let asked = session.nodes.send(request, wanted);
     gather(session, asked).await
 }
 
 /// For what every node with ranks knows.
 pub async fn ask_one_node<R: NodeRequest>(session: &mut Session, request: R) -> Option<R::Answer> {
-    let mut request = Some(request);
-    Some(ask_nodes(session, |node| request.take_if(|_| !node.ranks.is_empty())).await.answers.pop()?.1)
+    let mut is_open = true;
+    Some(
+        ask_nodes(session, request, |node| !node.ranks.is_empty() && std::mem::take(&mut is_open))
+            .await
+            .answers
+            .pop()?
+            .1,
+    )
 }
 
 /// Every rank that was asked has either succeeded or failed.
@@ -192,8 +199,7 @@ async fn start_gdbs(session: &mut Session, ranks: &RankSet) -> Result<(), String
         return Ok(());
     }
     announce_memory_limit(session).await;
-    let asked =
-        session.nodes.send(|node| node.ranks.overlaps(&wanted).then(|| StartGdbs { ranks: &node.ranks & &wanted }));
+    let asked = session.nodes.send(StartGdbs { ranks: wanted.clone() }, |node| node.ranks.overlaps(&wanted));
     let (mut left, mut progress) = (u64::MAX, Instant::now());
     while !session.nodes.is_answered(&asked) && !session.is_cancelled() {
         if std::mem::replace(&mut left, lacking(session).len()) != left {

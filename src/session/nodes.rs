@@ -154,23 +154,20 @@ impl Nodes {
     }
 
     pub fn tell(&self, node: NodeId, message: &ToAgent) {
-        self.nodes[node].link.iter().for_each(|link| link.send(message));
+        Link::send_to_all(&self.nodes[node].link, message);
     }
 
     pub fn broadcast(&self, message: &ToAgent) {
-        self.ids().for_each(|node| self.tell(node, message));
+        Link::send_to_all(self.iter().flat_map(|node| &node.link), message);
     }
 
-    /// Sends each linked node the request that `request` makes for it, if any.
-    pub fn send<R: NodeRequest>(&mut self, mut request: impl FnMut(&Node) -> Option<R>) -> Asked<R> {
+    /// Sends the linked nodes that are `wanted` one and the same request. Each takes its own ranks from it.
+    pub fn send<R: NodeRequest>(&mut self, request: R, mut wanted: impl FnMut(&Node) -> bool) -> Asked<R> {
         self.last_id += 1;
-        let mut gathering = Gathering::default();
-        for (index, node) in self.nodes.iter().enumerate() {
-            if let Some((link, request)) = node.link.as_ref().and_then(|link| Some((link, request(node)?))) {
-                link.send(&ToAgent::Ask { id: self.last_id, query: request.into() });
-                gathering.silent.insert(index);
-            }
-        }
+        let links: Vec<&Link> =
+            self.nodes.iter().filter_map(|node| node.link.as_ref().filter(|_| wanted(node))).collect();
+        let gathering = Gathering { answers: Vec::new(), silent: links.iter().map(|link| link.node).collect() };
+        Link::send_to_all(links, &ToAgent::Ask { id: self.last_id, query: request.into() });
         self.open.insert(self.last_id, gathering);
         Asked(self.last_id, PhantomData)
     }

@@ -36,6 +36,8 @@ use crate::wire::{Effect, FromAgent, HEARTBEAT, Hit, Leaving, RankQuery, ToAgent
 const LEAVE_PATIENCE: Duration = Duration::from_secs(25);
 
 pub struct Session {
+    /// The last one that was taken.
+    pub profile: Option<std::sync::Arc<crate::model::Profile>>,
     pub options: Options,
     pub source: Source,
     pub front_end: FrontEnd,
@@ -64,6 +66,7 @@ impl Session {
         let (front_end, notices, handle) = FrontEnd::connect();
         let ((deliverer, deliveries), events) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let session = Self {
+            profile: None,
             connector: Arc::new(Connector::new(options.route.clone(), Arc::new(notices.clone()), deliverer)?),
             job: JobControl::new(events.0.clone(), notices.clone()),
             options,
@@ -295,15 +298,9 @@ impl Session {
         query: &RankQuery,
     ) -> Asked<AskRanks> {
         let everyone = ranks == self.ranks.all();
-        self.nodes.send(|node| {
-            let ranks = (!everyone).then(|| ranks & &node.ranks);
-            let positions = positions.iter().map(|(position, its)| (*position, its & &node.ranks)).collect();
-            (!ranks.as_ref().unwrap_or(&node.ranks).is_empty()).then(|| AskRanks {
-                ranks,
-                positions,
-                query: query.clone(),
-            })
-        })
+        let request =
+            AskRanks { ranks: (!everyone).then(|| ranks.clone()), positions: positions.to_vec(), query: query.clone() };
+        self.nodes.send(request, |node| if everyone { !node.ranks.is_empty() } else { node.ranks.overlaps(ranks) })
     }
 
     /// Does not wait for the ranks.

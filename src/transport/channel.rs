@@ -1,21 +1,23 @@
 //! A byte stream to one agent or to several: the handshake, heartbeats, and messages both ways.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{BoxStream, StreamExt};
+use itertools::Itertools;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tokio::io::{AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
-use tokio::task::AbortHandle;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::Refusal;
 use super::bootstrap::Build;
-use crate::wire::{self, Address, Decoder, FromAgent, Greeting, ToAgent};
+use crate::model::RankSet;
+use crate::wire::{self, Address, Decoder, FromAgent, Greeting, ToAgent, ToSeveral};
 
 /// How long the nodes may stay silent before they have greeted.
 const GREETING_PATIENCE: Duration = Duration::from_secs(20);
@@ -39,38 +41,59 @@ pub enum Delivery {
     Closed(NodeId, String),
 }
 
+/// The way into a channel. Dropping it ends the channel.
+struct Outlet {
+    lines: mpsc::UnboundedSender<Vec<u8>>,
+    /// The addresses of its links, which get the heartbeat.
+    linked: Mutex<RankSet>,
+}
+
+impl Outlet {
+    fn open(lines: mpsc::UnboundedSender<Vec<u8>>, linked: RankSet) -> Arc<Self> {
+        let outlet = Arc::new(Self { lines, linked: linked.into() });
+        let weak = Arc::downgrade(&outlet);
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(wire::HEARTBEAT).await;
+                let Some(outlet) = weak.upgrade() else { return };
+                let linked = outlet.linked.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                outlet.send(linked, ToAgent::Heartbeat);
+            }
+        });
+        outlet
+    }
+
+    fn send(&self, addresses: RankSet, message: ToAgent) {
+        let lines = match addresses.first().filter(|_| addresses.len() == 1) {
+            Some(only) => wire::encode(only, &message),
+            None => wire::encode(wire::SEVERAL, &ToSeveral { addresses, message }),
+        };
+        let _ = lines.map(|lines| self.lines.send(lines));
+    }
+}
+
 /// The way to one agent. Dropping it ends the heartbeat, and the channel with its last link.
 pub struct Link {
     pub node: NodeId,
     /// The Slurm job that the agent is part of, and ends with.
     pub job: Option<u64>,
     address: Address,
-    lines: mpsc::UnboundedSender<Vec<u8>>,
-    heartbeat: AbortHandle,
+    outlet: Arc<Outlet>,
 }
 
 impl Link {
-    fn new(node: NodeId, job: Option<u64>, address: Address, lines: mpsc::UnboundedSender<Vec<u8>>) -> Self {
-        let beats = lines.clone();
-        let heartbeat = tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(wire::HEARTBEAT).await;
-                let _ = wire::encode(address, &ToAgent::Heartbeat).map(|line| beats.send(line));
-            }
-        });
-        Self { node, job, address, lines, heartbeat: heartbeat.abort_handle() }
-    }
-
     /// A broken channel shows as `Delivery::Closed`, not here.
-    pub fn send(&self, message: &ToAgent) {
-        tracing::debug!(node = self.node, ?message, "sent");
-        let _ = wire::encode(self.address, message).map(|lines| self.lines.send(lines));
+    pub fn send_to_all<'a>(links: impl IntoIterator<Item = &'a Self>, message: &ToAgent) {
+        for links in links.into_iter().into_group_map_by(|link| Arc::as_ptr(&link.outlet)).values() {
+            tracing::debug!(node = links[0].node, nodes = links.len(), ?message, "sent");
+            links[0].outlet.send(links.iter().map(|link| link.address).collect(), message.clone());
+        }
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.heartbeat.abort();
+        *self.outlet.linked.lock().unwrap_or_else(PoisonError::into_inner) -= &RankSet::one(self.address);
     }
 }
 
@@ -153,8 +176,13 @@ pub async fn open(
         process.into_iter().for_each(|process| _ = kill(process, Signal::SIGTERM));
     }
     let (lines, outgoing) = mpsc::unbounded_channel();
-    let link =
-        |(&address, &node): (&Address, &NodeId)| Link::new(node, jobs.get(&address).copied(), address, lines.clone());
+    let outlet = Outlet::open(lines, ready.keys().copied().collect());
+    let link = |(&address, &node): (&Address, &NodeId)| Link {
+        node,
+        job: jobs.get(&address).copied(),
+        address,
+        outlet: outlet.clone(),
+    };
     let links = ready.iter().map(link).collect();
     let closed = tokio::spawn(async move {
         tokio::select! {

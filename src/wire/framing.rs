@@ -23,6 +23,10 @@ const CHUNK_BYTES: usize = 720;
 /// An agent's number on its stream.
 pub type Address = u32;
 
+/// Every agent of an srun step gets every line. So what is the same for several is sent once, to this address, or the traffic
+/// would grow with the square of the nodes.
+pub const SEVERAL: Address = Address::MAX;
+
 #[derive(Debug, thiserror::Error)]
 pub enum WireError {
     #[error("a message is past the limit of {} MB", limits::MESSAGE_BYTES >> 20)]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Token;
+use super::framing::{Address, Decoder, SEVERAL, WireError};
 use super::node_requests::{NodeAnswer, NodeQuery};
 use crate::model::{Fault, Frame, HitDetail, MemoryGrant, NotRecorded, RankSet, RankStatus, SourceMap};
 
@@ -22,6 +23,28 @@ pub enum ToAgent {
     TracesShown,
     Heartbeat,
     Leave(Leaving),
+}
+
+/// What goes to the address `SEVERAL`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToSeveral {
+    /// Numbered as ranks are.
+    pub addresses: RankSet,
+    pub message: ToAgent,
+}
+
+impl ToAgent {
+    /// The message that `line` completes for the agent at `address`, if any.
+    pub fn from_line(decoder: &mut Decoder, line: &[u8], address: Address) -> Result<Option<Self>, WireError> {
+        match Decoder::address(line) {
+            Some(SEVERAL) => Ok(decoder
+                .push::<ToSeveral>(line)?
+                .filter(|all| all.addresses.contains(address))
+                .map(|all| all.message)),
+            Some(own) if own == address => decoder.push(line),
+            _ => Ok(None),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -9,9 +9,9 @@ pub mod rank_requests;
 
 use std::time::Duration;
 
-pub use framing::{Address, Decoder, Greeting, WireError, encode, lines};
+pub use framing::{Address, Decoder, Greeting, SEVERAL, WireError, encode, lines};
 pub use launch_marks::{Mark, Token};
-pub use message::{AgentSettings, Effect, FromAgent, Hit, Leaving, ToAgent, Warning};
+pub use message::{AgentSettings, Effect, FromAgent, Hit, Leaving, ToAgent, ToSeveral, Warning};
 pub use node_requests::{NodeAnswer, NodeQuery, NodeRequest, RankAnswers};
 pub use rank_requests::{NamedValue, RankAnswer, RankQuery, RankRequest, answers, done};
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::pairing::requests;
 use super::rank_requests::{RankAnswer, RankQuery};
 use crate::model::{
-    ByRank, Check, Names, Position, PrintedException, ProcessRow, Program, RankPlace, RankSet, Remains, Stack,
+    ByRank, Check, Names, NodeSamples, Position, PrintedException, ProcessRow, Program, RankPlace, RankSet, Remains,
+    Stack,
 };
 
 requests! {
@@ -24,6 +25,8 @@ requests! {
     Processes { key: String } => Vec<ProcessRow>;
     /// Of ranks that `Find` gave, which then run on.
     ReadStacks { key: String, ranks: RankSet, all_threads: bool } => RunningStacks;
+    /// Of such ranks, for this long. With `are_held` they were taken, and not only to be observed.
+    SampleStacks { key: String, ranks: RankSet, span: Duration, are_held: bool } => NodeSamples;
     /// Start a gdb for each of these ranks, unless that would pass a memory limit.
     StartGdbs { ranks: RankSet } => ();
     /// What `pdbg doctor` asks of a node, and of the programs of these Slurm jobs, or of all.

@@ -160,6 +160,16 @@ fn in_a_session_a_finding_stops_the_job_at_its_place() {
 }
 
 #[test]
+fn a_collective_too_many_is_found_and_the_job_still_ends() {
+    let site = site();
+    let source = "#include <mpi.h>\nint main() { int rank; MPI_Init(0, 0); MPI_Comm_rank(MPI_COMM_WORLD, &rank);\n\
+        if (rank) MPI_Reduce(&rank, 0, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);\nMPI_Finalize(); }\n";
+    std::fs::write(site.path("extra.c"), source).unwrap();
+    site.run(&format!("timeout 60 mpirun.openmpi -n 2 pdbg exec --check mpi {}", site.build("extra.c", "openmpi")))
+        .fails(0, &["collective-order at extra.c:3: rank 1 calls MPI_Reduce where rank 0 calls MPI_Finalize"]);
+}
+
+#[test]
 fn a_program_that_runs_out_of_guards_is_told_so_and_runs_on() {
     let site = site();
     let source = "#include <mpi.h>\n#include <stdlib.h>\nvoid *all[200000];\nint main() { MPI_Init(0, 0);\n\

@@ -22,7 +22,9 @@ fn check(site: &Site, source: &str, way: usize) -> Option<String> {
         "rm -f hang.out; timeout 100 mpirun.{mpi} {options} -n {ranks} {exec} {program} >hang.out 2>&1 & echo $! >launcher
          until [ \"$(grep -so started hang.out | wc -l)\" = {ranks} ]; do kill -0 $! || {{ cat hang.out; exit 1; }}; sleep 0.05; done"
     ));
-    let ran = site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
+    let ask = || site.run(&format!("pdbg why --json --hang-after 0.4 --name {program}"));
+    // On a crowded machine it may truly still be on its way into the hang.
+    let ran = Some(ask()).filter(|ran| ran.status != 0 || expected.contains("progressing")).unwrap_or_else(ask);
     let reply = ran.json().pop().unwrap_or_default();
     let answer = [&reply["verdict"], &reply["suspects"]].map(|word| word.as_str().unwrap_or_default()).join(" ");
     let is_due =

@@ -193,7 +193,7 @@ fn gdbs_that_would_pass_the_memory_limit_are_refused_with_the_figures() {
     let id = site.job("-N2 --ntasks-per-node=2 --mem=130", &script, 4);
     for via in WAYS {
         let mut pdbg = Session::start(&site, &format!("attach {id} --via {via}"));
-        assert_has(&pdbg.error("print rank"), &["2 gdbs", "limit of 130 MB", "focus", "--no-memory-check"]);
+        assert_has(&pdbg.error("print 5"), &["2 gdbs", "limit of 130 MB", "focus", "--no-memory-check"]);
         assert_eq!(values(&pdbg.ok("on 0,2 print 5")), ["0,2=5"]);
         assert_eq!(pdbg.finish(), 0);
     }

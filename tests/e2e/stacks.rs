@@ -68,8 +68,8 @@ fn a_rank_gets_its_gdb_when_a_command_needs_it_and_stays_in_its_group() {
     for command in ["where all", "on 2 up", "list", "ps", "interrupt"] {
         pdbg.ok(command);
     }
-    assert_eq!(gdbs(&site), 0);
-    assert_eq!(values(&pdbg.ok("on 1-2 print value")), ["1-2=42"], "rank 2 keeps its chosen frame");
+    assert_eq!((values(&pdbg.ok("on 1-2 print value")), gdbs(&site)), (vec!["1-2=42".to_owned()], 0));
+    assert_eq!(values(&pdbg.ok("on 1-2 print/x value")), ["1-2=0x2a"], "rank 2 keeps its chosen frame");
     assert_eq!((gdbs(&site), groups(&pdbg.ok("status"))), (2, before));
     pdbg.finish();
 }

@@ -44,7 +44,7 @@ fn launch_break_step_and_attach_work_over_each_way_with_each_mpi() {
 #[test]
 fn with_sshd_off_attach_just_works_and_doctor_says_why() {
     let site = Site::cluster();
-    let id = site.job("-N2 -n4", &format!("srun {}", site.build("hang.c", "openmpi")), 4);
+    let id = site.job("-w node[1-2] -N2 -n4", &format!("srun {}", site.build("hang.c", "openmpi")), 4);
     site.admin(&["sshd", "off"]);
     let mut pdbg = attach_to_hang(&site, &id, "0-1,3");
     assert_eq!(pdbg.event("ready")["via"], "srun");

@@ -17,6 +17,7 @@ use super::stall::StallWatch;
 use super::threads;
 use super::traps::{Consequence, Trap, Traps};
 use super::{checkers, deep_stack, signals, stepping};
+use crate::agent::preload;
 use crate::agent::watch::Watch;
 use crate::agent::{processes, start_warnings};
 use crate::gdbmi::MiCommand;
@@ -230,7 +231,16 @@ impl GdbRank {
                 }
                 self.read_stack(self.thread).await
             }
-            Stop::Paused | Stop::Signal { .. } => self.look().await,
+            Stop::Paused | Stop::Signal { .. } => {
+                self.look().await?;
+                // gdb steps over a breakpoint that a pause has found the thread at.
+                if self.stack.frames.first().is_some_and(|raw| raw.frame.function == preload::FOUND) {
+                    let place = (self.number, self.thread);
+                    let consequence = self.traps.on_hit(&mut self.inferior, Trap::Found, place, &self.stack).await?;
+                    return self.follow(consequence, self.thread).await;
+                }
+                Ok(())
+            }
         }
     }
 

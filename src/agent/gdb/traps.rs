@@ -56,6 +56,7 @@ pub struct Traps {
     pub particulars: Option<CrashDetail>,
     /// Where `exit` was called, and whether that was after `MPI_Finalize`, if the recorder knows.
     exit: Option<(Stack, Option<bool>)>,
+    last_fault: Option<Fault>,
     failed_check: Option<CrashDetail>,
     /// How many valgrind had shown at the last stop, if it stops at each.
     valgrind_errors: Option<u32>,
@@ -233,7 +234,7 @@ impl Traps {
                 Some(notice) if notice.kind.is_empty() => {
                     inferior.context.outbox.warn(rank, format!("it {}", notice.text))
                 }
-                Some(fault) => {
+                Some(fault) if self.last_fault.replace(fault.clone()).as_ref() != Some(&fault) => {
                     inferior.context.outbox.post_fault(rank, fault);
                     return Ok(if inferior.context.settings.is_unattended {
                         Consequence::RunsOn
@@ -241,7 +242,7 @@ impl Traps {
                         Consequence::Stops
                     });
                 }
-                None => {}
+                _ => {}
             },
             Trap::Sanitizer => {
                 let error = checkers::of_sanitizer(inferior, thread).await?;

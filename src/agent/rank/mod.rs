@@ -5,9 +5,11 @@ mod observed;
 mod other_processes;
 mod ptrace;
 mod running_stacks;
+mod sampling;
 mod task;
 mod unwinding;
 
 pub use running_stacks::read_stacks;
+pub use sampling::sample;
 pub use task::{Arrival, RankHandle};
 pub use unwinding::with_registers;

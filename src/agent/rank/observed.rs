@@ -25,6 +25,10 @@ impl ObservedRank {
         Self { rank, pid, watch: None }
     }
 
+    pub fn is_watched(&self) -> bool {
+        self.watch.is_some()
+    }
+
     pub async fn perform(&mut self, query: &RankQuery, context: &Context) -> Result<Vec<RankAnswer>, String> {
         let result = match query {
             RankQuery::BeginObservation(request) => self.look_first(context).await.map(|()| answers(request, None)),

@@ -188,7 +188,9 @@ impl RankTask {
         while self.exit_monitor.is_alive() {
             tokio::select! {
                 Some((query, _, answer)) = orders.recv() => {
-                    let outcome = other_processes::fill_in(context, self.rank, observed.perform(&query, context).await).await;
+                    // A stop may cut a child's write short, and so end the very wait that a watch is yet to confirm.
+                    let (is_last_look, outcome) = (observed.is_watched(), observed.perform(&query, context).await);
+                    let outcome = if is_last_look { other_processes::fill_in(context, self.rank, outcome).await } else { outcome };
                     if self.exit_monitor.is_alive() {
                         let _ = answer.send(outcome);
                     }

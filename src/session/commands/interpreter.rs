@@ -1,7 +1,9 @@
 //! Takes each command to the function that carries it out.
 
 use super::execution::Execution;
-use super::{breakpoints, export, frames, job, keeping, listing, motion, moves, save, sets, stacks, values, why};
+use super::{
+    breakpoints, export, frames, job, keeping, listing, motion, moves, profiling, save, sets, stacks, values, why,
+};
 use crate::model::{Body, ByRank, Command, Reply};
 use crate::session::handle::{Notice, Task};
 use crate::session::state::Session;
@@ -115,6 +117,7 @@ async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body
         Command::Export { expression, path } => export::export(execution, &expression, &path).await,
         Command::Call(expression) => values::call(execution, expression).await,
         Command::Why => why::why(execution.session).await.map(|diagnosis| Body::Diagnosis(Box::new(diagnosis))),
+        Command::Profile(span) => profiling::profile(execution, span).await,
         Command::Queues => {
             let (operations, unknown) = why::queues(execution.session, &execution.focus).await?;
             execution.skipped.extend(unknown);

@@ -14,9 +14,7 @@ pub async fn processes(execution: &mut Execution<'_>) -> Body {
     let (key, focus) = (execution.session.job.key(), &execution.focus);
     let mut rows = Vec::new();
     for (node, found) in
-        ask_nodes(execution.session, |node| node.ranks.overlaps(focus).then(|| Processes { key: key.clone() }))
-            .await
-            .answers
+        ask_nodes(execution.session, Processes { key }, |node| node.ranks.overlaps(focus)).await.answers
     {
         let node = &execution.session.nodes[node];
         let wanted = found.into_iter().filter(|row| focus.contains(row.rank) && node.ranks.contains(row.rank));

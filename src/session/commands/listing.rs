@@ -70,9 +70,9 @@ async fn read_here(session: &mut Session, path: &Path) -> io::Result<String> {
 
 async fn from_a_node(session: &mut Session, path: &Path) -> io::Result<String> {
     const NODES: usize = 8;
-    let mut requests =
-        std::iter::repeat_n(ReadSource { key: session.job.key(), path: path.to_string_lossy().into_owned() }, NODES);
-    let replies = ask_nodes(session, |node| if node.ranks.is_empty() { None } else { requests.next() }).await;
+    let (request, mut turns) =
+        (ReadSource { key: session.job.key(), path: path.to_string_lossy().into_owned() }, 0..NODES);
+    let replies = ask_nodes(session, request, |node| !node.ranks.is_empty() && turns.next().is_some()).await;
     let text = replies.answers.into_iter().find_map(|(_, text)| text);
     text.ok_or(io::ErrorKind::NotFound.into())
 }

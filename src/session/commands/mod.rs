@@ -13,6 +13,7 @@ mod listing;
 mod motion;
 mod moves;
 mod printed_exceptions;
+mod profiling;
 mod save;
 mod sets;
 mod stacks;

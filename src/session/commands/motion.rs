@@ -228,7 +228,7 @@ impl MoveWait {
             // Ranks leave a long call such as MPI_Init one by one, and the first to stop holds nobody.
             let rest = session.options.hang_after.saturating_sub(self.last_stop.1.elapsed());
             let at_least = if (&moving - &self.stalled_before).is_empty() { SETTLE } else { SETTLE.max(rest) };
-            let asked = nodes.send(|node| node.ranks.overlaps(&moving).then_some(Settle { at_least, everyone: false }));
+            let asked = nodes.send(Settle { at_least, everyone: false }, |node| node.ranks.overlaps(&moving));
             (asked, moving.clone())
         });
         nodes.is_answered(asked).then_some(if held.is_empty() { Reason::Lost } else { Reason::Blocked })

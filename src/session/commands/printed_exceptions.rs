@@ -20,8 +20,7 @@ pub async fn add(session: &mut Session, observations: &mut [(Observation, RankSe
         return false;
     }
     let request = ReadErrors { key: session.job.key(), job: session.job.slurm_id() };
-    let outputs =
-        ask_nodes(session, |_| Some(request.clone())).await.answers.into_iter().flat_map(|(_, outputs)| outputs);
+    let outputs = ask_nodes(session, request, |_| true).await.answers.into_iter().flat_map(|(_, outputs)| outputs);
     let outputs = outputs.unique_by(|output| output.path.clone()).collect_vec();
     let printed =
         outputs.iter().flat_map(|output| output.exceptions.iter().map(move |exception| (&output.path, exception)));

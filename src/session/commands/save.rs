@@ -22,11 +22,21 @@ const SAMPLED_GROUPS: usize = 4;
 
 /// Returns a sentence that says what was written.
 pub async fn save(session: &mut Session, path: PathBuf) -> Result<String, String> {
-    match session.source.snapshot() {
-        Some(snapshot) => write(snapshot, path).await,
-        None if let Some(before) = session.job.before_time_limit() => write(before, path).await,
-        None => write(&take(session).await?, path).await,
+    check_replaceable(&path)?;
+    let (is_page, profile) = (has_ending(&path, &PAGE_ENDINGS), session.profile.clone());
+    if has_ending(&path, &[FOLDED_ENDING]) {
+        let profile = profile.ok_or("a .folded file holds a profile; take one first, with `profile`")?;
+        return write(report::flame_graph::folded(&profile), path, "flame-graph tools read it").await;
     }
+    let encode = |snapshot: &Snapshot| {
+        if is_page { report::html::page(snapshot, profile.as_deref()) } else { report::snapshot::encode(snapshot) }
+    };
+    let text = match session.source.snapshot() {
+        Some(snapshot) => encode(snapshot),
+        None if let Some(before) = session.job.before_time_limit() => encode(before),
+        None => encode(&take(session).await?),
+    };
+    write(text, path, if is_page { "open it in a browser" } else { "`pdbg open` shows it" }).await
 }
 
 pub async fn take(session: &mut Session) -> Result<Snapshot, String> {
@@ -41,7 +51,8 @@ pub async fn take(session: &mut Session) -> Result<Snapshot, String> {
         None => Err("`pdbg stacks` does not read the queues; use `pdbg why --save`".to_owned()),
     };
     let (places, threads, mut variables) = if let Source::Observed { places } = &session.source {
-        (places.clone(), stacks::of_running_job(session, true).await.threads.by_lowest_rank(), Vec::new())
+        let (known, now) = (places.clone(), stacks::of_running_job(session, true).await);
+        (if known.is_empty() { now.places.by_lowest_rank() } else { known }, now.threads.by_lowest_rank(), Vec::new())
     } else {
         let mut threads = ask_ranks(session, &session.ranks.alive(), AllStacks {}).await.answers;
         motion::look(session, &all).await;
@@ -117,6 +128,7 @@ async fn excerpts(session: &mut Session, frames: Vec<Frame>) -> Vec<Excerpt> {
     excerpts
 }
 
+const FOLDED_ENDING: &str = "folded";
 const PAGE_ENDINGS: [&str; 2] = ["html", "htm"];
 
 fn has_ending(path: &Path, endings: &[&str]) -> bool {
@@ -125,7 +137,7 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
 
 /// `save app` is an easy slip, and must not cost the program or its source.
 pub fn check_replaceable(path: &Path) -> Result<(), String> {
-    if has_ending(path, &PAGE_ENDINGS) || has_ending(path, &["pdbg", "json"]) || !path.is_file() {
+    if has_ending(path, &PAGE_ENDINGS) || has_ending(path, &["pdbg", "json", FOLDED_ENDING]) || !path.is_file() {
         return Ok(());
     }
     let mut start = Vec::new();
@@ -135,16 +147,11 @@ pub fn check_replaceable(path: &Path) -> Result<(), String> {
     }
 }
 
-async fn write(snapshot: &Snapshot, path: PathBuf) -> Result<String, String> {
-    check_replaceable(&path)?;
-    let is_page = has_ending(&path, &PAGE_ENDINGS);
-    let (text, name) = (
-        if is_page { report::html::page(snapshot) } else { report::snapshot::encode(snapshot) },
-        path.display().to_string(),
-    );
+async fn write(text: String, path: PathBuf, next_step: &str) -> Result<String, String> {
+    let name = path.display().to_string();
     let written = tokio::task::spawn_blocking(move || system::replace_file(&path, text.as_bytes())).await;
     written
         .unwrap_or_else(|error| Err(error.into()))
         .map_err(|error| format!("cannot write {name}: {error}; nothing was changed"))?;
-    Ok(format!("saved {name}; {}", if is_page { "open it in a browser" } else { "`pdbg open` shows it" }))
+    Ok(format!("saved {name}; {next_step}"))
 }

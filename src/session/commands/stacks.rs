@@ -2,7 +2,7 @@
 
 use super::execution::Execution;
 use super::motion;
-use crate::model::{Body, ByRank, RankSet, State};
+use crate::model::{Body, ByRank, State};
 use crate::session::asking::ask_nodes;
 use crate::session::state::Session;
 use crate::wire::node_requests::{ReadStacks, RunningStacks};
@@ -41,10 +41,9 @@ pub async fn stacks(execution: &mut Execution<'_>, all_threads: bool) -> Result<
 
 /// One look at every rank, which then runs on.
 pub async fn of_running_job(session: &mut Session, all_threads: bool) -> RunningStacks {
-    let key = session.job.key();
-    let request = |ranks: &RankSet| ReadStacks { key: key.clone(), ranks: ranks.clone(), all_threads };
+    let request = ReadStacks { key: session.job.key(), ranks: session.ranks.all().clone(), all_threads };
     let mut merged = RunningStacks::default();
-    for (_, stacks) in ask_nodes(session, |node| (!node.ranks.is_empty()).then(|| request(&node.ranks))).await.answers {
+    for (_, stacks) in ask_nodes(session, request, |node| !node.ranks.is_empty()).await.answers {
         merged.places.extend(stacks.places);
         merged.threads.extend(stacks.threads);
         merged.failures.extend(stacks.failures);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{printed_exceptions, values};
+use super::{printed_exceptions, profiling, values};
 use crate::diagnose::{self, Job};
 use crate::model::{
     ByRank, Cause, CrashDetail, Diagnosis, MayProceed, NotRecorded, Observation, Pending, Progress, RankPlace, RankSet,
@@ -38,7 +38,7 @@ async fn observe(session: &mut Session, ranks: &RankSet, window: Option<Duration
             ask_ranks(session, &need_gdb, StartGdb {}).await;
             ask_ranks(session, &need_gdb, BeginObservation {}).await;
         }
-        ask_nodes(session, |node| node.ranks.overlaps(ranks).then_some(Settle { at_least, everyone: true })).await;
+        ask_nodes(session, Settle { at_least, everyone: true }, |node| node.ranks.overlaps(ranks)).await;
     }
     let answers = ask_ranks(session, ranks, EndObservation {}).await.answers;
     let mut observations: Observations =
@@ -134,6 +134,14 @@ pub async fn without_watching(session: &mut Session) -> Option<Diagnosis> {
     Some(at_first_look(session).await?.1)
 }
 
+/// A line for a job in which most ranks mostly wait.
+async fn imbalance(session: &mut Session, ranks: &RankSet) -> Option<String> {
+    const BAD_PERCENT: f64 = 40.0;
+    let found = profiling::take(session, ranks, Duration::from_secs(1)).await.0?.imbalance?;
+    (found.waiting.0 > BAD_PERCENT)
+        .then(|| format!("\n{} `pdbg profile` says more.", report::profile::holding_up(&found)))
+}
+
 /// Of the whole job, whatever the focus.
 pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     if let Some(snapshot) = session.source.snapshot() {
@@ -175,6 +183,10 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     };
     if diagnosis.verdict == Verdict::Deadlock && printed_exceptions::add(session, &mut observations).await {
         diagnosis = judge(session, &observations);
+    }
+    let has_waits = observations.iter().any(|(observation, _)| observation.place.is_in_communication());
+    if diagnosis.verdict == Verdict::Progressing && session.source.is_observed() && has_waits {
+        diagnosis.explanation += &imbalance(session, &ranks).await.unwrap_or_default();
     }
     session.notices.progress(String::new());
     if session.is_cancelled() {

@@ -114,7 +114,7 @@ async fn nodes(session: &mut Session, hosts: Vec<Host>) -> Vec<Check> {
             check.health = Health::Failed;
         }
     }
-    for (node, checks) in ask_nodes(session, |_| Some(Examine { jobs: jobs.clone() })).await.answers {
+    for (node, checks) in ask_nodes(session, Examine { jobs }, |_| true).await.answers {
         findings.extend(checks.into_iter().map(|check| (node, check)));
     }
     let mut alike: IndexMap<Check, Vec<&str>> = IndexMap::new();

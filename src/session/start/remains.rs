@@ -18,7 +18,7 @@ pub async fn open(session: &mut Session, request: OpenRemains) -> Result<()> {
         bail!(text);
     }
     session.notices.progress("reading the files".to_owned());
-    let mut replies = ask_nodes(session, |_| Some(request.clone())).await;
+    let mut replies = ask_nodes(session, request, |_| true).await;
     let refusal = replies.refusals.pop().map(|(_, why)| why);
     let (node, remains) = replies
         .answers

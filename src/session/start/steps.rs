@@ -51,8 +51,8 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
         is_unattended: options.unattended,
         records: options.records && launch.is_some(),
     };
+    Link::send_to_all(links.iter().map(|(_, link)| link), &ToAgent::Configure(settings));
     for (way, link) in links {
-        link.send(&ToAgent::Configure(settings.clone()));
         session.nodes.link(way, link);
     }
 }
@@ -73,7 +73,7 @@ pub fn unreached(session: &Session, matters: impl Fn(&Host) -> bool) -> Option<S
 }
 
 pub async fn find(session: &mut Session) -> Found {
-    let found = ask_nodes(session, |_| Some(Find {})).await.answers;
+    let found = ask_nodes(session, Find {}, |_| true).await.answers;
     Found(
         found
             .into_iter()
@@ -114,7 +114,7 @@ pub fn choose_ranks(session: &mut Session, found: Found, program: &Program) -> R
 /// Takes `ranks`, with `observe` without stopping them, and waits until none is still on its way.
 pub async fn take(session: &mut Session, ranks: &RankSet, observe: bool) -> Result<()> {
     let key = session.job.key();
-    let answers = ask_nodes(session, |node| Some(Take { key: key.clone(), ranks: &node.ranks & ranks, observe })).await;
+    let answers = ask_nodes(session, Take { key, ranks: ranks & session.ranks.all(), observe }, |_| true).await;
     if let Some(why) = session.nodes.refusal(&answers) {
         bail!("{why}. Debug fewer ranks with --ranks, ask for more memory, or give --no-memory-check");
     }
@@ -156,7 +156,7 @@ pub async fn take(session: &mut Session, ranks: &RankSet, observe: bool) -> Resu
 
 async fn stuck(session: &mut Session, ranks: &RankSet) -> String {
     let key = session.job.key();
-    let replies = ask_nodes(session, |node| node.ranks.overlaps(ranks).then(|| Processes { key: key.clone() })).await;
+    let replies = ask_nodes(session, Processes { key }, |node| node.ranks.overlaps(ranks)).await;
     let rows = replies.answers.into_iter().flat_map(|(_, rows)| rows);
     let programs = rows.filter(|row| ranks.contains(row.rank)).map(|row| row.program).unique().join(" and ");
     format!(

@@ -71,6 +71,7 @@ pub async fn run(mut session: Handle, settings: Settings) -> io::Result<Outcome>
         final_commands: FinalCommands::new(settings.unattended, settings.save),
         own: None,
         batch: settings.batch,
+        is_subcommand: settings.terse,
         phase: Phase::Starting,
         had_command: false,
         repeat: None,
@@ -127,6 +128,7 @@ struct LineMode {
     /// The final_command under way.
     own: Option<Ticket>,
     batch: bool,
+    is_subcommand: bool,
     phase: Phase,
     had_command: bool,
     /// What an empty line at the prompt stands for.
@@ -191,7 +193,9 @@ impl LineMode {
         match parsed {
             Ok(command) => {
                 self.phase = Phase::Busy { ends_session: command.leaves() };
-                self.session.submit(line.to_owned(), command);
+                // A subcommand's answer has its name alone.
+                let name = command::verb(line).filter(|&name| self.is_subcommand && name == "profile");
+                self.session.submit(name.unwrap_or(line).to_owned(), command);
             }
             Err(error) => self.on_reply(&Reply::failure(line, error)),
         }

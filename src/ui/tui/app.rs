@@ -292,6 +292,7 @@ impl<'a> App<'a> {
                 self.pane.add_to_log(lines);
                 // After `restart` the files may have been edited.
                 self.source.forget();
+                self.pane.profile = None;
                 if self.pane.array.take().is_some() && self.pane.tab == Tab::Array {
                     (self.pane.tab, self.zoomed) = (Tab::Values, false);
                 }
@@ -331,6 +332,12 @@ impl<'a> App<'a> {
             (Body::Focus(ranks), _) if !ranks.contains(self.anchor) => self.anchor = ranks.first().unwrap_or(0),
             (Body::Frames(_) | Body::Focus(_), _) => {}
             (Body::Queues(_), _) => self.show(Tab::Queues),
+            (Body::Profile(profile), _) => {
+                self.pane.profile = Some(profile.clone());
+                self.show(Tab::Profile);
+                self.anchor = profile.imbalance.as_ref().and_then(|found| found.slowest.first()).unwrap_or(self.anchor);
+                (self.active, self.zoomed) = (Active::Pane, self.layout.pane.height < 12);
+            }
             (Body::Grid(grid), Some(Command::View { expression, .. })) => {
                 let shows_heat = grid.axes.len() > 1;
                 self.pane.array = Some(ArrayView {

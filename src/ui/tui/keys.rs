@@ -18,11 +18,21 @@ pub enum Tab {
     Why,
     Queues,
     Array,
+    Profile,
 }
 
 impl Tab {
-    pub const ALL: [Self; 8] =
-        [Self::Values, Self::Stacks, Self::Breakpoints, Self::Output, Self::Log, Self::Why, Self::Queues, Self::Array];
+    pub const ALL: [Self; 9] = [
+        Self::Values,
+        Self::Stacks,
+        Self::Breakpoints,
+        Self::Output,
+        Self::Log,
+        Self::Why,
+        Self::Queues,
+        Self::Array,
+        Self::Profile,
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,7 +88,7 @@ pub const BINDINGS: &[Binding] = {
         Binding("to the cursor; past a loop", &[("advance", "a", AdvanceToCursor), ("until", "U", Run("until"))]),
         Binding("interrupt", &[("interrupt", "i ctrl-c", Interrupt)]),
         Binding("breakpoint; last session's", &[("break", "b", ToggleBreakpoint), ("restore", "R", Run("restore"))]),
-        Binding("why does it hang?", &[("why", "w", Run("why"))]),
+        Binding("why does it hang? why slow?", &[("why", "w", Run("why")), ("profile", "P", Run("profile"))]),
         Binding("choose the next group", &[("next-group", "tab", NextGroup(1)), ("previous-group", "backtab", NextGroup(-1))]),
         Binding("focus on that group, or all", &[("focus", "f", ToggleFocus)]),
         Binding("caller's frame, callee's", &[("caller", "u", Run("up")), ("callee", "d", Run("down"))]),
@@ -96,7 +106,7 @@ pub const BINDINGS: &[Binding] = {
         Binding("go to a lower pane", &[
             ("values", "1", Show(Tab::Values)), ("stacks", "2", Show(Tab::Stacks)), ("breakpoints", "3", Show(Tab::Breakpoints)),
             ("output", "4", Show(Tab::Output)), ("log", "5", Show(Tab::Log)), ("why-pane", "6", Show(Tab::Why)),
-            ("queues", "7", Show(Tab::Queues)), ("array", "8", Show(Tab::Array)),
+            ("queues", "7", Show(Tab::Queues)), ("array", "8", Show(Tab::Array)), ("profile-pane", "9", Show(Tab::Profile)),
         ]),
         Binding("go to the rank map", &[("map", "m", RankMap)]),
         Binding("back to the source", &[("back", "esc", Back)]),

@@ -6,8 +6,8 @@ use super::keys::Tab;
 use super::row::{Row, Target};
 use super::scrollback::{self, Scrollback};
 use super::values::ValueTree;
-use crate::model::{Diagnosis, Grid, View};
-use crate::report::{self, Line, Role, text, why};
+use crate::model::{Diagnosis, Grid, Profile, View};
+use crate::report::{self, Line, Role, flame_graph, profile, text, why};
 
 impl From<Line> for Row {
     fn from(line: Line) -> Self {
@@ -66,6 +66,7 @@ pub struct Pane {
     pub output_seen: u64,
     pub log: VecDeque<Line>,
     pub diagnosis: Option<Box<Diagnosis>>,
+    pub profile: Option<std::sync::Arc<Profile>>,
     pub queues: Vec<Line>,
     pub array: Option<ArrayView>,
 }
@@ -83,6 +84,7 @@ impl Pane {
             output_seen: 0,
             log,
             diagnosis: None,
+            profile: None,
             queues,
             array: None,
         }
@@ -150,6 +152,18 @@ impl Pane {
                     wrapped(&[why::explanation(diagnosis), vec![Line::default()], why::diagram(diagnosis)].concat())
                 }
                 None => note("nobody has asked why yet"),
+            },
+            Tab::Profile => match &self.profile {
+                Some(own) => wrapped(
+                    &[
+                        profile::summary(own),
+                        vec![Line::default()],
+                        flame_graph::lines(own, width),
+                        profile::tables(own),
+                    ]
+                    .concat(),
+                ),
+                None => note("type :profile to sample the ranks"),
             },
             Tab::Queues => wrapped(&self.queues),
             Tab::Array if self.array.is_none() => note("choose an array among the values, or type :view EXPR"),

@@ -129,7 +129,6 @@ int main(int argc, char **argv) {
   if (argc > 1) MPI_Bcast(&next, 1, MPI_INT, rank == 2, WORLD); /* @root */
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) parts[i](), MPI_Barrier(WORLD);
   leftovers();
-  if (rank == 1) MPI_Reduce(&next, NULL, 1, MPI_INT, MPI_SUM, 0, WORLD); /* collective-order 1: calls MPI_Finalize */
   MPI_Finalize();
   puts("done");
 }

@@ -2,13 +2,15 @@
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::parts::{badge, boxed};
-use crate::model::{Group, count};
+use crate::model::{Group, Rank, count};
 use crate::report::{self, Role, text};
 use crate::ui::tui::app::{Active, App};
+use crate::ui::tui::keys::Tab;
 use crate::ui::tui::theme::Part;
 
 /// How many rows a group gets, and the groups in sight. The list scrolls to keep the chosen one among them.
@@ -69,13 +71,26 @@ fn rows(app: &App<'_>, group: &Group, is_chosen: bool, rows: usize, width: usize
     std::iter::once(head).chain(details.iter().map(|line| theme.paint(line))).collect()
 }
 
+/// While the profile shows.
+fn waiting_bar(app: &App<'_>, rank: Rank) -> Option<(&'static str, Style)> {
+    const BARS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+    let profile = app.pane.profile.as_ref().filter(|_| app.pane.tab == Tab::Profile)?;
+    let (level, grows) =
+        (profile.waiting_of(rank)? / 100.0, profile.growing.as_ref().is_some_and(|(ranks, _)| ranks.contains(rank)));
+    let heat = app.looks.theme.heat(level);
+    Some((
+        if grows { "↑" } else { BARS[(level * 7.0).round() as usize] },
+        Style { fg: heat.bg.or(heat.fg), ..Style::new() },
+    ))
+}
+
 pub fn map(frame: &mut Frame<'_>, app: &App<'_>) {
     let (theme, map) = (&app.looks.theme, &app.map);
     let groups: Vec<&Group> = app.view.all_groups().collect();
     let cursor = map.position(&app.view, app.anchor).filter(|_| app.active == Active::Map);
     let rows = map.rows.iter().enumerate().map(|(index, row)| {
         let cells = row.cells.iter().enumerate().map(|(column, cell)| {
-            let (symbol, style) = badge(app, groups[cell.group]);
+            let (symbol, style) = waiting_bar(app, cell.rank).unwrap_or_else(|| badge(app, groups[cell.group]));
             Span::styled(
                 symbol,
                 if cursor == Some((index, column)) { style.patch(theme.style(Part::Chosen)) } else { style },

@@ -54,12 +54,18 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App<'_>) {
 /// Names are shortened until all fit, but never that of the tab on show.
 fn tabs(app: &App<'_>) -> Vec<(Tab, [Span<'static>; 3])> {
     let (pane, theme) = (&app.pane, &app.looks.theme);
-    let shown = || Tab::ALL.iter().filter(|&&tab| tab != Tab::Array || pane.array.is_some() || tab == pane.tab);
+    let is_empty =
+        |tab: Tab| (tab == Tab::Array && pane.array.is_none()) || (tab == Tab::Profile && pane.profile.is_none());
+    let shown = || Tab::ALL.into_iter().enumerate().filter(|&(_, tab)| !is_empty(tab) || tab == pane.tab);
     let name = |tab: Tab, length: usize| {
-        format!("{:.*}", if tab == pane.tab { length.max(6) } else { length }, format!("{tab:?}"))
+        format!(
+            "{:.*}",
+            if tab == pane.tab { length.max(if tab == Tab::Profile { 7 } else { 6 }) } else { length },
+            format!("{tab:?}")
+        )
     };
     let fits = |&length: &usize| {
-        shown().map(|&tab| name(tab, length).len() + 2).sum::<usize>() + 3 <= app.layout.pane.width.into()
+        shown().map(|(_, tab)| name(tab, length).len() + 2).sum::<usize>() + 3 <= app.layout.pane.width.into()
     };
     let length = [11, 6, 3, 1].into_iter().find(fits).unwrap_or(0);
     let tab = |(index, tab): (usize, Tab)| {
@@ -72,7 +78,7 @@ fn tabs(app: &App<'_>) -> Vec<(Tab, [Span<'static>; 3])> {
         let number = Span::styled(format!("{}", index + 1), theme.style(Part::Key));
         (tab, [Span::raw(if has_news { "*" } else { " " }), number, Span::styled(name(tab, length), theme.style(part))])
     };
-    shown().copied().enumerate().map(tab).collect()
+    shown().map(tab).collect()
 }
 
 /// `column` counts from the box's left edge.

@@ -23,6 +23,8 @@ struct Label {
     stands_out: bool,
 }
 
+const PERCENT_WIDTH: usize = 5;
+
 type Labels = BTreeMap<u32, Label>;
 
 pub fn draw(frame: &mut Frame<'_>, app: &App<'_>) {
@@ -39,6 +41,7 @@ fn gutter(app: &App<'_>, path: &str, width: u16) -> (Labels, usize, usize) {
     let labels = labels(app, path, (usize::from(width) / 5).clamp(8, 24));
     let lines = if let Some(File::Loaded { lines, .. }) = app.source.file(path) { lines.len() } else { 0 };
     let label_width = labels.values().map(|label| label.text.chars().count()).max().unwrap_or(0).max(7);
+    let label_width = label_width + if app.pane.profile.is_some() { PERCENT_WIDTH } else { 0 };
     (labels, label_width, lines.to_string().len())
 }
 
@@ -72,6 +75,13 @@ fn file(frame: &mut Frame<'_>, area: Rect, app: &App<'_>, shown: Option<&model::
     frame.render_widget(block, area);
 
     let gutter = |number: u32| {
+        let percent = app.pane.profile.as_ref().map(|profile| profile.share_of_line(path, number));
+        let label_width = label_width - percent.map_or(0, |_| PERCENT_WIDTH);
+        let percent = match percent {
+            Some(percent @ 0.5..) => Span::styled(format!("{percent:>3.0}% "), theme.style(Part::Warning)),
+            Some(_) => Span::raw(" ".repeat(PERCENT_WIDTH)),
+            None => Span::default(),
+        };
         let label = labels.get(&number).map_or_else(
             || Span::raw(" ".repeat(label_width + 2)),
             |label| {
@@ -87,6 +97,7 @@ fn file(frame: &mut Frame<'_>, area: Rect, app: &App<'_>, shown: Option<&model::
         let mark = here.map(|point| point.enabled).max().map_or(" ", |enabled| if enabled { "■" } else { "□" });
         let style = theme.style(if Some(number) == cursor { Part::Chosen } else { Part::Faint });
         Line::from(vec![
+            percent,
             label,
             Span::styled(mark, theme.style(Part::Breakpoint)),
             Span::styled(format!("{number:digits$}"), style),

@@ -1,0 +1,105 @@
+//! `pdbg profile`. The programs split their time by the clock, and the bounds allow for a crowded machine.
+
+use serde_json::Value;
+
+use crate::python::CLEAN;
+use crate::support::*;
+use crate::why::explanation;
+
+fn start(site: &Site, how: &str, nodes: u32) -> String {
+    site.job(&format!("-N{nodes} -n2"), &format!("srun {} {how}", site.build("uneven.c", "openmpi")), 2)
+}
+
+fn profile(site: &Site, arguments: &str) -> Value {
+    let ran = site.run(&format!("pdbg profile --json {arguments}"));
+    assert_eq!(ran.status, 0, "{ran:#?}");
+    ran.json()
+        .into_iter()
+        .find(|line| line["command"].as_str().is_some_and(|name| name.starts_with("profile")))
+        .unwrap()
+}
+
+#[test]
+fn the_rank_with_more_work_is_named_by_profile_by_why_and_on_the_screen() {
+    let site = Site::cluster();
+    let id = start(&site, "uneven", 2);
+    let answer = profile(&site, &format!("{id} --for 4 --save job.folded"));
+    assert_eq!(
+        (&answer["command"], &answer["slowest"], &answer["seconds"]),
+        (&"profile".into(), &"1".into(), &4.0.into()),
+        "{answer}"
+    );
+    let wait = format!("waiting for it in MPI_Allreduce (uneven.c:{})", line("uneven.c", "wait"));
+    assert_has(explanation(&answer), &["Rank 1 holds up the rest", &wait, "in relax (uneven.c:"]);
+    let first = &answer["places"][0];
+    assert_eq!((&first["line"], &first["max_ranks"]), (&line("uneven.c", "work").into(), &"1".into()), "{answer}");
+    assert_has(&site.sh("cat job.folded"), &["main;MPI_Allreduce ", "main;relax "]);
+    profile(&site, &format!("{id} --for 0.5 --save job.html"));
+    assert_has(&site.sh("cat job.html"), &["class=flames", "BY LINE"]);
+
+    let mut screen = Terminal::open(&site, 80, 24, &format!("pdbg attach {id} -e 'profile 3'"));
+    screen.shows(&["Rank 1 holds up the rest", "│main 100%", "│relax"]);
+    screen.press("\x1b").until(|_, text| text.lines().any(|line| line.contains('%') && line.contains("volatile")));
+    screen.press("q");
+    assert_eq!(screen.finish(), 0);
+
+    let ran = site.run(&format!("pdbg why {id}"));
+    assert_has(&ran.stdout, &["Progressing", "Rank 1 holds up the rest", "pdbg profile"]);
+    site.run(&format!("pdbg profile {id} --for 0")).fails(2, &["from 0.1 to 3600"]);
+    site.sh(&format!("scancel {id}"));
+    site.await_no_litter();
+}
+
+#[test]
+fn a_job_in_balance_is_called_so_and_growing_memory_is_shown() {
+    let site = Site::cluster();
+    let id = start(&site, "even", 1);
+    let answer = profile(&site, &format!("{id} --for 4"));
+    assert_eq!((&answer["slowest"], &answer["growing"]), (&Value::Null, &"1".into()), "{answer}");
+    assert_has(explanation(&answer), &["in balance", "The memory of rank 1 keeps growing"]);
+    assert!(answer["sleep_percent"].as_f64() > answer["computing_percent"].as_f64(), "{answer}");
+    eventually(|| {
+        Some(site.sh(&format!("pdbg ps {id}")))
+            .filter(|table| table.matches("growing").count() == 1)
+            .ok_or(String::new())
+    });
+}
+
+#[test]
+fn bad_binding_and_too_many_threads_are_told_from_more_work() {
+    let site = Site::cluster();
+    for (how, words) in [("bound", "2 ranks share 1 core"), ("threads", "2 busy threads on 1 core")] {
+        let id = start(&site, how, 1);
+        assert_has(explanation(&profile(&site, &format!("{id} --for 2"))), &["Ranks 0-1", words]);
+        site.sh(&format!("scancel {id}"));
+        site.await_empty_queue();
+    }
+}
+
+#[test]
+fn a_session_runs_its_ranks_for_a_profile_and_stops_them_again() {
+    let site = Site::cluster();
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {} uneven", site.build("uneven.c", "openmpi")));
+    pdbg.ok("advance relax");
+    let answer = pdbg.ok("profile 3");
+    assert_eq!(answer["functions"][0]["function"], "relax", "{answer}");
+    assert!(groups(&pdbg.ok("status")).iter().all(|group| group.contains("stopped")));
+    assert_has(&pdbg.error("profile soon"), &["seconds"]);
+    pdbg.finish();
+}
+
+#[test]
+fn python_has_its_lines_and_its_io() {
+    let site = Site::cluster();
+    let script = "import os\nprint('started', flush=True)\nzeros = os.open('/dev/zero', os.O_RDONLY)\ndef load():\n  os.read(zeros, 1 << 20)\nwhile True:\n  load()\n";
+    std::fs::write(site.path("app.py"), script).unwrap();
+    let id = site.job("-n1", &format!("srun {CLEAN} /usr/bin/python3 app.py"), 1);
+    let answer = profile(&site, &format!("{id} --for 2"));
+    let first = &answer["places"][0];
+    assert_eq!(
+        (&first["function"], &first["line"], &first["language"]),
+        (&"load".into(), &5.into(), &"python".into()),
+        "{answer}"
+    );
+    assert!(answer["io_percent"].as_f64() > Some(50.0), "{answer}");
+}
