@@ -58,10 +58,13 @@ fn helix_debugs_with_the_settings_of_the_manual() {
     let mut screen =
         Terminal::open(&site, 120, 40, &format!("{} editor.cpp:{}", env("TEST_HELIX"), line("editor.cpp", "split")));
     screen.shows(&["MPI_Barrier"]);
-    screen.press(" Gb\x1b").shows(&["NOR"]);
+    screen.press(" Gb").shows(&["◯", "Toggle breakpoint"]);
+    screen.press("\x1b").until(|_, text| !text.contains("Toggle breakpoint"));
     screen.press(&format!(":debug-start launch {program} 2\r")).shows(&["Thread 1 stopped because of breakpoint"]);
     screen.press(" Gv").shows(&["rank = [0] 0; [1] 1"]);
-    screen.press("\x1b").press("\x1b").press(":q!\r");
+    screen.press("\x1b").until(|_, text| !text.contains("rank = [0] 0"));
+    screen.press("\x1b").until(|_, text| !text.contains("Toggle breakpoint"));
+    screen.press(":q!\r");
     screen.finish();
     site.await_none_of("login", "editor-cpp");
 }

@@ -139,4 +139,4 @@ const scenarios = {
   await ask("disconnect", {});
   assert.equal(await ended, 0);
   console.log("passed"), process.exit(0);
-})().catch((error) => (console.error(error, JSON.stringify(messages.slice(-6), null, 1)), process.exit(1)));
+})().catch((error) => (console.error(error, messages.slice(-6).map((message) => JSON.stringify(message))), process.exit(1)));

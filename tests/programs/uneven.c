@@ -25,7 +25,8 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int is_uneven = !strcmp(argv[1], "uneven"), has_threads = !strcmp(argv[1], "threads");
   if (has_threads || !strcmp(argv[1], "bound")) {
-    CPU_ZERO(&cores), CPU_SET(0, &cores);
+    CPU_ZERO(&cores);
+    CPU_SET(0, &cores);
     sched_setaffinity(0, sizeof cores, &cores);
   }
   if (has_threads) pthread_create(&(pthread_t){0}, NULL, spin, NULL);

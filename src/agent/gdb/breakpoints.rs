@@ -22,6 +22,8 @@ use crate::wire::{Effect, Hit};
 
 const BETWEEN_COUNTS: Duration = Duration::from_millis(400);
 
+type ExpectedHits = VecDeque<Arc<[String]>>;
+
 #[derive(Default)]
 pub struct Breakpoints {
     /// By gdb's number.
@@ -32,7 +34,7 @@ pub struct Breakpoints {
     /// The user was told that `catch fpe` passes over one.
     pub has_met_old_nan: bool,
     /// For each trace that is compared, its tolerance and the values that are still to come. By the session's number.
-    expected: HashMap<u32, (f64, VecDeque<Arc<[String]>>)>,
+    expected: HashMap<u32, (f64, ExpectedHits)>,
 }
 
 /// What comes of a hit of one of the user's breakpoints.

@@ -332,7 +332,7 @@ impl Adapter<'_> {
         if job.vocabulary.names.functions.is_empty() {
             let _ = job.run(Command::Names).await;
         }
-        if let Some(owner) = job.vocabulary.lacks_members_of(&typed) {
+        if let Some(owner) = job.vocabulary.lacks_members_of(&format!("print {typed}")) {
             let _ = job.run(Command::Members(owner.to_owned())).await;
         }
         // Anything else than a command is an expression.
