@@ -180,6 +180,7 @@ def why() -> None:
     """pdbg why on 64 hung ranks, beside pdbg stacks"""
     for prefix in ["", "./pdbg exec"]:
         with job(FOUR_NODES, f"srun {prefix} ./hang", 64) as job_id:
+            time.sleep(5)
             ours = median_seconds(lambda: sh(f"./pdbg why {job_id} | grep ^Deadlock"), 3)
             report(f"why {prefix}", ours, "stacks", median_seconds(lambda: sh(f"./pdbg stacks {job_id}"), 3))
 

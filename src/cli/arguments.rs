@@ -165,7 +165,7 @@ pub struct Job {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Options for every subcommand")]
+#[command(next_help_heading = "Options (`pdbg SUBCOMMAND --help` shows those of one)")]
 pub struct Options {
     /// Look for ranks on these hosts, without Slurm: 'node[1-4]'
     #[arg(long, global = true, value_name = "LIST")]
@@ -260,13 +260,14 @@ fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
     Ok((old.trim().into(), std::path::absolute(new.trim()).map_err(|error| error.to_string())?))
 }
 
-/// The command line, and the commands of its `-e` and `-x` in their order.
-pub fn parse() -> (Cli, Result<Vec<String>>) {
+/// The command line, and the commands of its `-e` and `-x` in their order. An error comes with the subcommand's name.
+pub fn parse() -> Result<(Cli, Result<Vec<String>>), (clap::Error, OsString)> {
     let words = subcommand_first(std::env::args_os().collect());
-    let matches = Cli::command().get_matches_from(words);
+    let name = words.iter().skip(1).find(|word| *word != "help").cloned().unwrap_or_default();
+    let matches = Cli::command().try_get_matches_from(words).map_err(|error| (error, name))?;
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let script = script(&cli.options, &matches);
-    (cli, script)
+    Ok((cli, script))
 }
 
 /// clap keeps a repeated option's values from only one side of the subcommand.

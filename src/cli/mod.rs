@@ -1,6 +1,7 @@
 //! From the command line to a front end, and from its outcome to an exit status.
 
 mod arguments;
+mod help;
 mod settings;
 mod values;
 
@@ -34,7 +35,18 @@ pub fn main() -> ExitCode {
         report(panic);
         std::process::exit(FAILED.into());
     }));
-    let (cli, script) = arguments::parse();
+    let (cli, script) = match arguments::parse() {
+        Ok(parsed) => parsed,
+        Err((error, subcommand)) => {
+            let mut command = help::for_help(Cli::command());
+            let own =
+                command.find_subcommand_mut(subcommand).filter(|_| error.kind() == clap::error::ErrorKind::DisplayHelp);
+            return own.map_or_else(
+                || error.exit(),
+                |own| if own.print_help().is_ok() { ExitCode::SUCCESS } else { FAILED.into() },
+            );
+        }
+    };
     script.and_then(|script| dispatch(cli, script)).unwrap_or_else(|error| {
         let text: Vec<String> = format!("{error:#}").lines().map(printable).collect();
         let _ = writeln!(io::stderr(), "pdbg: {}", text.join("\n"));
@@ -111,7 +123,9 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
                 learn::Request { lesson, check_only: check, reset, at_terminal: at_terminal && !options.plain };
             return Ok(ExitCode::from(if block_on(learn::run(request, session, &looks))? { 0 } else { FAILED }));
         }
-        Subcommand::ManPages { folder } => return done(clap_mangen::generate_to(Cli::command(), folder)),
+        Subcommand::ManPages { folder } => {
+            return done(clap_mangen::generate_to(help::for_help(Cli::command()), folder));
+        }
         Subcommand::Doctor(job) => {
             let reply = block_on(session::examine(job.choice(&options)?, set_up()?.0))?;
             plain::print_alone(&reply, options.json);
@@ -165,7 +179,8 @@ async fn debug(
     settings: plain::Settings,
     looks: Option<&tui::Looks>,
 ) -> Result<ExitCode> {
-    let batch = settings.batch && !settings.terse;
+    // What has become of a job that is only read is no trouble of this run.
+    let batch = settings.batch && !settings.terse && !matches!(start, Start::Remains(_));
     let judges = settings.terse && settings.script == ["why"];
     let handle = session::start(start, options)?;
     let plain::Outcome { ending, failed, no_commands } = if let Some(looks) = looks {

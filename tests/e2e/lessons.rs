@@ -63,13 +63,17 @@ fn the_third_lesson_and_every_third_are_played() {
 }
 
 #[test]
-fn a_student_who_has_gone_too_far_is_led_back() {
+fn a_student_resumes_a_lesson_and_is_led_back_from_too_far() {
     let site = Site::any();
     site.sh("rm -rf student; mkdir student");
     let mut screen =
         Terminal::open(&site, 80, 24, &format!("{HOME} MPICC=mpicc.mpich; pdbg learn small-send --hang-after 0.5"));
     screen.shows(&["task 1 of"]);
     screen.press(":advance 24\r").shows(&["task 2 of"]);
+    screen.press("q").shows(&["To take it up again"]);
+    let mut screen =
+        Terminal::open(&site, 80, 24, &format!("{HOME} MPICC=mpicc.mpich; pdbg learn small-send --hang-after 0.5"));
+    screen.shows(&["task 2 of", "back where you left", ".c:24"]);
     screen.press("c").shows(&["gone too far"]);
     screen.press(":restart\r").shows(&["task 1 of", "back at its start"]);
 }
@@ -112,4 +116,17 @@ fn a_teachers_own_lesson_gives_hints_and_keeps_the_students_work() {
     site.run(&learn("99")).fails(1, &["no lesson '99'"]);
     site.sh(r#"printf 'version = 1\n\n[lessons]\nbranch = "started"\nranks = "done"\n' >student/.local/state/pdbg/progress.toml"#);
     assert_has(&site.sh(&learn("")), &["done\n", "started\n", "Next: pdbg learn 2"]);
+}
+
+#[test]
+fn a_lesson_may_have_several_source_files() {
+    let site = Site::any();
+    site.sh(r#"rm -rf student parts; mkdir student parts; cd parts
+        echo 'int seven(void);' >seven.h; echo 'int seven(void) { return 6; }' >seven.c
+        printf '#include <mpi.h>\n#include <stdio.h>\n#include "seven.h"\nint main() { MPI_Init(0, 0); printf("%%d\\n", seven()); MPI_Finalize(); }\n' >main.c
+        printf 'title = "Parts"\nsource = "seven.c"\nother_sources = ["main.c", "seven.h"]\nranks = 1\ntask = []\n[fix]\nsay = "7"\noutput = ["7"]\n' >lesson.toml"#);
+    let check = || site.run(&format!("{HOME} MPICC=mpicc.mpich; pdbg learn ./parts --check"));
+    assert_has(&check().stdout, &["but prints '6'"]);
+    site.sh("sed -i s/6/7/ student/pdbg-lessons/parts/seven.c");
+    assert_has(&check().stdout, &["Your fix is right"]);
 }

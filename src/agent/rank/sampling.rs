@@ -20,9 +20,10 @@ use crate::target::LiveTarget;
 
 /// Ranks that are paused together delay a job only once.
 const BATCH: usize = 8;
-/// The time from one round to the next, in times the pauses of a round.
-const REST: u32 = 70;
-const SHORTEST_TICK: Duration = Duration::from_millis(10);
+/// The time from one round to the next, in times the pauses of the quickest round. Where the ranks use every core, a round with
+/// the agent's own work costs them about four such pauses.
+const REST: u32 = 300;
+const SHORTEST_TICK: Duration = Duration::from_millis(30);
 const FEWEST_ROUNDS: u32 = 25;
 
 /// What one look has found, and for how long it has paused the rank.
@@ -47,7 +48,7 @@ pub async fn sample(
     let (mut node, mut distinct) = (NodeSamples::default(), IndexSet::new());
     let (mut counts, mut failures) = (BTreeMap::<Rank, BTreeMap<usize, u32>>::new(), BTreeMap::new());
     let rounds = async {
-        let (end, mut tick, mut least_pause) = (Instant::now() + span, SHORTEST_TICK, Duration::MAX);
+        let (end, mut least_pause) = (Instant::now() + span, Duration::MAX);
         while Instant::now() < end {
             let (start, mut paused) = (Instant::now(), Duration::ZERO);
             for batch in targets.chunks_mut(BATCH) {
@@ -65,8 +66,7 @@ pub async fn sample(
             // Most of a long pause is the wait for a core, which the rank has had anyway. And a tick that followed it would
             // favour the places after short ones.
             least_pause = least_pause.min(paused);
-            tick = (tick * 3 + least_pause * REST * 3 / 2) / 4;
-            tick = tick.min(span / FEWEST_ROUNDS).max(SHORTEST_TICK);
+            let tick = (least_pause * REST).min(span / FEWEST_ROUNDS).max(SHORTEST_TICK);
             // Chance keeps it out of step with the program's loop.
             tokio::time::sleep_until((start + tick.mul_f64(0.75 + fastrand::f64() / 2.0)).min(end).into()).await;
         }

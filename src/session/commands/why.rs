@@ -184,8 +184,8 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     if diagnosis.verdict == Verdict::Deadlock && printed_exceptions::add(session, &mut observations).await {
         diagnosis = judge(session, &observations);
     }
-    let has_waits = observations.iter().any(|(observation, _)| observation.place.is_in_communication());
-    if diagnosis.verdict == Verdict::Progressing && session.source.is_observed() && has_waits {
+    let may_wait = ranks.len() > 1 && observations.iter().any(|(observation, _)| observation.uses_mpi());
+    if diagnosis.verdict == Verdict::Progressing && session.source.is_observed() && may_wait {
         diagnosis.explanation += &imbalance(session, &ranks).await.unwrap_or_default();
     }
     session.notices.progress(String::new());

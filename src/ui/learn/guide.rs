@@ -1,5 +1,7 @@
 //! The guide beside the debugger: one task at a time, hints on request, and at last the fix.
 
+use std::collections::VecDeque;
+
 use super::lesson::{Lesson, fill_in};
 use super::source_lines::line_of;
 use crate::command;
@@ -14,6 +16,8 @@ pub struct Tutor<'a> {
     pub source: String,
     /// One past the tasks stands for the fix.
     pub task: usize,
+    /// The commands of the tasks of an earlier sitting that are still to be answered.
+    pub replayed: VecDeque<String>,
     /// How often the student has asked for a hint in this task.
     asked: usize,
     is_answered: bool,
@@ -34,6 +38,7 @@ impl<'a> Tutor<'a> {
             keymap,
             source: String::new(),
             task: 0,
+            replayed: VecDeque::new(),
             asked: 0,
             is_answered: false,
             dead_end: None,
@@ -58,7 +63,15 @@ impl<'a> Tutor<'a> {
 
     fn go_to(&mut self, task: usize, news: Vec<Line>) {
         (self.task, self.asked, self.is_answered, self.is_warned, self.news) = (task, 0, false, false, news);
-        self.dead_end = None;
+        (self.dead_end, self.replayed) = Default::default();
+    }
+
+    /// The answers of the earlier tasks bring the ranks to where this one needs them.
+    pub fn resume(&mut self, task: usize, words: &str) {
+        let tasks = &self.lesson.tasks;
+        self.go_to(task.min(tasks.len()), Line::all(Role::Location, words));
+        let earlier = tasks.get(..task).filter(|_| task < tasks.len()).unwrap_or_default();
+        self.replayed = earlier.iter().flat_map(|task| &task.answer).map(|line| self.filled(line)).collect();
     }
 
     pub fn skip_to_fix(&mut self, why: &str) {
@@ -106,7 +119,7 @@ impl Guide for Tutor<'_> {
     }
 
     fn on_view(&mut self, view: &View) {
-        let Some(task) = self.lesson.tasks.get(self.task) else { return };
+        let Some(task) = self.lesson.tasks.get(self.task).filter(|_| self.replayed.is_empty()) else { return };
         let all_are = |state: State| view.job.is_some() && view.all_groups().all(|group| group.place.state == state);
         self.dead_end = all_are(State::Exited)
             .then_some("The program has ended.")
@@ -119,6 +132,9 @@ impl Guide for Tutor<'_> {
     }
 
     fn on_reply(&mut self, reply: &Reply) {
+        if let Some(index) = self.replayed.iter().position(|line| *line == reply.command) {
+            return drop(self.replayed.remove(index));
+        }
         let Some(task) = self.lesson.tasks.get(self.task) else { return };
         self.is_answered |= task.done.is_met_by(reply);
         if command::verb(&reply.command) == Some("restart") && reply.error.is_none() && !task.done.needs_restart() {

@@ -25,6 +25,11 @@ pub struct Lesson {
     pub original: String,
     pub title: String,
     pub source: String,
+    /// Further files of the program, and their texts.
+    #[serde(default)]
+    pub other_sources: Vec<String>,
+    #[serde(skip)]
+    pub other_originals: Vec<String>,
     #[serde(default, rename = "solution")]
     _solution: String,
     pub ranks: std::num::NonZeroU16,
@@ -82,8 +87,7 @@ impl Lesson {
             };
             let lesson: Self =
                 toml::from_str(text(GUIDE)).map_err(|error| format!("{}: {error}", folder.path().display()))?;
-            let original = text(&lesson.source).to_owned();
-            lesson.completed(folder.path(), original)
+            lesson.completed(folder.path(), |name| Ok(text(name).to_owned()))
         };
         BUILT_IN.dirs().sorted_by_key(|folder| folder.path()).map(read).collect()
     }
@@ -107,26 +111,34 @@ impl Lesson {
 
     fn read(folder: &Path) -> Result<Self, String> {
         let lesson: Self = system::read_toml(&folder.join(GUIDE))?;
-        let path = folder.join(&lesson.source);
-        let original = system::read_text(&path, limits::SOURCE_BYTES)
-            .map_err(|error| format!("cannot read the lesson's source {}: {error}", path.display()))?;
-        let mut lesson = lesson.completed(&folder.canonicalize().map_err(|error| error.to_string())?, original)?;
+        let read = |name: &str| {
+            let path = folder.join(name);
+            system::read_text(&path, limits::SOURCE_BYTES)
+                .map_err(|error| format!("cannot read the lesson's source {}: {error}", path.display()))
+        };
+        let mut lesson = lesson.completed(&folder.canonicalize().map_err(|error| error.to_string())?, read)?;
         if Self::built_in()?.iter().any(|other| other.name == lesson.name) {
             lesson.name.insert_str(0, "own-");
         }
         Ok(lesson)
     }
 
-    fn completed(self, folder: &Path, original: String) -> Result<Self, String> {
+    fn completed(self, folder: &Path, read: impl Fn(&str) -> Result<String, String>) -> Result<Self, String> {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let name = name
             .split_once('-')
             .filter(|(number, _)| number.parse::<u32>().is_ok())
             .map_or(&*name, |(_, name)| name)
             .to_owned();
-        let lesson = Self { name, original, ..self };
+        let other_originals = self.other_sources.iter().map(|name| read(name)).try_collect()?;
+        let lesson = Self { name, original: read(&self.source)?, other_originals, ..self };
         lesson.check().map_err(|why| format!("{}: {why}", folder.join(GUIDE).display()))?;
         Ok(lesson)
+    }
+
+    /// Each with its text, in the order in which they are compiled.
+    pub fn files(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.other_sources.iter().zip(&self.other_originals).chain([(&self.source, &self.original)])
     }
 
     pub fn checks(&self) -> Result<Option<Checks>, String> {
@@ -135,7 +147,9 @@ impl Lesson {
 
     /// A slip must stop the teacher now, not the student half way.
     fn check(&self) -> Result<(), String> {
-        if self.source.contains('/') || self.source.starts_with(['-', '.']) || self.name.trim_matches('.').is_empty() {
+        if self.files().any(|(name, _)| name.contains('/') || name.starts_with(['-', '.']))
+            || self.name.trim_matches('.').is_empty()
+        {
             return Err("source must be a plain file name, in a folder that has a name".to_owned());
         }
         self.checks()?;

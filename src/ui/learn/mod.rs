@@ -69,7 +69,9 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
         Options { user_code: Vec::new(), ranks: None, checks, records: options.records || checks.is_some(), ..options };
     let again = format!("pdbg learn {}", shlex::try_quote(&request.lesson)?);
     let workshop = Workshop::open(&lesson, request.reset)?;
-    Progress::note(&lesson.name, Stage::Started).map_err(Error::msg)?;
+    let left_at =
+        Progress::load().map_err(Error::msg)?.tasks.remove(&lesson.name).filter(|_| !request.reset).unwrap_or(0);
+    Progress::note(&lesson.name, Stage::Started, left_at).map_err(Error::msg)?;
     let (mut tutor, place) = (Tutor::new(&lesson, &looks.keymap), workshop.source.display());
     if request.check_only {
         let verdict = check(&lesson, &workshop, &options, &mut tutor).await?;
@@ -89,9 +91,13 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
     // The tasks speak of the original program.
     if tutor.source != lesson.original {
         tutor.skip_to_fix(&format!("You have edited your copy. For the earlier tasks, quit and run: {again} --reset"));
+    } else if left_at > 0 {
+        tutor.resume(left_at, &format!("You are back where you left. To start afresh: {again} --reset"));
     }
     loop {
-        debug(&lesson, &workshop, &options, looks, &mut tutor).await?;
+        let debugged = debug(&lesson, &workshop, &options, looks, &mut tutor).await;
+        Progress::note(&lesson.name, Stage::Started, tutor.task).map_err(Error::msg)?;
+        debugged?;
         let edited = match tutor.wish.take() {
             None => break,
             Some(Wish::Edit) => workshop.edit(),
@@ -132,7 +138,7 @@ async fn check(
     let verdict = trial::judge(lesson, launch(lesson, workshop), options).await?;
     if verdict.is_ok() {
         say(&format!("Your fix is right. {}", tutor.filled(&lesson.fix.then)));
-        Progress::note(&lesson.name, Stage::Done).map_err(Error::msg)?;
+        Progress::note(&lesson.name, Stage::Done, 0).map_err(Error::msg)?;
         say(&what_next(&Lesson::built_in().map_err(Error::msg)?, &Progress::load().map_err(Error::msg)?));
     }
     Ok(verdict)
@@ -146,14 +152,15 @@ async fn debug(
     tutor: &mut Tutor<'_>,
 ) -> Result<()> {
     // Once the student has edited it, the program may end before anyone can attach.
-    let attaches = lesson.attach && tutor.task == 0;
+    let attaches = lesson.attach && tutor.task < lesson.tasks.len();
     let (target, job) = if attaches {
         let name = Some(workshop.program.to_string_lossy().into_owned());
         (Start::Attach(JobChoice { name, ..JobChoice::default() }), Some(start_job(launch(lesson, workshop)).await?))
     } else {
         (Start::Launch(launch(lesson, workshop)), None)
     };
-    let ending = tui::run(session::start(target, options.clone())?, Vec::new(), looks, Some(tutor)).await;
+    let ending =
+        tui::run(session::start(target, options.clone())?, tutor.replayed.clone().into(), looks, Some(tutor)).await;
     if let Some(mut job) = job {
         job.end().await;
     }

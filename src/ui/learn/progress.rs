@@ -22,6 +22,9 @@ pub struct Progress {
     /// By name.
     #[serde(default)]
     pub lessons: BTreeMap<String, Stage>,
+    /// How many tasks were done when the student left.
+    #[serde(default)]
+    pub tasks: BTreeMap<String, usize>,
 }
 
 fn path() -> Result<PathBuf, String> {
@@ -34,7 +37,7 @@ impl Progress {
         let progress = if path.exists() {
             system::read_toml(&path).map_err(|why| format!("{why}\nMend that file, or remove it."))?
         } else {
-            Self { version: VERSION, lessons: BTreeMap::new() }
+            Self { version: VERSION, lessons: BTreeMap::new(), tasks: BTreeMap::new() }
         };
         match progress.version {
             VERSION => Ok(progress),
@@ -42,11 +45,12 @@ impl Progress {
         }
     }
 
-    /// Never takes anything back, and never overwrites a file that it cannot read.
-    pub fn note(lesson: &str, stage: Stage) -> Result<(), String> {
+    /// Never takes a stage back, and never overwrites a file that it cannot read.
+    pub fn note(lesson: &str, stage: Stage, tasks: usize) -> Result<(), String> {
         let (mut progress, path) = (Self::load()?, path()?);
         let known = progress.lessons.entry(lesson.to_owned()).or_insert(stage);
         *known = stage.max(*known);
+        progress.tasks.insert(lesson.to_owned(), tasks);
         let text = toml::to_string(&progress).map_err(|error| error.to_string())?;
         let written = std::fs::create_dir_all(path.with_file_name(""))
             .and_then(|()| system::replace_file(&path, text.as_bytes()));

@@ -13,6 +13,8 @@ use crate::system;
 pub struct Workshop {
     pub source: PathBuf,
     pub program: PathBuf,
+    /// The names that the compiler gets.
+    compiled: Vec<String>,
 }
 
 fn is_script(source: &Path) -> bool {
@@ -27,25 +29,35 @@ fn python() -> Option<OsString> {
     std::env::var_os("PYTHON").into_iter().chain(["python3".into(), "/usr/bin/python3".into()]).find(has_mpi4py)
 }
 
+/// A copy that the student has edited is kept: in use, or with `reset` under another name.
+fn copy(folder: &Path, name: &str, text: &str, reset: bool) -> Result<()> {
+    let (source, pristine) = (folder.join(name), folder.join(format!(".{name}")));
+    if reset && source.exists() {
+        let mut names = (1..).map(|number| folder.join(format!("old{number}-{name}")));
+        std::fs::rename(&source, names.find(|path| !path.exists()).unwrap_or_default())?;
+    }
+    let is_untouched = !source.exists()
+        || std::fs::read(&source).is_ok_and(|own| std::fs::read(&pristine).is_ok_and(|original| original == own));
+    for path in [&source, &pristine].into_iter().filter(|_| is_untouched) {
+        system::replace_file(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
 impl Workshop {
-    /// A copy that the student has edited is kept: in use, or with `reset` under another name.
     pub fn open(lesson: &Lesson, reset: bool) -> Result<Self> {
         let folder =
             std::env::home_dir().context("there is no home folder; set HOME")?.join("pdbg-lessons").join(&lesson.name);
         let source = folder.join(&lesson.source);
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        if reset && source.exists() {
-            let mut names = (1..).map(|number| folder.join(format!("old{number}-{}", lesson.source)));
-            std::fs::rename(&source, names.find(|path| !path.exists()).unwrap_or_default())?;
-        }
-        let pristine = folder.join(format!(".{}", lesson.source));
-        let is_untouched = !source.exists()
-            || std::fs::read(&source).is_ok_and(|text| std::fs::read(&pristine).is_ok_and(|original| original == text));
-        for path in [&source, &pristine].into_iter().filter(|_| is_untouched) {
-            system::replace_file(path, lesson.original.as_bytes())
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(Self { program: if is_script(&source) { source.clone() } else { source.with_extension("") }, source })
+        lesson.files().try_for_each(|(name, text)| copy(&folder, name, text, reset))?;
+        let is_included = |name: &&String| [".h", ".hpp", ".inc"].iter().any(|ending| name.ends_with(ending));
+        let compiled = lesson.files().map(|(name, _)| name).filter(|name| !is_included(name)).cloned().collect();
+        Ok(Self {
+            program: if is_script(&source) { source.clone() } else { source.with_extension("") },
+            source,
+            compiled,
+        })
     }
 
     /// The command that runs it.
@@ -84,10 +96,7 @@ impl Workshop {
         let mut compiler =
             system::tool(&[variable], usual).with_context(|| format!("there is no {}; {cure}", usual[0]))?;
         let fresh = self.program.with_extension("new");
-        compiler
-            .current_dir(self.source.with_file_name(""))
-            .args(["-g", "-O0"])
-            .arg(self.source.file_name().unwrap_or_default());
+        compiler.current_dir(self.source.with_file_name("")).args(["-g", "-O0"]).args(&self.compiled);
         let output = compiler
             .arg("-o")
             .arg(&fresh)
