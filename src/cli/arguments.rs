@@ -260,8 +260,11 @@ fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
     Ok((old.trim().into(), std::path::absolute(new.trim()).map_err(|error| error.to_string())?))
 }
 
-/// The command line, and the commands of its `-e` and `-x` in their order. An error comes with the subcommand's name.
-pub fn parse() -> Result<(Cli, Result<Vec<String>>), (clap::Error, OsString)> {
+/// The commands of `-e` and `-x`, in their order.
+type Script = Result<Vec<String>>;
+
+/// An error comes with the subcommand's name.
+pub fn parse() -> Result<(Cli, Script), (clap::Error, OsString)> {
     let words = subcommand_first(std::env::args_os().collect());
     let name = words.iter().skip(1).find(|word| *word != "help").cloned().unwrap_or_default();
     let matches = Cli::command().try_get_matches_from(words).map_err(|error| (error, name))?;

@@ -1,13 +1,13 @@
 //! The commands that choose a thread and a frame. The session keeps the choice, and names it in each read.
 
 use super::execution::Execution;
-use super::motion;
+use super::pausing;
 use crate::model::{Body, ByRank, FrameChoice, Position};
 use crate::session::selection::by_position;
 use crate::wire::rank_requests::{ChooseThread, Threads};
 
 pub async fn select(execution: &mut Execution<'_>, choice: FrameChoice) -> Result<Body, String> {
-    motion::look(execution.session, &execution.focus).await;
+    pausing::look(execution.session, &execution.focus).await;
     // A snapshot has the stacks of ranks that were gone, too.
     let is_saved = execution.session.source.snapshot().is_some();
     let ranks = if is_saved { execution.focus.clone() } else { execution.reachable(&execution.focus.clone()) };

@@ -2,7 +2,7 @@
 
 use super::execution::Execution;
 use super::{
-    breakpoints, export, frames, job, keeping, listing, motion, moves, profiling, save, sets, stacks, values, why,
+    breakpoints, export, frames, job, keeping, listing, moves, pausing, profiling, save, sets, stacks, values, why,
 };
 use crate::model::{Body, ByRank, Command, Reply};
 use crate::session::handle::{Notice, Task};
@@ -68,7 +68,7 @@ async fn run(execution: &mut Execution<'_>, mut command: Command) -> Result<Body
     }
     match command {
         Command::On(..) | Command::Status => {
-            motion::look(execution.session, &execution.focus).await;
+            pausing::look(execution.session, &execution.focus).await;
             Ok(execution.groups(None))
         }
         Command::Focus(selector) => sets::focus(execution, selector.as_ref()),

@@ -12,6 +12,7 @@ mod keeping;
 mod listing;
 mod motion;
 mod moves;
+mod pausing;
 mod printed_exceptions;
 mod profiling;
 mod save;

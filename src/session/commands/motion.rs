@@ -7,21 +7,19 @@ use tokio::time::Instant;
 
 use super::deadlock_poller::DeadlockPoller;
 use super::execution::{Execution, ServeAside};
+use super::pausing::{STOP_PATIENCE, look, stop};
 use crate::model::{Activity, Aftermath, Body, Diagnosis, RankSet, Reason, Snapshot, State, Verdict};
 use crate::report::text::tested;
-use crate::session::asking::ask_ranks;
 use crate::session::handle::Task;
 use crate::session::nodes::Asked;
 use crate::session::state::Session;
 use crate::transport::Contact;
 use crate::wire::node_requests::Settle;
-use crate::wire::rank_requests::{Look, Stop};
 
 /// The least time that stalled ranks get to show that a partner's step has set them free.
 const SETTLE: Duration = Duration::from_millis(200);
 /// After this long, commands that do not move ranks are served while the wait goes on.
 const ASIDES_AFTER: Duration = Duration::from_millis(400);
-const STOP_PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct MoveWait {
     /// The ranks whose groups answer the command.
@@ -265,24 +263,6 @@ async fn stop_everyone(session: &mut Session) -> Reason {
         true if session.ranks.in_state(State::Crashed).is_empty() => Reason::Lost,
         true => Reason::Crash,
         false => Reason::Stopped,
-    }
-}
-
-/// Stops `ranks`, and waits for that even after Ctrl-C.
-pub async fn stop(session: &mut Session, ranks: &RankSet) {
-    // Not just those known to move: an order to move may still be on its way.
-    let asked = session.send_to_ranks(ranks, &[], &Stop {}.into());
-    let deadline = Instant::now() + STOP_PATIENCE;
-    while !session.front_end.is_quitting() && !session.nodes.is_answered(&asked) && session.pump(Some(deadline)).await {
-    }
-    session.nodes.close(asked);
-}
-
-/// Brings the places of running ranks up to date.
-pub async fn look(session: &mut Session, focus: &RankSet) {
-    let running = focus & &session.ranks.in_state(State::Running);
-    if !running.is_empty() {
-        ask_ranks(session, &running, Look {}).await;
     }
 }
 

@@ -1,7 +1,8 @@
 //! The commands that set ranks in motion, or stop them.
 
 use super::execution::Execution;
-use super::motion::{self, MoveWait};
+use super::motion::MoveWait;
+use super::pausing;
 use super::{listing, values};
 use crate::model::{Body, BreakKind, Motion, Position, Reason, Regrouping, regroupings};
 use crate::session::state::Session;
@@ -80,7 +81,7 @@ pub fn unskip(session: &mut Session, pattern: Option<String>) -> Result<Body, St
 }
 
 pub async fn interrupt(execution: &mut Execution<'_>) -> Body {
-    motion::stop(execution.session, &execution.focus).await;
+    pausing::stop(execution.session, &execution.focus).await;
     execution.groups(Some(Reason::Interrupted))
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::execution::Execution;
-use super::motion;
+use super::pausing;
 use crate::diagnose;
 use crate::model::{Body, ByRank, Motion, Position, Profile, RankSet, State};
 use crate::session::asking::ask_ranks;
@@ -47,7 +47,7 @@ pub async fn profile(execution: &mut Execution<'_>, span: Duration) -> Result<Bo
     }
     let (profile, failures) = take(session, &ranks, span).await;
     if !stopped.is_empty() {
-        motion::stop(session, &stopped).await;
+        pausing::stop(session, &stopped).await;
     }
     execution.skipped.extend(failures);
     let profile = Arc::new(profile.ok_or_else(|| execution.why_nobody())?);

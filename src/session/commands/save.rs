@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{listing, motion, stacks, values, why};
+use super::{listing, pausing, stacks, values, why};
 use crate::model::{Excerpt, Frame, Position, RankPlace, RankSet, Snapshot, State, Variable, limits};
 use crate::session::asking::{ask_ranks, ask_ranks_at};
 use crate::session::source::Source;
@@ -55,7 +55,7 @@ pub async fn take(session: &mut Session) -> Result<Snapshot, String> {
         (if known.is_empty() { now.places.by_lowest_rank() } else { known }, now.threads.by_lowest_rank(), Vec::new())
     } else {
         let mut threads = ask_ranks(session, &session.ranks.alive(), AllStacks {}).await.answers;
-        motion::look(session, &all).await;
+        pausing::look(session, &all).await;
         // A lost rank still has its last known stack.
         let others = session.groups(&(&all - &threads.iter().map(|(_, ranks)| ranks).sum()));
         threads.extend(

@@ -1,7 +1,7 @@
 //! `where`: the merged stacks.
 
 use super::execution::Execution;
-use super::motion;
+use super::pausing;
 use crate::model::{Body, ByRank, State};
 use crate::session::asking::ask_nodes;
 use crate::session::state::Session;
@@ -20,7 +20,7 @@ pub async fn stacks(execution: &mut Execution<'_>, all_threads: bool) -> Result<
     } else if all_threads {
         stacks.extend(execution.ask_quietly(&execution.focus.clone(), AllStacks {}).await.answers);
     } else {
-        motion::look(execution.session, &execution.focus).await;
+        pausing::look(execution.session, &execution.focus).await;
     }
     // A lost rank still has its last known stack.
     for group in execution.session.groups(&(&execution.focus - &stacks.ranks())) {
