@@ -100,6 +100,7 @@ fn offers(app: &App<'_>) -> Hints {
         (Active::Pane, Tab::Array) if app.pane.array.as_ref().is_some_and(|array| !array.grid.oddities.is_empty()) =>
             &[("choose", "table/heat map"), ("next-match", "next NaN"), ("left down up right", "scroll"), ("back", "source"), ("map", "other rank"), ("zoom", "zoom")],
         (Active::Pane, Tab::Array) => &[("choose", "table/heat map"), ("left down up right", "scroll"), ("map", "other rank"), ("back", "source"), ("stats", "stats"), ("zoom", "zoom")],
+        (Active::Pane, Tab::Profile) => &[("down up", "scroll"), ("back", "source"), ("zoom", "zoom"), ("profile", "profile again")],
         (Active::Pane, _) => &[("down up", "scroll"), ("back", "source"), ("zoom", "zoom"), ("why", "ask again"), ("next-group", "group")],
         _ if !is_live => &[("why", "why"), ("next-group", "group"), ("values", "values"), ("caller callee", "frame"), ("find", "find"), ("search", "search")],
         _ if states().all(|state| matches!(state, State::Exited | State::Lost)) => &[("output", "output"), ("stacks", "stacks"), ("find", "find")],

@@ -61,6 +61,9 @@ fn file(frame: &mut Frame<'_>, area: Rect, app: &App<'_>, shown: Option<&model::
             let note = match file {
                 Some(File::Missing(why)) => printable(why),
                 Some(_) => "reading the source".to_owned(),
+                None if app.view.job.as_ref().is_some_and(|job| job.saved_as.is_some()) => {
+                    "There is no source line for this place. That needs the build that ran, with -g; the log says if it is missing.".to_owned()
+                }
                 None => "There is no source line for this place. If it is your code, compile it with -g.".to_owned(),
             };
             return frame.render_widget(Paragraph::new(note).wrap(Wrap { trim: true }).block(block), area);
