@@ -1,7 +1,7 @@
 /* Tells the node's dumper when this process is about to fail, and waits while that reads it.
    src/agent/dumper/notice.rs has the other side. */
 
-enum notice_kind { STARTS_UP, GETS_SIGNAL, EXITS, ABORTS, MEETS_MPI_ERROR };
+enum notice_kind { STARTS_UP, GETS_SIGNAL, EXITS, ABORTS, MEETS_MPI_ERROR, ENDS };
 
 struct notice {
   word kind, thread;
@@ -54,9 +54,9 @@ static void before_action(int signal, siginfo_t *info, int is_default) {
 static void after_handler(void) { handled.has_handler = 0; }
 
 static void on_end(int status, void *unused) {
-  /* After MPI_Finalize, a status is the program's answer. */
-  int has_failed = (status & 0xff) && ledger.status != FINALIZED;
-  struct notice notice = has_failed && handled.has_handler ? handled : (struct notice){EXITS, 0, has_failed ? status & 0xff : 0};
+  /* After MPI_Finalize, a status is the program's answer. Before it, even 0 leaves the other ranks waiting. */
+  int has_failed = ledger.status == RECORDING || ((status & 0xff) && ledger.status != FINALIZED);
+  struct notice notice = has_failed && handled.has_handler ? handled : (struct notice){has_failed ? EXITS : ENDS, 0, status & 0xff};
   tell_dumper(notice, has_failed ? LONGEST_WAIT : 0);
 }
 

@@ -139,7 +139,8 @@ impl Node {
                 let request = request.clone();
                 let (summary, endings) =
                     node.context.symbols.run(move |binaries| remains::open(&request, binaries)).await?;
-                let has_crashed = !summary.first_failed.is_empty();
+                let has_crashed = !summary.first_failed.is_empty()
+                    || (summary.are_dumps && summary.program.ranks.len() < summary.program.world_size().into());
                 let dead = endings
                     .into_iter()
                     .map(|(rank, ending)| (rank, ending.map(|ending| DeadRank::new(rank, ending, has_crashed))));

@@ -82,14 +82,17 @@ pub fn profile(nodes: &[(String, NodeSamples)], span: Duration) -> Option<Profil
     }
     let ranks = all.iter().sorted_by_key(|rank| rank.rank).collect_vec();
     let mut stacks: IndexMap<&Sample, u64> = IndexMap::new();
-    ranks
-        .iter()
-        .flat_map(|rank| &rank.counts)
-        .for_each(|&(sample, count)| *stacks.entry(sample).or_default() += u64::from(count));
+    // Each node has its own number of rounds, and each rank must weigh the same.
+    let most = ranks.iter().map(|rank| rank.total).fold(0.0, f64::max);
+    for rank in &ranks {
+        for &(sample, count) in &rank.counts {
+            *stacks.entry(sample).or_default() += (f64::from(count) * most / rank.total).round() as u64;
+        }
+    }
     let growing = ranks.iter().filter_map(|rank| Some((rank.rank, rank.load.growth?)));
     ranks.first().map(|_| Profile {
         span,
-        samples: stacks.values().sum(),
+        samples: ranks.iter().map(|rank| rank.total as u64).sum(),
         uses: TimeUse::ALL.map(|time_use| mean(&ranks, |sample| sample.time_use == time_use)),
         places: shares(&ranks, |sample| Some(spot(sample))),
         functions: shares(&ranks, |sample| Some(function(sample))),

@@ -65,7 +65,7 @@ pub struct Profile {
     /// These two by falling share.
     pub places: Vec<Share>,
     pub functions: Vec<Share>,
-    /// Each with how often it was seen.
+    /// Each with how often it would have been seen, had every rank as many samples.
     pub stacks: Vec<(Sample, u64)>,
     /// Each rank's percentage in MPI, by rank.
     pub waiting: Vec<(Rank, f64)>,
@@ -130,6 +130,11 @@ impl Profile {
             .ok_or_else(|| format!("give from 0.1 to {} seconds", Self::LONGEST_SPAN.as_secs()))
     }
 
+    /// Of all `stacks`.
+    pub fn weight(&self) -> f64 {
+        self.stacks.iter().map(|(_, count)| *count as f64).sum()
+    }
+
     pub fn waiting_of(&self, rank: Rank) -> Option<f64> {
         Some(self.waiting[self.waiting.binary_search_by_key(&rank, |&(own, _)| own).ok()?].1)
     }
@@ -138,6 +143,6 @@ impl Profile {
     pub fn share_of_line(&self, path: &str, line: u32) -> f64 {
         let has_line =
             |(sample, _): &&(Sample, u64)| sample.place.stack.frames.iter().any(|frame| frame.is_at(path, line));
-        100.0 * self.stacks.iter().filter(has_line).map(|(_, count)| count).sum::<u64>() as f64 / self.samples as f64
+        100.0 * self.stacks.iter().filter(has_line).map(|(_, count)| count).sum::<u64>() as f64 / self.weight()
     }
 }

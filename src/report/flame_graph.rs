@@ -37,11 +37,11 @@ pub fn folded(profile: &Profile) -> String {
 }
 
 fn rows(profile: &Profile) -> Vec<Vec<Bar>> {
-    let paths = paths(profile).into_iter().collect_vec();
+    let (paths, weight) = (paths(profile).into_iter().collect_vec(), profile.weight());
     let row = |depth: usize| {
         let (mut bars, mut start) = (Vec::new(), 0.0);
         for alike in paths.chunk_by(|one, other| one.0.get(..=depth) == other.0.get(..=depth)) {
-            let width = alike.iter().map(|(_, (count, _))| *count as f64).sum::<f64>() / profile.samples as f64;
+            let width = alike.iter().map(|(_, (count, _))| *count as f64).sum::<f64>() / weight;
             let is_wait = alike.iter().all(|(names, (_, is_wait))| *is_wait && names.len() == depth + 1);
             bars.extend(alike[0].0.get(depth).map(|name| Bar { name: name.clone(), start, width, is_wait }));
             start += width;

@@ -55,6 +55,9 @@ fn hindrance((kind, ranks): &(Hindrance, RankSet)) -> String {
 pub fn explanation(profile: &Profile) -> String {
     let mut lines = Vec::new();
     match &profile.imbalance {
+        None if profile.waiting.iter().all(|&(_, percent)| percent > 99.5) => {
+            lines.push("Every rank was in MPI all the time. If the job hangs, `pdbg why` says why.".to_owned())
+        }
         None if profile.waiting.len() == 1 => {}
         None => lines.push("The ranks are in balance: none holds up the rest.".to_owned()),
         Some(imbalance @ Imbalance { slowest, excess, hosts, .. }) => {
@@ -67,7 +70,7 @@ pub fn explanation(profile: &Profile) -> String {
             }));
             let is_hindered = profile.hindrances.iter().any(|(_, ranks)| ranks.overlaps(slowest));
             if !is_hindered && hosts.is_empty() {
-                lines.push(about("has a core and its memory, so that is more work, and no slower place."));
+                lines.push(about("waits neither for a core nor for swap, so the likely cause is more work."));
             } else if !hosts.is_empty() {
                 let hosts = host_list::fold(hosts.iter().map(String::as_str));
                 lines.push(format!(

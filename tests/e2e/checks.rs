@@ -146,7 +146,8 @@ fn in_a_session_a_finding_stops_the_job_at_its_place() {
 
     let program = site.build_with("misuse.c", "openmpi", "-g -O0 -w");
     let ran = site.run(&format!("pdbg run --json --unattended --hang-after 1 --check mpi -n 4 {program} root"));
-    let why = ran.json().into_iter().find(|line| line["command"] == "why").unwrap();
+    // On a crowded machine, a slow start is told first.
+    let why = ran.json().into_iter().rfind(|line| line["command"] == "why").unwrap();
     assert_eq!(
         (ran.status, &why["verdict"], &why["findings"][0]["kind"]),
         (3, &"deadlock".into(), &"root-mismatch".into())

@@ -122,12 +122,15 @@ fn each_way_to_fail_leaves_a_dump_of_every_rank_and_the_same_status() {
     let site = site();
     for mpi in MPIS {
         let program = site.build("fails.c", mpi);
-        for how in ["segv", "abort", "mpi-abort", "mpi-error", "exit", "overflow"] {
+        for how in ["segv", "abort", "mpi-abort", "mpi-error", "exit", "stop", "overflow"] {
             let launch =
                 |prefix: &str| site.run(&format!("rm -rf dumps; {CROWDED} mpirun.{mpi} -n 3 {prefix} {program} {how}"));
             let (bare, ran) = (launch(""), launch("pdbg exec --dump dumps"));
             // Hydra's status depends on which of the ranks that it kills it sees first.
-            assert!(ran.status == bare.status || (mpi == "mpich" && ran.status != 0), "{bare:#?} {ran:#?}");
+            assert!(
+                ran.status == bare.status || (mpi == "mpich" && (ran.status != 0 || how == "stop")),
+                "{bare:#?} {ran:#?}"
+            );
             assert_has(&ran.stderr, &["pdbg: rank 1 ", "pdbg open dumps"]);
             let answer = why(&site, "dumps");
             assert_crash_of_rank_1(&answer, at(how));
@@ -148,12 +151,18 @@ fn a_crash_on_one_node_dumps_all_nodes_in_small_private_files() {
     assert_crash_of_rank_1(&pdbg.ok("why"), at("segv"));
     assert_eq!(values(&pdbg.ok("on 0,3 print field[2]")), ["0=2", "3=302"]);
     assert_eq!(values(&pdbg.ok("on 3 print/x rank + steps")), ["3=0xa"]);
+    assert_eq!(values(&pdbg.ok("on 1 print/x cell->owner + 9")), ["1=0xa"], "gdb gets past the signal's handlers");
     assert_eq!(pdbg.ok("queues")["operations"].as_array().unwrap().len(), 3);
     pdbg.finish();
 
     let ran = site.run(&format!("srun -K0 -W5 -N2 -n4 pdbg exec --dump killed {program} killed"));
     assert_has(&ran.stderr, &["rank 1 was killed"]);
     assert_eq!(why(&site, "killed")["suspects"], "1");
+
+    site.sh("set -- new/dumps/*; : >$1");
+    let ran = site.run("pdbg open --batch -e why new/dumps");
+    assert!(!ran.stdout.contains("Progressing") && !ran.stdout.contains("more time"), "{ran:#?}");
+    assert_has(&(ran.stdout + &ran.stderr), &[".pdbg-dump is damaged", "Unless a file is lost, ranks 0-"]);
     site.await_no_litter();
 }
 

@@ -29,10 +29,10 @@ impl Notice {
         let kind = match self.kind {
             0 => return News::Starts { has_mpi: number != 0 },
             1 => FailureKind::Signal(SignalInfo { number, code: self.code as i32, address: self.address }),
-            2 if number == 0 => return News::Ends,
             2 => FailureKind::Exit(number),
             3 => FailureKind::Abort(number),
-            _ => FailureKind::MpiError(number),
+            4 => FailureKind::MpiError(number),
+            _ => return News::Ends,
         };
         News::Fails { kind, is_in_a_hurry: self.has_handler != 0 }
     }

@@ -214,9 +214,9 @@ fn print_in(pid: Pid, text: &str) -> io::Result<()> {
 
 fn words(failure: &Failure, rank: Rank, place: &str, folder: &Folder, written: Result<(), String>) -> String {
     let what = match failure.kind {
-        _ if is_termination(failure) => format!("the job got SIGTERM, as at its time limit; rank {rank} was"),
+        _ if is_termination(failure) => format!("the job got SIGTERM; rank {rank} was"),
         FailureKind::Signal(signal) => format!("rank {rank} got {}", system::signal_name(signal.number)),
-        FailureKind::Exit(status) => format!("rank {rank} exits with status {status}"),
+        FailureKind::Exit(status) => format!("rank {rank} exits with status {status} before MPI_Finalize"),
         FailureKind::Abort(code) => format!("rank {rank} called MPI_Abort with code {code}"),
         FailureKind::MpiError(_) => format!("rank {rank} met a fatal MPI error"),
         FailureKind::Vanished => format!("rank {rank} was killed, perhaps for memory"),

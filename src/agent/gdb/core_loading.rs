@@ -29,6 +29,7 @@ pub fn before_core() -> Vec<String> {
         "set auto-load off",
         "set debug-file-directory",
         "set auto-solib-add off",
+        "set trust-readonly-sections on",
         "set mem inaccessible-by-default off",
     ];
     fixed.map(str::to_owned).into_iter().chain([format!("set sysroot {EMPTY_ROOT}"), printers_under("")]).collect()

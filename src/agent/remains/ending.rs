@@ -19,6 +19,8 @@ pub struct Ending {
     pub stacks: ThreadStacks,
     /// Of each thread, the user's frames that lie inside its handler.
     pub hidden_frames: Vec<usize>,
+    /// Those of every frame, also inside the handlers.
+    pub addresses: Vec<u64>,
     pub crash: Option<(Cause, Option<CrashDetail>)>,
     /// The signal by which somebody else has ended it.
     pub outside_signal: Option<i32>,
@@ -67,6 +69,8 @@ impl Ending {
             core.with_threads(threads),
             whole.threads.iter().map(|thread| thread.stack.user_levels.len()).collect::<Vec<_>>(),
         );
+        let addresses =
+            whole.threads.iter().flat_map(|thread| &thread.unwound.frames).map(|frame| frame.pc.address).collect();
         let mut stacks = if has_changed { stacks(&target, binaries)? } else { whole };
         let hidden_frames = before
             .iter()
@@ -93,7 +97,7 @@ impl Ending {
         let signal = if let Some(FailureKind::Signal(signal)) = kind { Some(signal.number) } else { None };
         let outside_signal =
             signal.filter(|&number| crash.is_none() && ![0, libc::SIGSTOP, libc::SIGTRAP].contains(&number));
-        Some(Self { target, stacks, hidden_frames, crash, outside_signal })
+        Some(Self { target, stacks, hidden_frames, addresses, crash, outside_signal })
     }
 }
 

@@ -60,6 +60,9 @@ fn read_all(paths: &[PathBuf], finder: &Arc<FileFinder>, warnings: &mut Vec<Stri
             .filter(|name| name.file_name().is_none_or(|name| !name.to_string_lossy().starts_with(".unfinished")))
         {
             match files::read(name, finder) {
+                Ok(None) if name.extension().is_some_and(|ending| ending == crate::agent::dump_file::ENDING) => {
+                    damaged.push(format!("{} is damaged; copy it again", name.display()))
+                }
                 Ok(None) if name == path => damaged.push(format!("{} is no core file and no dump", name.display())),
                 Ok(found) => processes.extend(found.into_iter().flatten()),
                 Err(why) => damaged.push(format!("{} {why}", name.display())),
@@ -132,7 +135,7 @@ fn shortcomings(job: &Job, endings: &Endings) -> Vec<String> {
         };
         format!(
             "{} {} cut short, as by `ulimit -c` or a quota ({}): {lack}",
-            count(ranks.len(), "core"),
+            count(ranks.len(), if job.ranks.values().any(|process| process.is_dump) { "dump" } else { "core" }),
             ranks.conjugate("is"),
             ranks.named()
         )

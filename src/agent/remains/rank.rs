@@ -22,20 +22,26 @@ pub struct DeadRank {
     core: CoreTarget,
     capture: Capture,
     hidden_frames: Vec<usize>,
+    addresses: Vec<u64>,
     crash: Option<(Cause, Option<CrashDetail>)>,
-    /// Then it does not matter for how long the others have waited.
+    /// Or it lacks a rank. Then it does not matter for how long the others have waited.
     has_job_crashed: bool,
     /// With the core that it reads, and its share of `Context::kept_gdbs`.
     gdb: Option<((GdbRank, File), Rc<()>)>,
 }
 
 impl DeadRank {
-    pub fn new(rank: Rank, Ending { target, stacks, hidden_frames, crash, .. }: Ending, has_job_crashed: bool) -> Self {
+    pub fn new(
+        rank: Rank,
+        Ending { target, stacks, hidden_frames, addresses, crash, .. }: Ending,
+        has_job_crashed: bool,
+    ) -> Self {
         Self {
             rank,
             capture: Capture { target: target.share(), stacks: Arc::new(stacks) },
             core: target,
             hidden_frames,
+            addresses,
             crash,
             has_job_crashed,
             gdb: None,
@@ -54,7 +60,7 @@ impl DeadRank {
 
     /// Of one that its node's dump knows only to be gone.
     pub fn vanished() -> RankStatus {
-        let cause = Some(Cause::Other("a sudden end, as when the kernel kills for memory".to_owned()));
+        let cause = Some(Cause::Other("a kill that it could not catch, as the kernel's for memory".to_owned()));
         RankStatus::new(RankPlace { cause, ..RankPlace::bare(State::Crashed) }, Activity::Idle)
     }
 
@@ -110,15 +116,7 @@ impl DeadRank {
     }
 
     async fn start_gdb(&self, context: &Rc<Context>) -> Result<(GdbRank, File), Failure> {
-        let on_stacks = self
-            .capture
-            .stacks
-            .threads
-            .iter()
-            .flat_map(|thread| &thread.unwound.frames)
-            .map(|frame| frame.pc.address)
-            .collect();
-        let (inferior, file) = Inferior::open_core(self.core.clone(), on_stacks, context.clone()).await?;
+        let (inferior, file) = Inferior::open_core(self.core.clone(), self.addresses.clone(), context.clone()).await?;
         let mut gdb = GdbRank::new(inferior, self.rank);
         gdb.locate().await.map(|()| (gdb, file))
     }
@@ -129,6 +127,7 @@ impl DeadRank {
         let observation = self.capture.observe(context, self.rank, move |moment| look(moment, &interval)).await;
         match &self.crash {
             Some((_, detail)) => Observation { place: self.status().place, crash: detail.clone(), ..observation },
+            None if self.has_job_crashed => Observation { may_proceed: None, ..observation },
             None => observation,
         }
     }

@@ -25,6 +25,7 @@ static void fail(struct cell *cell, int *nowhere) {
   if (is("mpi-abort")) MPI_Abort(MPI_COMM_WORLD, 5);       /* @mpi-abort */
   if (is("mpi-error")) MPI_Send(cell, 1, MPI_INT, 99, 0, MPI_COMM_WORLD); /* @mpi-error */
   if (is("exit")) exit(6);                                 /* @exit */
+  if (is("stop")) exit(0);                                 /* @stop */
   if (is("killed")) raise(SIGKILL);
   if (is("overflow")) recurse(0);
   if (is("hang")) MPI_Recv(cell, 1, MPI_INT, 0, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @hang */
