@@ -284,14 +284,14 @@ impl Node {
         Ok(())
     }
 
-    async fn sample(&self, SampleStacks { key, ranks, span, are_held }: &SampleStacks) -> NodeSamples {
+    async fn sample(&self, SampleStacks { key, ranks, span }: &SampleStacks) -> NodeSamples {
         let pids: Vec<(Rank, Pid)> = self.pids(key).into_iter().filter(|&(rank, _)| ranks.contains(rank)).collect();
-        let through_holder = async |rank: Rank| {
+        let through_gdb = async |rank: Rank| {
             self.ask_ranks(Some(&RankSet::one(rank)), &[], &Look {}.into()).await;
             let status = self.context.outbox.status(rank).filter(|status| status.state().is_moving());
             Ok(RankPlace::clone(&status.ok_or("it did not run")?.place))
         };
-        rank::sample(&self.context, &pids, *span, are_held.then_some(through_holder)).await
+        rank::sample(&self.context, &pids, *span, through_gdb).await
     }
 
     /// Whether each of `ranks` can have a gdb.

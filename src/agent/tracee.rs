@@ -191,6 +191,10 @@ impl Tracee {
         }
     }
 
+    pub fn let_go(&mut self) {
+        self.threads.drain().for_each(|(thread, stop)| let_go(thread, stop));
+    }
+
     /// As dropping does, and waits until the threads that were running are free too.
     pub async fn release(self) {
         let (threads, start) = (self.threads(), Instant::now());
@@ -210,7 +214,7 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        self.threads.drain().for_each(|(thread, stop)| let_go(thread, stop));
+        self.let_go();
     }
 }
 

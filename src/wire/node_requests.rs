@@ -25,8 +25,8 @@ requests! {
     Processes { key: String } => Vec<ProcessRow>;
     /// Of ranks that `Find` gave, which then run on.
     ReadStacks { key: String, ranks: RankSet, all_threads: bool } => RunningStacks;
-    /// Of such ranks, for this long. With `are_held` they were taken, and not only to be observed.
-    SampleStacks { key: String, ranks: RankSet, span: Duration, are_held: bool } => NodeSamples;
+    /// Of such ranks, for this long. They must be running.
+    SampleStacks { key: String, ranks: RankSet, span: Duration } => NodeSamples;
     /// Start a gdb for each of these ranks, unless that would pass a memory limit.
     StartGdbs { ranks: RankSet } => ();
     /// What `pdbg doctor` asks of a node, and of the programs of these Slurm jobs, or of all.

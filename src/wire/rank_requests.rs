@@ -18,6 +18,8 @@ requests! {
     Stop {} => Nothing;
     /// Find out where it is, if it runs.
     Look {} => Nothing;
+    /// A rank without a gdb runs, held by nobody, until its next request.
+    RunUntraced {} => Nothing;
     AllStacks {} => Stack;
     /// A first look. A rank that is stopped inside MPI then runs, no further than the call's return.
     BeginObservation {} => NeedsGdb;
@@ -59,6 +61,7 @@ impl RankQuery {
             self,
             Self::Stop(_)
                 | Self::Look(_)
+                | Self::RunUntraced(_)
                 | Self::AllStacks(_)
                 | Self::BeginObservation(_)
                 | Self::EndObservation(_)

@@ -155,7 +155,11 @@ fn a_crash_on_one_node_dumps_all_nodes_in_small_private_files() {
     assert_eq!(pdbg.ok("queues")["operations"].as_array().unwrap().len(), 3);
     pdbg.finish();
 
-    let ran = site.run(&format!("srun -K0 -W5 -N2 -n4 pdbg exec --dump killed {program} killed"));
+    // PMIx would kill the others at once.
+    let ran = site.run(&format!(
+        "srun --mpi=pmi2 -K0 -W8 -N1 -n2 pdbg exec --dump killed {} killed",
+        site.build("fails.c", "mpich")
+    ));
     assert_has(&ran.stderr, &["rank 1 was killed"]);
     assert_eq!(why(&site, "killed")["suspects"], "1");
 

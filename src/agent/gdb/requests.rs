@@ -22,6 +22,7 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
     Ok(match &query {
         RankQuery::StartGdb(request) => answers(request, None),
         RankQuery::Look(request) => done(request),
+        RankQuery::RunUntraced(request) => done(request),
         RankQuery::Move(request) => {
             rank.set_out(&request.motion, &request.skipped, position.frame).await.map(|()| done(request))?
         }

@@ -42,6 +42,18 @@ impl PtraceRank {
         Ok(Self { rank, process, tracee, hold: Hold::New, watch: None, stayed: Vec::new() })
     }
 
+    /// After its tracee was let go. A sample that is being taken has the rank for a moment.
+    pub async fn seize_again(&mut self) -> Result<(), HoldError> {
+        let mut tries = 0..200;
+        *self = loop {
+            match Self::seize(self.rank, self.process) {
+                Err(_) if tries.next().is_some() => tokio::time::sleep(std::time::Duration::from_millis(10)).await,
+                seized => break seized?,
+            }
+        };
+        Ok(())
+    }
+
     pub fn status(&self) -> RankStatus {
         let place = match &self.hold {
             Hold::Stopped(capture) | Hold::InCall(capture) => capture.stacks.place(State::Stopped),

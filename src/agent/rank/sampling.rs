@@ -29,22 +29,26 @@ const FEWEST_ROUNDS: u32 = 25;
 /// What one look has found, and for how long it has paused the rank.
 type Look = Result<(Sample, Duration), String>;
 
-/// `through_holder` gives the place of a rank that the session holds; without it, each is paused here.
+/// `through_gdb` gives the place of a rank that has one. The others are paused here.
 pub async fn sample(
     context: &Context,
     ranks: &[(Rank, Pid)],
     span: Duration,
-    through_holder: Option<impl AsyncFn(Rank) -> Result<RankPlace, String>>,
+    through_gdb: impl AsyncFn(Rank) -> Result<RankPlace, String>,
 ) -> NodeSamples {
+    let has_gdb = |rank: Rank| context.outbox.status(rank).is_some_and(|status| status.has_gdb);
     let look = async |(rank, target): &mut (Rank, LiveTarget)| -> Look {
         let (start, call) = (Instant::now(), system::system_call(target.pid, target.pid));
-        let Some(place_of) = &through_holder else { return paused_look(context, target, &call).await };
-        let place = RankPlace { state: State::Running, cause: None, ..place_of(*rank).await? };
+        if !has_gdb(*rank) {
+            return paused_look(context, target, &call).await;
+        }
+        let place = RankPlace { state: State::Running, cause: None, ..through_gdb(*rank).await? };
         Ok((Sample { time_use: time_use(&place, None, &call), place }, start.elapsed()))
     };
     let mut targets: Vec<(Rank, LiveTarget)> = ranks.iter().map(|&(rank, pid)| (rank, LiveTarget::of(pid))).collect();
     // The first look opens the files, so it tells nothing of the cost.
-    drop(super::read_stacks(context, if through_holder.is_none() { ranks } else { &[] }, false).await);
+    let untraced: Vec<(Rank, Pid)> = ranks.iter().copied().filter(|&(rank, _)| !has_gdb(rank)).collect();
+    drop(super::read_stacks(context, &untraced, false).await);
     let (mut node, mut distinct) = (NodeSamples::default(), IndexSet::new());
     let (mut counts, mut failures) = (BTreeMap::<Rank, BTreeMap<usize, u32>>::new(), BTreeMap::new());
     let rounds = async {

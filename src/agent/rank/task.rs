@@ -23,7 +23,7 @@ use crate::agent::tracee::Tracee;
 use crate::agent::{start_warnings, valgrind::temporary_files};
 use crate::model::{Activity, Cause, Position, Rank, RankPlace, RankStatus, State};
 use crate::target::{LiveTarget, Target, valgrind};
-use crate::wire::{Leaving, RankAnswer, RankQuery};
+use crate::wire::{Leaving, RankAnswer, RankQuery, done};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arrival {
@@ -240,6 +240,23 @@ impl RankTask {
             if let Some(cause) = ending {
                 break cause;
             }
+            let order = match order {
+                Some((RankQuery::RunUntraced(request), _, answer)) => {
+                    held.tracee.let_go();
+                    context
+                        .outbox
+                        .post(self.rank, RankStatus::new(RankPlace::bare(State::Running), Activity::Continuing));
+                    let _ = answer.send(Ok(done(&request)));
+                    let next = orders.recv().await;
+                    if !self.exit_monitor.is_alive() {
+                        self.post_end(State::Exited, Cause::Other("it is gone".to_owned()));
+                        return Ok(ControlFlow::Break(()));
+                    }
+                    held.seize_again().await.map_err(|error| Failure::Broken(error.to_string()))?;
+                    next
+                }
+                order => order,
+            };
             match (held.stop(context).await, order) {
                 (Err(why), _) if !self.exit_monitor.is_alive() => break Cause::Other(why),
                 (Err(why), _) => return Err(Failure::Broken(why)),

@@ -13,17 +13,15 @@ use crate::session::asking::ask_ranks;
 use crate::session::state::Session;
 use crate::transport::Contact;
 use crate::wire::node_requests::SampleStacks;
-use crate::wire::rank_requests::Move;
+use crate::wire::rank_requests::{Move, RunUntraced};
 
 /// With the ranks that gave no sample, and why.
 pub async fn take(session: &mut Session, ranks: &RankSet, span: Duration) -> (Option<Profile>, ByRank<String>) {
     /// For the files that the first look opens.
     const PATIENCE: Duration = Duration::from_secs(300);
-    let (key, are_held) = (session.job.key(), !session.source.is_observed());
+    let key = session.job.key();
     session.notices.progress(format!("sampling the ranks for {} s", span.as_secs_f64()));
-    let asked = session
-        .nodes
-        .send(SampleStacks { key, ranks: ranks.clone(), span, are_held }, |node| node.ranks.overlaps(ranks));
+    let asked = session.nodes.send(SampleStacks { key, ranks: ranks.clone(), span }, |node| node.ranks.overlaps(ranks));
     session.pump_while(Instant::now() + span + PATIENCE, |session| !session.nodes.is_answered(&asked)).await;
     session.notices.progress(String::new());
     let answers = session.nodes.close(asked).answers;
@@ -42,7 +40,9 @@ pub async fn profile(execution: &mut Execution<'_>, span: Duration) -> Result<Bo
     let session = &mut *execution.session;
     let stopped = &ranks & &session.ranks.in_state(State::Stopped);
     if !stopped.is_empty() {
-        ask_ranks(session, &stopped, Move { motion: Motion::Continue, skipped: Vec::new() }).await;
+        let with_gdb = &stopped & &session.ranks.matching(|status| status.has_gdb);
+        ask_ranks(session, &with_gdb, Move { motion: Motion::Continue, skipped: Vec::new() }).await;
+        ask_ranks(session, &(&stopped - &with_gdb), RunUntraced {}).await;
         session.selection.set_position(Position::default(), &stopped);
     }
     let (profile, failures) = take(session, &ranks, span).await;
