@@ -166,6 +166,28 @@ def launch() -> None:
     report("launch to first breakpoint, 16 ranks", statistics.median(ours() for _ in range(3)), "mdb", mdb())
 
 
+def unattended() -> None:
+    """a short job under run --unattended, beside the bare job; and pdbg's memory on a node of a longer one"""
+    sh("mpicc.openmpi -g -O2 -o halo halo.c")
+    for name, allocation, launcher in [("16 ranks on 4 nodes", "salloc -Q -N4 -n16", "srun"), ("2 ranks", "", "mpirun.openmpi -n 2")]:
+        steps = 20_000 if not allocation else 10
+        job_line = f"{launcher} ./halo {steps}"
+        turns = sh(f"{allocation} python3 cluster.py _turns '{job_line}' './pdbg run --unattended {job_line}'")
+        bare, ours = map(float, turns.split())
+        report(f"run --unattended, {name}", ours, "bare", bare)
+    with job("-N1 -n16", "./pdbg run --unattended srun ./spin", 16) as job_id:
+        time.sleep(5)
+        host = sh(f"squeue -h -o %N -j {job_id}")
+        own = 'for p in $(pgrep -f "^[^ ]*/pdbg (agent|shim) "); do grep ^Pss: /proc/$p/smaps_rollup; done'
+        sizes = [int(line.split()[1]) for line in sh(f"ssh {host} '{own}'").splitlines()]
+        print(f"the agent and the shims of 16 ranks: {len(sizes)} processes in {sum(sizes) / 1024:.0f} MB")
+
+
+def take_turns(commands: list[str]) -> None:
+    turns = [[seconds(lambda: sh(f"{command} 2>&1")) for command in commands] for _ in range(9)]
+    print(*map(statistics.median, zip(*turns)))
+
+
 def recorder() -> None:
     """the recorder's cost for one call and for a halo exchange, beside the same calls without it"""
     for mpi in ["openmpi", "mpich"]:
@@ -282,13 +304,15 @@ def first_print() -> None:
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in [step, stacks, node, pytorch, wide, launch, recorder, why, stats, component, condition, checks, cores, profile, first_print]
+    for benchmark in [step, stacks, node, pytorch, wide, launch, unattended, recorder, why, stats, component, condition, checks, cores, profile, first_print]
 }
 
 if __name__ == "__main__":
     names = sys.argv[1:]
     if names[:1] == ["_pipes"]:
         pipes_on_node(names[1:])
+    elif names[:1] == ["_turns"]:
+        take_turns(names[1:])
     elif names and set(names) <= set(BENCHMARKS):
         sh("mpicc.openmpi -g -O0 -o spin spin.c && mpicc.openmpi -g -O0 -o hang hang.c")
         for name in names:

@@ -28,14 +28,14 @@ pub struct MemoryCheck {
     grant: Cell<Option<MemoryGrant>>,
     /// All of the node's.
     ranks: RefCell<Vec<Pid>>,
-    /// Shared with each gdb that unwinds a copy of some stacks just now.
-    unwinders: Rc<()>,
+    /// Shared with each gdb that no command has asked for: it unwinds a copy of some stacks, or a rank has failed.
+    unasked: Rc<()>,
 }
 
-/// A gdb that counts among the unwinders for as long as this lives.
-pub struct CountedUnwinder(Rc<()>);
+/// A gdb that counts among the unasked for as long as this lives.
+pub struct UnaskedGdb(Rc<()>);
 
-impl CountedUnwinder {
+impl UnaskedGdb {
     pub fn number(&self) -> u64 {
         Rc::strong_count(&self.0) as u64 - 1
     }
@@ -43,11 +43,11 @@ impl CountedUnwinder {
 
 impl MemoryCheck {
     pub fn new(is_on: bool) -> Self {
-        Self { is_on, grant: Cell::new(None), ranks: RefCell::default(), unwinders: Rc::default() }
+        Self { is_on, grant: Cell::new(None), ranks: RefCell::default(), unasked: Rc::default() }
     }
 
-    pub fn count_unwinder(&self) -> CountedUnwinder {
-        CountedUnwinder(self.unwinders.clone())
+    pub fn count_unasked(&self) -> UnaskedGdb {
+        UnaskedGdb(self.unasked.clone())
     }
 
     pub fn set_grant(&self, grant: MemoryGrant) {

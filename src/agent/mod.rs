@@ -22,6 +22,7 @@ mod protect;
 mod python_requests;
 mod rank;
 mod reductions;
+mod registers;
 mod remains;
 mod reporter;
 mod returns;

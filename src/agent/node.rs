@@ -271,7 +271,7 @@ impl Node {
         self.taken.replace(Some(key.clone()));
         self.context.job_size.set(self.launches.borrow().get(key).and_then(|launch| launch.program.size));
         self.context.memory.set_ranks(pids.iter().map(|&(_, pid)| pid));
-        if arrival == Arrival::Shim {
+        if arrival == Arrival::Shim && !self.context.settings.defers_gdb {
             self.check_memory(wanted).await?;
         }
         for (rank, pid) in pids {

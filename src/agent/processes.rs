@@ -117,6 +117,22 @@ pub async fn settle(pids: Vec<Pid>, at_least: Duration, resting: &str) {
     }
 }
 
+pub fn has_thread(process: Pid, thread: Pid) -> bool {
+    std::path::Path::new(&format!("/proc/{process}/task/{thread}")).exists()
+}
+
+/// Those for this thread alone that it does not block.
+pub fn pending_signals(thread: Pid) -> impl Iterator<Item = i32> {
+    let status = Process::new(thread.as_raw()).and_then(|thread| thread.status());
+    let bits = status.map_or(0, |status| status.sigpnd & !status.sigblk);
+    (1..=64).filter(move |signal| bits >> (signal - 1) & 1 == 1)
+}
+
+/// An entry of the auxiliary vector.
+pub fn auxiliary(pid: Pid, key: u64) -> Option<u64> {
+    Process::new(pid.as_raw()).ok()?.auxv().ok()?.get(&key).copied()
+}
+
 /// Whether the main thread is in a system call that may be part of a deadlock.
 pub fn waits_for_others(pid: Pid) -> bool {
     const CALLS: &[libc::c_long] = &[

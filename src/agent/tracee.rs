@@ -54,6 +54,10 @@ impl Change {
     /// The signal of a stop at the start or the end of a system call.
     pub const SYSTEM_CALL: i32 = libc::SIGTRAP | 0x80;
 
+    fn is_suspension(&self) -> bool {
+        matches!(*self, Self::Stopped { event: libc::PTRACE_EVENT_STOP, signal } if signal != libc::SIGTRAP)
+    }
+
     /// The signal that the thread must get when it goes on, or 0.
     fn owed_signal(&self) -> i32 {
         match *self {
@@ -70,6 +74,8 @@ pub struct Tracee {
     threads: HashMap<Pid, Option<i32>>,
     /// Somebody else has stopped the process, as SIGSTOP does.
     pub is_suspended: bool,
+    /// Once `next_change` has seen the end of `pid`.
+    pub ending: Option<Cause>,
     _one_thread: PhantomData<*const ()>,
 }
 
@@ -79,7 +85,7 @@ impl Tracee {
         let pid = system::live_thread(pid);
         seize_thread(pid, options).map_err(|errno| HoldError::Failed(refusal(pid, errno)))?;
         let threads = HashMap::from([(pid, None)]);
-        Ok(Self { pid, since: Instant::now(), threads, is_suspended: false, _one_thread: PhantomData })
+        Ok(Self { pid, since: Instant::now(), threads, is_suspended: false, ending: None, _one_thread: PhantomData })
     }
 
     /// Stops every thread of the process.
@@ -131,10 +137,10 @@ impl Tracee {
         }
     }
 
-    /// Takes out a traced child that has just run `exec`, and so has one thread.
+    /// Takes out a traced child that has one thread, as after `fork` or `exec`.
     pub fn split_off(&mut self, pid: Pid) -> Self {
         let threads = self.threads.remove_entry(&pid).into_iter().collect();
-        Self { pid, since: Instant::now(), threads, is_suspended: false, _one_thread: PhantomData }
+        Self { pid, since: Instant::now(), threads, is_suspended: false, ending: None, _one_thread: PhantomData }
     }
 
     pub fn threads(&self) -> Vec<Pid> {
@@ -167,11 +173,15 @@ impl Tracee {
     }
 
     fn note(&mut self, thread: Pid, change: &Change) {
-        let &Change::Stopped { event, signal } = change else {
-            self.threads.remove(&thread);
-            return;
+        let event = match change {
+            Change::Stopped { event, .. } => *event,
+            Change::Ended(cause) => {
+                self.threads.remove(&thread);
+                self.ending = self.ending.take().or((thread == self.pid).then(|| cause.clone()));
+                return;
+            }
         };
-        self.is_suspended |= event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
+        self.is_suspended |= change.is_suspension();
         self.threads.insert(thread, Some(change.owed_signal()));
         collect_exec(thread, event);
         if let libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE = event
@@ -188,6 +198,23 @@ impl Tracee {
     pub fn resume_by(&mut self, request: Request, thread: Pid) {
         if let Some(signal) = self.threads.get_mut(&thread).and_then(Option::take) {
             let _ = restart(request, thread, signal);
+        }
+    }
+
+    /// Each stopped thread, with the signal that it is owed or 0.
+    pub fn stopped(&self) -> impl Iterator<Item = (Pid, i32)> {
+        self.threads.iter().filter_map(|(&thread, &stop)| Some((thread, stop?)))
+    }
+
+    pub fn cancel_signal(&mut self, thread: Pid) {
+        self.threads.entry(thread).and_modify(|stop| *stop = stop.and(Some(0)));
+    }
+
+    /// Of the stopped threads, those that somebody has suspended wait for SIGCONT.
+    pub fn resume_unless_suspended(&mut self) {
+        for (thread, _) in self.stopped().collect::<Vec<_>>() {
+            let is_suspended = look_at(thread).is_some_and(|change| change.is_suspension());
+            self.resume_by(if is_suspended { Request::PTRACE_LISTEN } else { Request::PTRACE_CONT }, thread);
         }
     }
 
@@ -301,14 +328,4 @@ fn refusal(pid: Pid, errno: Errno) -> String {
         }
         Err(_) => "it has exited".to_owned(),
     }
-}
-
-/// Of a stopped thread, in the kernel's order.
-pub fn general_registers(thread: Pid) -> Option<Vec<u64>> {
-    let mut registers = vec![0_u64; 64];
-    let mut buffer = libc::iovec { iov_base: registers.as_mut_ptr().cast(), iov_len: size_of_val(&registers[..]) };
-    // SAFETY: the kernel writes at most `iov_len` bytes. nix wraps this only for some processors.
-    let result = unsafe { libc::ptrace(libc::PTRACE_GETREGSET, thread.as_raw(), libc::NT_PRSTATUS, &raw mut buffer) };
-    registers.truncate(buffer.iov_len / 8);
-    (result == 0).then_some(registers)
 }

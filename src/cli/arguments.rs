@@ -380,6 +380,7 @@ impl Options {
             tolerance: self.tolerance.unwrap_or(0.0),
             checks_memory: !self.no_memory_check,
             unattended: self.unattended,
+            defers_gdb: false,
         })
     }
 }

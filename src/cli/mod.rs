@@ -143,7 +143,8 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", Build::own()?.id)),
     };
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
-    let (session, looks) = set_up()?;
+    let (mut session, looks) = set_up()?;
+    session.defers_gdb = unattended && settings.script.is_empty();
     block_on(debug(start, session, settings, full_screen.then_some(&looks)))
 }
 

@@ -121,6 +121,7 @@ async fn ask_agents(
     }
     let needing = match query {
         _ if !query.needs_gdb() => RankSet::default(),
+        RankQuery::Move(_) if session.options.defers_gdb => RankSet::default(),
         query if query.is_about_frame() => ranks - &in_python_frames(session, ranks, positions),
         _ => ranks.clone(),
     };
@@ -189,9 +190,9 @@ pub async fn announce_memory_limit(session: &mut Session) {
 async fn start_gdbs(session: &mut Session, ranks: &RankSet) -> Result<(), String> {
     let lacking = |session: &Session| {
         ranks
-            & &session
-                .ranks
-                .matching(|status| matches!(status.state(), State::Stopped | State::Running) && !status.has_gdb)
+            & &session.ranks.matching(|status| {
+                matches!(status.state(), State::Stopped | State::Running | State::Waiting) && !status.has_gdb
+            })
     };
     let wanted = lacking(session);
     // A core gets its gdb when it needs one.

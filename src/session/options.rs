@@ -28,6 +28,8 @@ pub struct Options {
     pub checks_memory: bool,
     /// `timeout` is for the whole run, and trouble short of a deadlock is told too.
     pub unattended: bool,
+    /// No command will stop a rank, so it needs a gdb only when it fails.
+    pub defers_gdb: bool,
 }
 
 #[derive(Clone, Debug)]

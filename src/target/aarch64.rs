@@ -27,6 +27,8 @@ pub static AARCH64: Arch = Arch {
     gdb_numbers: in_order!(),
     address_mask: (1 << 48) - 1,
     breakpoint_bytes: 4,
+    trap_instruction: &[0x00, 0x00, 0x20, 0xd4],
+    trap_advance: 0,
     call_target,
     call_bytes: |_, _| 4,
     interrupted,

@@ -23,6 +23,9 @@ pub struct Arch {
     pub address_mask: u64,
     /// The length that the kernel wants for a hardware breakpoint.
     pub breakpoint_bytes: u64,
+    /// That of a software breakpoint, and by how much it moves the program counter on.
+    pub trap_instruction: &'static [u8],
+    pub trap_advance: u64,
     /// The function that the instruction before a return address calls, through the linkage table if
     /// need be. `None` for a call through a register.
     pub call_target: fn(&dyn Memory, u64) -> Option<u64>,

@@ -23,6 +23,8 @@ static POWER: Arch = Arch {
     gdb_numbers: &[0, 1, 64],
     address_mask: u64::MAX,
     breakpoint_bytes: 4,
+    trap_instruction: &[0x08, 0x00, 0xe0, 0x7f],
+    trap_advance: 0,
     call_bytes: |_, _| 0,
     call_target: |_, _| None,
     interrupted: |_, _| None,

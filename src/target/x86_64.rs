@@ -16,6 +16,8 @@ pub static X86_64: Arch = Arch {
     gdb_numbers: &[0, 3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16],
     address_mask: u64::MAX,
     breakpoint_bytes: 8,
+    trap_instruction: &[0xcc],
+    trap_advance: 1,
     call_target,
     call_bytes: |memory, end| if memory.copy(end - 5, 1) == Some(vec![0xe8]) { 5 } else { 6 },
     interrupted: |_, _| None,

@@ -63,6 +63,8 @@ pub struct AgentSettings {
     pub records: bool,
     /// A finding stops no rank.
     pub is_unattended: bool,
+    /// A launched rank gets its gdb only when it fails.
+    pub defers_gdb: bool,
 }
 
 impl AgentSettings {

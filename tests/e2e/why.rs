@@ -178,6 +178,32 @@ fn an_unattended_run_explains_a_crash_or_a_deadlock_and_ends_the_job() {
 }
 
 #[test]
+fn an_unattended_run_needs_no_gdb_until_a_rank_fails() {
+    let site = Site::any();
+    let program = site.build_with("offspring.c", "mpich", "-g -O0 -pthread");
+    let ran = site.run(&format!("pdbg run --unattended --hang-after 3 --gdb /no/gdb -n 2 {program}"));
+    assert!(ran.status == 0 && ran.stdout.contains("statuses 20480, signals 20"), "{ran:?}");
+    for (how, words) in [("mpi_abort", "error code 5"), ("abort", "SIGABRT"), ("main_gone", "SIGSEGV")] {
+        let ran = site.run(&format!("pdbg run --unattended -n 2 {program} {how}"));
+        assert_eq!(ran.status, 3, "{ran:?}");
+        assert_has(&ran.stdout, &["Crash. Rank 1", words, &format!("offspring.c:{}", line("offspring.c", how))]);
+    }
+    let ran = site.run(&format!("pdbg run --unattended --gdb /no/gdb -n 2 {} segv", site.build("faults.c", "mpich")));
+    ran.fails(3, &["gets no gdb", "/no/gdb"]);
+    assert_has(&ran.stdout, &["Crash. Rank 1", &format!("faults.c:{}", line("faults.c", "segv"))]);
+    let ran = site
+        .run(&format!("pdbg run --unattended --hang-after 0.5 --gdb /no/gdb -n 3 {}", site.build("hang.c", "mpich")));
+    assert!(ran.status == 3 && ran.stdout.contains("Deadlock. Rank 2"), "{ran:?}");
+    let mut pdbg = Session::start(
+        &site,
+        &format!("run --unattended --hang-after 0.5 -n 2 {} poll", site.build("faults.c", "mpich")),
+    );
+    assert_has(explanation(&pdbg.reply()), &["MPI_Iprobe"]);
+    pdbg.signal("TERM");
+    pdbg.finish();
+}
+
+#[test]
 fn a_rank_that_ends_early_is_blamed_and_not_those_that_the_launcher_kills() {
     let site = Site::any();
     let checked = site.build_with("bounds.f90", "openmpi", "-g -O0 -fcheck=bounds");

@@ -19,7 +19,8 @@ use crate::agent::discover::{self, Identity, Launch};
 use crate::agent::dump_file::{self, Failure, FailureKind, NodeDump, RankDump};
 use crate::agent::preload;
 use crate::agent::rank::with_registers;
-use crate::agent::tracee::{self, Tracee, general_registers};
+use crate::agent::registers;
+use crate::agent::tracee::{self, Tracee};
 use crate::model::{Rank, SourceMap};
 use crate::observe::ThreadStacks;
 use crate::symbols::{Binaries, Symbols, UserCode};
@@ -248,7 +249,8 @@ fn place_of(target: &LiveTarget, binaries: &Binaries, failure: &Failure) -> Stri
 }
 
 fn core_of(target: &LiveTarget, binaries: &Binaries, identity: (Rank, Option<u32>)) -> Vec<u8> {
-    let thread = |id: i32| Some(CoreThread { id: target.own_id(id), registers: general_registers(Pid::from_raw(id))? });
+    let thread =
+        |id: i32| Some(CoreThread { id: target.own_id(id), registers: registers::general(Pid::from_raw(id))? });
     let threads: Vec<CoreThread> = target.threads().iter().filter_map(|own| thread(own.id)).collect();
     let modules: Vec<&Module> = target.mappings().modules().filter(|module| !module.code.is_empty()).collect();
     write_core(&threads, &modules, &memory::choose(target, binaries, identity))

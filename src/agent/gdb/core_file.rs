@@ -3,7 +3,7 @@
 
 use nix::unistd::Pid;
 
-use crate::agent::tracee::general_registers;
+use crate::agent::registers;
 use crate::target::{CoreThread, Target, write_core};
 
 const STACK_BYTES: usize = 8 << 20;
@@ -19,7 +19,7 @@ impl CoreFile {
     pub fn of(target: &dyn Target) -> Option<Self> {
         let (mut threads, mut parts, mut words) = (Vec::new(), Vec::new(), Vec::new());
         for thread in target.threads() {
-            let registers = general_registers(Pid::from_raw(thread.id))?;
+            let registers = registers::general(Pid::from_raw(thread.id))?;
             // With what a leaf function may keep below it.
             let start = thread.registers?.get(target.arch().stack_pointer)?.saturating_sub(512) & !7;
             let stack = target.copy_up_to(start, STACK_BYTES);

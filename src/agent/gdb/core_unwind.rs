@@ -26,7 +26,7 @@ pub async fn unwind_core(
     python: Vec<PythonFrames>,
 ) -> Result<Vec<Backtrace>, String> {
     let _turn = context.gdb_starts.acquire().await;
-    let counted = context.memory.count_unwinder();
+    let counted = context.memory.count_unasked();
     if let Err(why) = context.memory.allow(&context.symbols, 0, counted.number()).await {
         context.outbox.warn(
             rank,

@@ -30,6 +30,9 @@ use crate::system;
 use crate::target::{CoreTarget, LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
 use crate::target::{NATIVE, Registers};
 
+pub const CRASH_SIGNALS: [Signal; 6] =
+    [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGABRT, Signal::SIGSYS];
+
 /// Each may be unknown to an older gdb, which is no reason to stop.
 const SETTINGS: &[&str] = &[
     "set mi-async on",
@@ -39,7 +42,6 @@ const SETTINGS: &[&str] = &[
     // A rank that loses its gdb during a displaced step runs on at the wrong address.
     "set displaced-stepping off",
     "handle all SIGINT nostop noprint pass",
-    "handle SIGSEGV SIGBUS SIGFPE SIGILL SIGABRT SIGSYS stop print pass",
     // A pause is a SIGSTOP that is not passed on. gdb's own way, SIGINT, can be blocked or waited for.
     "handle SIGSTOP stop print nopass",
 ];
@@ -182,7 +184,8 @@ impl Inferior {
     }
 
     async fn set_up(&mut self, commands: Vec<MiCommand>) -> Result<(), Failure> {
-        for command in SETTINGS.iter().map(|setting| MiCommand::console(setting)).chain(commands) {
+        let crashes = format!("handle {} stop print pass", CRASH_SIGNALS.map(Signal::as_str).join(" "));
+        for command in SETTINGS.iter().copied().chain([&*crashes]).map(MiCommand::console).chain(commands) {
             self.try_run(&command).await?;
         }
         self.forbids_calls = self.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();

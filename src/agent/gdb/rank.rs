@@ -25,7 +25,7 @@ use crate::model::{
     Activity, Cause, CrashDetail, Motion, Observation, Position, Rank, RankPlace, RankStatus, Stack, State,
 };
 use crate::observe::{Interval, ReturnEvidence};
-use crate::symbols::{Backtrace, FORTRAN_MAINS, LOOK_DEPTH, Symbols};
+use crate::symbols::{Backtrace, LOOK_DEPTH};
 use crate::target::Module;
 use crate::wire::{Effect, Hit, RankAnswer, RankQuery, answers, done};
 
@@ -33,12 +33,12 @@ pub struct GdbRank {
     pub inferior: Inferior,
     pub(super) number: Rank,
     pub(super) breakpoints: Breakpoints,
-    traps: Traps,
+    pub(super) traps: Traps,
     goal: Option<Goal>,
     /// What gdb was last told, and whether it got to the end of that.
     action: Action,
     action_done: bool,
-    watch: StallWatch,
+    pub(super) watch: StallWatch,
     /// The thread that gives the rank its place, with its stack at the last stop.
     thread: u32,
     stack: Backtrace,
@@ -71,17 +71,6 @@ impl GdbRank {
             ending: None,
             first_look: None,
         }
-    }
-
-    /// Sets out for the start of the main program, from the program's first instruction.
-    pub async fn start_program(&mut self) -> Result<(), Failure> {
-        let find_main = |symbols: &Symbols<'_>| {
-            let program = symbols.executable()?;
-            FORTRAN_MAINS.into_iter().chain(["main"]).find(|name| program.offset_of(name).is_some())
-        };
-        let main = self.inferior.with_symbols(find_main).await.unwrap_or("__libc_start_main");
-        let number = locations::insert_qualified(&mut self.inferior, main).await?;
-        self.set_goal(Some(Goal::Start(number))).await
     }
 
     pub fn status(&self) -> RankStatus {
@@ -156,7 +145,7 @@ impl GdbRank {
         Ok(())
     }
 
-    async fn set_goal(&mut self, goal: Option<Goal>) -> Result<(), Failure> {
+    pub(super) async fn set_goal(&mut self, goal: Option<Goal>) -> Result<(), Failure> {
         if let Some(number) = std::mem::replace(&mut self.goal, goal).and_then(|old| old.breakpoint()) {
             locations::remove(&mut self.inferior, number).await?;
         }

@@ -37,7 +37,7 @@ pub struct StallWatch {
 
 impl StallWatch {
     pub fn new(hang_after: Duration) -> Self {
-        let next_look = FIRST_LOOK.min(hang_after);
+        let next_look = FIRST_LOOK.max(hang_after / 15).min(hang_after);
         Self {
             hang_after,
             ran: Duration::ZERO,
@@ -106,6 +106,11 @@ impl StallWatch {
     pub fn note_return(&mut self) {
         self.in_call = None;
         self.put_off();
+    }
+
+    /// Its calls are known to return, so it needs no look.
+    pub fn note_progress(&mut self) {
+        self.polls = None;
     }
 
     /// Whether the rank may run only as far as the return of the call that it is in.

@@ -12,7 +12,7 @@ use crate::gdbmi::MiCommand;
 use crate::model::{Cause, CrashDetail, Fault, Frame, Rank, Stack, State};
 use crate::observe::mpi::Recorder;
 use crate::observe::python::uncaught_exception;
-use crate::symbols::{Backtrace, LOOK_DEPTH, POLLING_CALLS};
+use crate::symbols::{Backtrace, LOOK_DEPTH, POLLING_CALLS, Symbols};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trap {
@@ -37,6 +37,46 @@ pub enum Trap {
     Sanitizer,
     /// gfortran's runtime is about to print what a check has found, and to exit.
     FortranCheck,
+    /// These three are for a rank without a gdb: its main program begins; its MPI call returns; a thread ends itself.
+    Main,
+    CallEnd,
+    ThreadExit,
+}
+
+impl Trap {
+    pub const FATAL_CALLS: [Self; 9] = [
+        Self::Abort,
+        Self::Exit,
+        Self::ScriptEnd,
+        Self::Started,
+        Self::Found,
+        Self::Sanitizer,
+        Self::FortranCheck,
+        Self::FatalError,
+        Self::ErrorHandler,
+    ];
+
+    /// Of the functions at whose start it lies.
+    pub fn addresses(self, symbols: &Symbols<'_>) -> Vec<u64> {
+        let names: Vec<String> = match self {
+            Self::Abort => vec!["PMPI_Abort".into()],
+            Self::FatalError => {
+                ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler")).into()
+            }
+            Self::ErrorHandler => ERROR_HANDLERS.iter().map(|&name| name.into()).collect(),
+            Self::Write => vec!["write".into()],
+            Self::Poll => POLLING_CALLS.iter().map(|call| format!("P{call}")).collect(),
+            Self::Started => vec![preload::STARTED.into()],
+            Self::Exit => vec!["exit".into()],
+            Self::ScriptEnd => vec!["Py_FinalizeEx".into()],
+            Self::Found => vec![preload::FOUND.into()],
+            Self::Sanitizer => vec![checkers::SANITIZER_SUMMARY.into()],
+            Self::FortranCheck => vec![checkers::FORTRAN_CHECK.into()],
+            Self::ThreadExit => vec!["pthread_exit".into()],
+            Self::StepEnd | Self::LibraryEnd | Self::Main | Self::CallEnd => Vec::new(),
+        };
+        names.iter().flat_map(|name| symbols.addresses_of(name)).collect()
+    }
 }
 
 /// Of a stop that no user has asked for.
@@ -78,24 +118,19 @@ impl Traps {
         }
     }
 
-    fn has(&self, trap: Trap) -> bool {
-        self.set.values().any(|&set| set == trap)
+    pub fn number_of(&self, trap: Trap) -> Option<u32> {
+        self.set.iter().find_map(|(&number, &set)| (set == trap).then_some(number))
     }
 
-    async fn set(
-        &mut self,
-        inferior: &mut Inferior,
-        trap: Trap,
-        symbols: &[&str],
-        thread: Option<u32>,
-    ) -> Result<(), Failure> {
+    fn has(&self, trap: Trap) -> bool {
+        self.number_of(trap).is_some()
+    }
+
+    async fn set(&mut self, inferior: &mut Inferior, trap: Trap, thread: Option<u32>) -> Result<(), Failure> {
         if self.has(trap) {
             return Ok(());
         }
-        let names: Vec<String> = symbols.iter().map(|&name| name.to_owned()).collect();
-        let addresses = inferior
-            .with_symbols(move |symbols| names.iter().flat_map(|name| symbols.addresses_of(name)).collect::<Vec<_>>());
-        for address in addresses.await {
+        for address in inferior.with_symbols(move |symbols| trap.addresses(symbols)).await {
             self.set_at(inferior, trap, address, thread, 0).await?;
         }
         Ok(())
@@ -133,25 +168,18 @@ impl Traps {
         if self.has(Trap::Abort) {
             return Ok(());
         }
-        self.set(inferior, Trap::Abort, &["PMPI_Abort"], None).await?;
-        self.set(inferior, Trap::Exit, &["exit"], None).await?;
-        self.set(inferior, Trap::ScriptEnd, &["Py_FinalizeEx"], None).await?;
-        self.set(inferior, Trap::Started, &[preload::STARTED], None).await?;
-        self.set(inferior, Trap::Found, &[preload::FOUND], None).await?;
-        self.set(inferior, Trap::Sanitizer, &[checkers::SANITIZER_SUMMARY], None).await?;
-        self.set(inferior, Trap::FortranCheck, &[checkers::FORTRAN_CHECK], None).await?;
+        for trap in Trap::FATAL_CALLS {
+            self.set(inferior, trap, None).await?;
+        }
         if inferior.is_remote && inferior.context.settings.launch.is_some() && self.valgrind_errors.is_none() {
             checkers::stop_at_valgrind_errors(inferior, true).await?;
             self.valgrind_errors = Some(checkers::valgrind_errors(inferior).await?);
         }
-        let handlers = ["comm", "win", "file"].map(|kind| format!("ompi_mpi_errors_are_fatal_{kind}_handler"));
-        self.set(inferior, Trap::FatalError, &handlers.each_ref().map(String::as_str), None).await?;
-        self.set(inferior, Trap::ErrorHandler, ERROR_HANDLERS, None).await
+        Ok(())
     }
 
     pub async fn catch_poll(&mut self, inferior: &mut Inferior) -> Result<(), Failure> {
-        let symbols: Vec<String> = POLLING_CALLS.iter().map(|call| format!("P{call}")).collect();
-        self.set(inferior, Trap::Poll, &symbols.iter().map(String::as_str).collect::<Vec<_>>(), None).await
+        self.set(inferior, Trap::Poll, None).await
     }
 
     pub fn stops_at_valgrind_errors(&self) -> bool {
@@ -207,7 +235,7 @@ impl Traps {
         match trap {
             Trap::Abort => return Ok(crashes(Some(Cause::ABORT))),
             Trap::FatalError => return Ok(crashes(Some(Cause::MPI_ERROR))),
-            Trap::ErrorHandler => self.set(inferior, Trap::Write, &["write"], Some(thread)).await?,
+            Trap::ErrorHandler => self.set(inferior, Trap::Write, Some(thread)).await?,
             Trap::Exit => {
                 let recorder = Recorder::find(inferior.target());
                 self.exit = Some((
@@ -225,6 +253,7 @@ impl Traps {
                 return Ok(crashes(self.particulars.as_ref().map(|_| Cause::EXCEPTION)));
             }
             Trap::Poll | Trap::Started | Trap::StepEnd | Trap::LibraryEnd => self.clear(inferior, trap).await?,
+            Trap::Main | Trap::CallEnd | Trap::ThreadExit => {}
             Trap::Write => {
                 self.clear(inferior, trap).await?;
                 let is_fatal = stack.library_frames().any(|frame| ERROR_HANDLERS.contains(&frame.function.as_str()));

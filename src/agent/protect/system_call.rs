@@ -7,8 +7,8 @@
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options, Request};
 use nix::unistd::Pid;
-use procfs::process::Process;
 
+use crate::agent::processes;
 use crate::agent::tracee::{Change, Tracee};
 use crate::target::{Memory, ProcessMemory};
 
@@ -129,8 +129,7 @@ async fn run_until(
 }
 
 fn auxiliary(pid: Pid, key: u64) -> Result<u64, String> {
-    let vector = Process::new(pid.as_raw()).and_then(|process| process.auxv()).unwrap_or_default();
-    vector.get(&key).copied().ok_or_else(|| "its auxiliary vector cannot be read".to_owned())
+    processes::auxiliary(pid, key).ok_or_else(|| "its auxiliary vector cannot be read".to_owned())
 }
 
 fn signal_mask(thread: Pid, request: libc::c_uint, mask: &mut u64) -> nix::Result<()> {

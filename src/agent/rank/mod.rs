@@ -1,4 +1,4 @@
-//! One rank inside the agent: observed as it runs, held by ptrace, or handed to a gdb.
+//! One rank inside the agent: observed as it runs, held or run by ptrace, or handed to a gdb.
 
 mod exit_monitor;
 mod observed;
@@ -7,6 +7,8 @@ mod ptrace;
 mod running_stacks;
 mod sampling;
 mod task;
+mod trap_instructions;
+mod unattended;
 mod unwinding;
 
 pub use running_stacks::read_stacks;

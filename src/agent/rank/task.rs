@@ -14,6 +14,7 @@ use super::exit_monitor::{ExitEvent, ExitMonitor};
 use super::observed::ObservedRank;
 use super::other_processes;
 use super::ptrace::PtraceRank;
+use super::unattended::{Event, UnattendedRank};
 use crate::agent::context::Context;
 use crate::agent::gdb::{self, Failure, GdbRank, Inferior, Stop};
 use crate::agent::protect::{PatchSpace, Protection, ResumeSignal, TrapHandler};
@@ -149,6 +150,12 @@ impl RankTask {
                     self.pid.set(tracee.pid);
                     self.context.ranks.borrow_mut().insert(tracee.pid.as_raw(), self.rank);
                     self.exit_monitor = ExitMonitor::of(tracee.pid);
+                    if self.context.settings.defers_gdb {
+                        match UnattendedRank::start(&self.context.clone(), self.rank, tracee).await {
+                            Ok(unattended) => return self.serve_unattended(unattended, orders).await,
+                            Err(unchanged) => tracee = unchanged,
+                        }
+                    }
                     let space = if valgrind::runs(tracee.pid) { None } else { PatchSpace::map(&mut tracee).await.ok() };
                     let gdb_rank = self.start_gdb(tracee).await?;
                     gdb_rank.inferior.patch_space = space;
@@ -177,6 +184,51 @@ impl RankTask {
         if let Some(last) = self.context.outbox.status(self.rank) {
             self.context.outbox.post(self.rank, with_memory_kill(&self.context, self.rank, last.ended(state, cause)));
         }
+    }
+
+    /// Returns when the rank has ended.
+    async fn serve_unattended(&mut self, mut rank: UnattendedRank<'_>, orders: &mut Orders) -> Result<(), Failure> {
+        let (context, mut owed, mut is_sound) = (self.context.clone(), None::<(oneshot::Sender<_>, _)>, true);
+        let (order, inferior, _counted) = loop {
+            is_sound = is_sound && rank.drive();
+            context.outbox.post(self.rank, rank.status());
+            if let Some((answer, outcome)) = owed.take() {
+                let _ = answer.send(outcome);
+            }
+            if !is_sound {
+                let counted = context.memory.count_unasked();
+                let started = match context.memory.allow(&context.symbols, counted.number() - 1, 1).await {
+                    Ok(()) => self.new_gdb().await.map_err(|failure| failure.to_string()),
+                    Err(why) => Err(why),
+                };
+                match started {
+                    Ok(inferior) => break (None, inferior, Some(counted)),
+                    Err(why) => context.outbox.warn(self.rank, format!("it fails, and gets no gdb: {why}")),
+                }
+                rank.run_on_unwatched().await;
+                is_sound = true;
+                continue;
+            }
+            let deadline = rank.deadline();
+            tokio::select! {
+                biased;
+                event = rank.next_event() => match event {
+                    Event::Stopped => is_sound = rank.on_stop().await,
+                    Event::Ended(cause) => {
+                        context.outbox.post(self.rank, with_memory_kill(&context, self.rank, rank.status_after(cause)));
+                        return Ok(());
+                    }
+                },
+                Some((query, position, answer)) = orders.recv() => match rank.perform(&query, position).await {
+                    Some(outcome) => owed = Some((answer, other_processes::fill_in(&context, self.rank, outcome).await)),
+                    None => break (Some((query, position, answer)), self.new_gdb().await?, None),
+                },
+                Some(()) = async { sleep_until(deadline?).await; Some(()) } => is_sound = rank.on_deadline().await,
+            }
+        };
+        let (tracee, course) = rank.hand_over().await.map_err(|error| Failure::Broken(error.to_string()))?;
+        self.give_to(inferior, tracee).await?.take_over(course).await?;
+        self.serve_under_gdb(order, orders).await
     }
 
     /// Returns when the rank has ended.
@@ -325,9 +377,17 @@ impl RankTask {
 
     /// Hands the held rank to a gdb without letting it run in between.
     async fn start_gdb(&mut self, tracee: Tracee) -> Result<&mut GdbRank, Failure> {
+        let inferior = self.new_gdb().await?;
+        self.give_to(inferior, tracee).await
+    }
+
+    async fn new_gdb(&self) -> Result<Inferior, Failure> {
         let _turn = self.context.gdb_starts.acquire().await;
-        let inferior =
-            Inferior::start(self.rank, self.pid.get(), self.context.clone(), self.protection.as_ref()).await?;
+        Inferior::start(self.rank, self.pid.get(), self.context.clone(), self.protection.as_ref()).await
+    }
+
+    async fn give_to(&mut self, inferior: Inferior, tracee: Tracee) -> Result<&mut GdbRank, Failure> {
+        let _turn = self.context.gdb_starts.acquire().await;
         let gdb_rank = self.gdb_rank.insert(GdbRank::new(inferior, self.rank));
         gdb_rank.inferior.attach(tracee).await?;
         Ok(gdb_rank)

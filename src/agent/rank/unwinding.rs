@@ -8,7 +8,8 @@ use nix::unistd::Pid;
 use crate::agent::capture::Capture;
 use crate::agent::context::Context;
 use crate::agent::gdb::{self, CoreFile};
-use crate::agent::tracee::{HoldError, Tracee, general_registers};
+use crate::agent::registers;
+use crate::agent::tracee::{HoldError, Tracee};
 use crate::model::Rank;
 use crate::observe::{HeldThread, ThreadStacks};
 use crate::symbols::End;
@@ -99,7 +100,7 @@ pub fn with_registers(target: &LiveTarget, tracee: &Tracee) -> LiveTarget {
     let thread = |(id, number): (Pid, u32)| {
         let registers = match target.mappings().is_under_valgrind {
             true => valgrind::registers(target, id.as_raw()),
-            false => general_registers(id).and_then(|general| target.arch().registers_from_kernel(&general)),
+            false => registers::general(id).and_then(|general| target.arch().registers_from_kernel(&general)),
         };
         Thread { id: id.as_raw(), number, is_main: id == target.process, registers }
     };

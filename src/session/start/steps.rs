@@ -49,6 +49,7 @@ pub fn enlist(session: &mut Session, links: Vec<(Way, Link)>, launch: Option<Tok
         source_map: options.source_map.clone(),
         launch,
         is_unattended: options.unattended,
+        defers_gdb: options.defers_gdb,
         records: options.records && launch.is_some(),
     };
     Link::send_to_all(links.iter().map(|(_, link)| link), &ToAgent::Configure(settings));
