@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Rank, limits};
 use crate::target::SignalInfo;
+use crate::wire::node_requests::ErrorOutput;
 
 pub const ENDING: &str = "pdbg-dump";
 const VERSION: u32 = 1;
@@ -37,6 +38,9 @@ pub struct NodeDump {
     /// As the ranks had it mapped, and its packed length.
     pub library: (String, u64),
     pub ranks: Vec<RankDump>,
+    /// The tracebacks of a Python job.
+    #[serde(default)]
+    pub errors: Vec<ErrorOutput>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

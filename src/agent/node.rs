@@ -27,7 +27,7 @@ use crate::model::{Activity, NodeSamples, Position, Program, Rank, RankPlace, Ra
 use crate::symbols::Symbols;
 use crate::system::{self, EndSignals};
 use crate::target::{LiveTarget, Root, Target};
-use crate::wire::node_requests::{AskRanks, SampleStacks, Take};
+use crate::wire::node_requests::{AskRanks, ErrorOutput, SampleStacks, Take};
 use crate::wire::rank_requests::{Look, StartGdb};
 use crate::wire::{self, AgentSettings, FromAgent, Leaving, NodeQuery, NodeRequest, RankAnswers, RankQuery, ToAgent};
 
@@ -45,6 +45,8 @@ pub struct Node {
     /// Those that were opened and are not taken yet, and one to ask about the program.
     dead: Rc<RefCell<DeadRanks>>,
     first_core: Rc<RefCell<Option<Arc<dyn Target>>>>,
+    /// As the dumps have them.
+    dumped_errors: Rc<RefCell<Vec<ErrorOutput>>>,
 }
 
 impl Node {
@@ -57,6 +59,7 @@ impl Node {
             taken: Rc::default(),
             dead: Rc::default(),
             first_core: Rc::default(),
+            dumped_errors: Rc::default(),
         })
     }
 
@@ -137,7 +140,7 @@ impl Node {
             NodeQuery::Take(request) => self.reply(id, request, async |node, request| node.take(request).await),
             NodeQuery::OpenRemains(request) => self.reply(id, request, async |node, request| {
                 let request = request.clone();
-                let (summary, endings) =
+                let (summary, endings, errors) =
                     node.context.symbols.run(move |binaries| remains::open(&request, binaries)).await?;
                 let has_crashed = !summary.first_failed.is_empty()
                     || (summary.are_dumps && summary.program.ranks.len() < summary.program.world_size().into());
@@ -145,6 +148,7 @@ impl Node {
                     .into_iter()
                     .map(|(rank, ending)| (rank, ending.map(|ending| DeadRank::new(rank, ending, has_crashed))));
                 node.dead.replace(dead.collect());
+                node.dumped_errors.replace(errors);
                 node.first_core.replace(node.dead.borrow().iter().find_map(|(_, dead)| Some(dead.as_ref()?.target())));
                 node.context.job_size.set(summary.program.size);
                 Ok(summary.into())
@@ -175,6 +179,9 @@ impl Node {
                 Ok(tokio::task::spawn_blocking(read).await.ok().flatten())
             }),
             NodeQuery::ReadErrors(request) => self.reply(id, request, async |node, request| {
+                if node.first_core.borrow().is_some() {
+                    return Ok(node.dumped_errors.borrow().clone());
+                }
                 let (pids, job): (Vec<Pid>, _) =
                     (node.pids(&request.key).into_iter().map(|(_, pid)| pid).collect(), request.job.clone());
                 Ok(node.context.symbols.run(move |_| error_output::read(&pids, job.as_deref())).await)

@@ -68,13 +68,15 @@ impl Change {
 }
 
 pub struct Tracee {
+    /// `first`, or another thread if that one had ended at the last stop.
     pub pid: Pid,
+    first: Pid,
     pub since: Instant,
     /// Each traced thread, and once it is stopped, the signal that it is owed.
     threads: HashMap<Pid, Option<i32>>,
     /// Somebody else has stopped the process, as SIGSTOP does.
     pub is_suspended: bool,
-    /// Once `next_change` has seen the end of `pid`.
+    /// Once `next_change` has seen the end of `first`.
     pub ending: Option<Cause>,
     _one_thread: PhantomData<*const ()>,
 }
@@ -84,8 +86,19 @@ impl Tracee {
     pub fn seize(pid: Pid, options: Options) -> Result<Self, HoldError> {
         let pid = system::live_thread(pid);
         seize_thread(pid, options).map_err(|errno| HoldError::Failed(refusal(pid, errno)))?;
-        let threads = HashMap::from([(pid, None)]);
-        Ok(Self { pid, since: Instant::now(), threads, is_suspended: false, ending: None, _one_thread: PhantomData })
+        Ok(Self::new(pid, HashMap::from([(pid, None)])))
+    }
+
+    fn new(pid: Pid, threads: HashMap<Pid, Option<i32>>) -> Self {
+        Self {
+            pid,
+            first: pid,
+            since: Instant::now(),
+            threads,
+            is_suspended: false,
+            ending: None,
+            _one_thread: PhantomData,
+        }
     }
 
     /// Stops every thread of the process.
@@ -110,6 +123,11 @@ impl Tracee {
     pub async fn stop_every_thread(&mut self) -> Result<(), HoldError> {
         // A thread that still ran may have started another, so look until none is new.
         loop {
+            // A main thread that has ended before the others never stops, and its end is told only after theirs.
+            self.pid = system::live_thread(self.first);
+            if self.pid != self.first {
+                self.threads.entry(self.first).and_modify(|stop| *stop = Some(0));
+            }
             let tasks = Process::new(self.pid.as_raw()).and_then(|process| process.tasks());
             for task in tasks.into_iter().flatten().flatten() {
                 let thread = Pid::from_raw(task.tid);
@@ -139,12 +157,11 @@ impl Tracee {
 
     /// Takes out a traced child that has one thread, as after `fork` or `exec`.
     pub fn split_off(&mut self, pid: Pid) -> Self {
-        let threads = self.threads.remove_entry(&pid).into_iter().collect();
-        Self { pid, since: Instant::now(), threads, is_suspended: false, ending: None, _one_thread: PhantomData }
+        Self::new(pid, self.threads.remove_entry(&pid).into_iter().collect())
     }
 
     pub fn threads(&self) -> Vec<Pid> {
-        self.threads.keys().copied().collect()
+        self.threads.keys().copied().filter(|&thread| thread != self.first || thread == self.pid).collect()
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -177,7 +194,7 @@ impl Tracee {
             Change::Stopped { event, .. } => *event,
             Change::Ended(cause) => {
                 self.threads.remove(&thread);
-                self.ending = self.ending.take().or((thread == self.pid).then(|| cause.clone()));
+                self.ending = self.ending.take().or((thread == self.first).then(|| cause.clone()));
                 return;
             }
         };

@@ -38,7 +38,7 @@ pub struct Arch {
     /// returns from a handler.
     pub signal_frame: [u64; 2],
     /// The caller's registers, for a thread in code that comes without an unwind table: the linkage table,
-    /// or, if the flag says so, the kernel's vDSO.
+    /// `clone`, or, if the flag says so, the kernel's vDSO.
     pub caller_without_table: fn(&dyn Memory, &Registers, bool) -> Option<Registers>,
     /// The number and arguments of a stopped thread's system call, where the kernel does not tell them.
     pub system_call: fn(&dyn Memory, &Registers) -> Option<Vec<u64>>,

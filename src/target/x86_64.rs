@@ -22,7 +22,7 @@ pub static X86_64: Arch = Arch {
     call_bytes: |memory, end| if memory.copy(end - 5, 1) == Some(vec![0xe8]) { 5 } else { 6 },
     interrupted: |_, _| None,
     signal_frame: [296, 304],
-    caller_without_table: |_, _, _| None,
+    caller_without_table: |memory, registers, _| caller_of_clone(memory, registers),
     system_call: |_, _| None,
 };
 
@@ -42,6 +42,20 @@ fn call_target(memory: &dyn Memory, return_address: u64) -> Option<u64> {
         }
         _ => Some(target),
     }
+}
+
+/// glibc's `clone` and `clone3` have no table from their system call to the `ret` of the parent, and no frame.
+fn caller_of_clone(memory: &dyn Memory, registers: &Registers) -> Option<Registers> {
+    let is_after_call = |distance: u64| {
+        let code = memory.copy(registers.program_counter.wrapping_sub(distance), 10);
+        matches!(code.as_deref(), Some([0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, _, 0x74, 0x01, 0xc3]))
+    };
+    [2, 5, 7, 9].into_iter().find(|&distance| is_after_call(distance))?;
+    let (mut caller, top) = (*registers, registers.get(X86_64.stack_pointer)?);
+    let is_child = registers.get(0)? == 0;
+    caller.program_counter = if is_child { 0 } else { memory.word(top)? };
+    caller.set(X86_64.stack_pointer, Some(top.wrapping_add(8)));
+    Some(caller)
 }
 
 fn interrupted_call(memory: &dyn Memory, registers: &Registers, general: &[u64]) -> Option<Vec<u64>> {

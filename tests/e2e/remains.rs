@@ -237,6 +237,19 @@ fn a_dump_has_pythons_frames_and_variables() {
     pdbg.finish();
 }
 
+#[test]
+fn a_dump_of_a_job_that_an_exception_has_hung_names_the_exception() {
+    let site = site();
+    site.sh(&format!(
+        "rm -f errors; {CLEAN} mpirun.openmpi -n 2 pdbg exec --dump dumps /usr/bin/python3 fails.py dt 2>errors &
+        until grep -q KeyError errors && pdbg stacks --name fails.py | grep -q MPI_Finalize; do sleep 0.2; done
+        kill $(pgrep -P $!); wait; rm errors"
+    ));
+    let answer = why(&site, "dumps");
+    assert_crash_of_rank_1(&answer, line("remains/fails.py", "raise"));
+    assert_has(explanation(&answer), &["KeyError: 'dt'"]);
+}
+
 /// Its program and libraries are gone, so it has only what the recorder knew.
 #[test]
 fn a_dump_of_version_1_opens() {

@@ -184,9 +184,11 @@ fn an_unattended_run_needs_no_gdb_until_a_rank_fails() {
     let ran = site.run(&format!("pdbg run --unattended --hang-after 3 --gdb /no/gdb -n 2 {program}"));
     assert!(ran.status == 0 && ran.stdout.contains("statuses 20480, signals 20"), "{ran:?}");
     for (how, words) in [("mpi_abort", "error code 5"), ("abort", "SIGABRT"), ("main_gone", "SIGSEGV")] {
-        let ran = site.run(&format!("pdbg run --unattended -n 2 {program} {how}"));
-        assert_eq!(ran.status, 3, "{ran:?}");
-        assert_has(&ran.stdout, &["Crash. Rank 1", words, &format!("offspring.c:{}", line("offspring.c", how))]);
+        for gdb in ["gdb", "/no/gdb"] {
+            let ran = site.run(&format!("pdbg run --unattended --gdb {gdb} -n 2 {program} {how}"));
+            assert_eq!(ran.status, 3, "{ran:?}");
+            assert_has(&ran.stdout, &["Crash. Rank 1", words, &format!("offspring.c:{}", line("offspring.c", how))]);
+        }
     }
     let ran = site.run(&format!("pdbg run --unattended --gdb /no/gdb -n 2 {} segv", site.build("faults.c", "mpich")));
     ran.fails(3, &["gets no gdb", "/no/gdb"]);

@@ -17,10 +17,10 @@ use super::memory;
 use super::notice::{News, Notice};
 use crate::agent::discover::{self, Identity, Launch};
 use crate::agent::dump_file::{self, Failure, FailureKind, NodeDump, RankDump};
-use crate::agent::preload;
 use crate::agent::rank::with_registers;
 use crate::agent::registers;
 use crate::agent::tracee::{self, Tracee};
+use crate::agent::{error_output, preload};
 use crate::model::{Rank, SourceMap};
 use crate::observe::ThreadStacks;
 use crate::symbols::{Binaries, Symbols, UserCode};
@@ -173,9 +173,12 @@ fn dump(members: &mut [Member], launch: &Launch, folder: &Folder, binaries: &Bin
     }
     let (name, packed) = library.unwrap_or_default();
     let program = &launch.program;
+    let job = program.steps.first().map(|step| step.job.to_string());
+    let pids: Vec<Pid> = launch.pids.values().copied().collect();
+    let errors = if program.is_python { error_output::read(&pids, job.as_deref()) } else { Vec::new() };
     let head = dump_file::encode(NodeDump {
         key: program.key.clone(),
-        job: program.steps.first().map(|step| step.job.to_string()),
+        job,
         size: program.size,
         program: program.name.clone(),
         command_line: program.command_lines.join(" : "),
@@ -183,6 +186,7 @@ fn dump(members: &mut [Member], launch: &Launch, folder: &Folder, binaries: &Bin
         time: milliseconds(),
         library: (name, packed.len() as u64),
         ranks,
+        errors,
     });
     let written = match refusal.filter(|_| cores.is_empty()) {
         Some(why) => Err(why),

@@ -37,10 +37,9 @@ pub enum Trap {
     Sanitizer,
     /// gfortran's runtime is about to print what a check has found, and to exit.
     FortranCheck,
-    /// These three are for a rank without a gdb: its main program begins; its MPI call returns; a thread ends itself.
+    /// These two are for a rank without a gdb: its main program begins; its MPI call returns.
     Main,
     CallEnd,
-    ThreadExit,
 }
 
 impl Trap {
@@ -72,7 +71,7 @@ impl Trap {
             Self::Found => vec![preload::FOUND.into()],
             Self::Sanitizer => vec![checkers::SANITIZER_SUMMARY.into()],
             Self::FortranCheck => vec![checkers::FORTRAN_CHECK.into()],
-            Self::ThreadExit => vec!["pthread_exit".into()],
+
             Self::StepEnd | Self::LibraryEnd | Self::Main | Self::CallEnd => Vec::new(),
         };
         names.iter().flat_map(|name| symbols.addresses_of(name)).collect()
@@ -253,7 +252,7 @@ impl Traps {
                 return Ok(crashes(self.particulars.as_ref().map(|_| Cause::EXCEPTION)));
             }
             Trap::Poll | Trap::Started | Trap::StepEnd | Trap::LibraryEnd => self.clear(inferior, trap).await?,
-            Trap::Main | Trap::CallEnd | Trap::ThreadExit => {}
+            Trap::Main | Trap::CallEnd => {}
             Trap::Write => {
                 self.clear(inferior, trap).await?;
                 let is_fatal = stack.library_frames().any(|frame| ERROR_HANDLERS.contains(&frame.function.as_str()));

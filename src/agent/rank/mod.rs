@@ -3,6 +3,7 @@
 mod exit_monitor;
 mod observed;
 mod other_processes;
+mod plain_crash;
 mod ptrace;
 mod running_stacks;
 mod sampling;

@@ -198,6 +198,7 @@ impl RankTask {
             if !is_sound {
                 let counted = context.memory.count_unasked();
                 let started = match context.memory.allow(&context.symbols, counted.number() - 1, 1).await {
+                    Ok(()) if rank.has_lost_main_thread() => Err("its main thread has ended".to_owned()),
                     Ok(()) => self.new_gdb().await.map_err(|failure| failure.to_string()),
                     Err(why) => Err(why),
                 };
@@ -205,7 +206,7 @@ impl RankTask {
                     Ok(inferior) => break (None, inferior, Some(counted)),
                     Err(why) => context.outbox.warn(self.rank, format!("it fails, and gets no gdb: {why}")),
                 }
-                rank.run_on_unwatched().await;
+                rank.fail_without_gdb().await;
                 is_sound = true;
                 continue;
             }

@@ -3,6 +3,8 @@
 //! It has the traps and the watch for stalls that a gdb would have. What a failure means is left to that gdb, which
 //! meets the trap or the signal once more.
 
+use super::plain_crash::{self, Crash};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::ptrace::{self, Options};
@@ -19,10 +21,10 @@ use crate::agent::gdb::{CRASH_SIGNALS, Course, StallWatch, Trap, crash_causes, m
 use crate::agent::tracee::{HoldError, Tracee};
 use crate::agent::watch::Watch;
 use crate::agent::{held_requests, processes, registers, start_warnings};
-use crate::model::{Activity, Cause, Motion, Position, Rank, RankPlace, RankStatus, State};
+use crate::model::{Activity, Cause, Motion, Observation, Position, Rank, RankPlace, RankStatus, State};
 use crate::observe::mpi::Recorder;
 use crate::observe::python::uncaught_exception;
-use crate::observe::{Interval, ReturnEvidence};
+use crate::observe::{Interval, ReturnEvidence, ThreadStacks};
 use crate::symbols::{Backtrace, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, NATIVE, Target};
@@ -54,6 +56,8 @@ pub struct UnattendedRank<'a> {
     calls_returned: Option<i64>,
     /// The first look of `why`, and the instance of the call that it found.
     first_look: Option<(Watch, Option<Duration>)>,
+    /// At which it is held, for want of a gdb.
+    crash: Option<Crash>,
 }
 
 impl<'a> UnattendedRank<'a> {
@@ -84,16 +88,19 @@ impl<'a> UnattendedRank<'a> {
             target,
             calls_returned: None,
             first_look: None,
+            crash: None,
         })
     }
 
     pub fn status(&self) -> RankStatus {
         let state = match self.activity {
+            _ if self.crash.is_some() => State::Crashed,
             Activity::Idle => State::Stopped,
             _ if self.watch.is_waiting() => State::Waiting,
             _ => State::Running,
         };
-        let place = self.stack.as_ref().map_or(RankPlace::bare(state), |stack| stack.place(state, None));
+        let cause = self.crash.as_ref().map(|(cause, _)| cause.clone());
+        let place = self.stack.as_ref().map_or(RankPlace::bare(state), |stack| stack.place(state, cause));
         RankStatus {
             polling: self.activity == Activity::Continuing && self.watch.is_polling(),
             is_blocked: state == State::Running && self.watch.is_blocked,
@@ -194,7 +201,8 @@ impl<'a> UnattendedRank<'a> {
     /// Deals with the traps that threads are at, and takes a look. False if the rank needs a gdb.
     pub async fn on_stop(&mut self) -> bool {
         let capture = match self.pause().await {
-            Ok(capture) => capture, // It is busy in the kernel, or has ended. Else its stacks are beyond the agent.
+            Ok(capture) => capture,
+            // It is busy in the kernel, or has ended. Else its stacks are beyond the agent.
             Err(_) => return !self.tracee.is_stopped() || self.tracee.ending.is_some(),
         };
         for (thread, held) in capture.stacks.threads.iter().zip(capture.target.threads()) {
@@ -204,8 +212,7 @@ impl<'a> UnattendedRank<'a> {
             let stack = thread.stack.clone();
             let is_ordinary = match trap {
                 Trap::Main | Trap::Started | Trap::Poll | Trap::CallEnd => true,
-                // No thread could be stopped again without the main one.
-                Trap::ThreadExit => !thread.is_main,
+
                 Trap::Exit => {
                     let code = held.registers.and_then(|registers| registers.get(NATIVE.arguments[0].0));
                     let is_finalized = Recorder::find(&self.target).ok().map(|recorder| recorder.is_finalized());
@@ -221,7 +228,7 @@ impl<'a> UnattendedRank<'a> {
             if !is_ordinary {
                 return false;
             }
-            self.traps.clear(self.process, |set| set == trap);
+            self.traps.clear(self.tracee.pid, |set| set == trap);
             if let Trap::Main | Trap::Started = trap {
                 start_warnings::warn(self.context, self.rank, &self.target).await;
                 self.catch_fatal_calls().await;
@@ -242,7 +249,7 @@ impl<'a> UnattendedRank<'a> {
             if self.watch.look(&thread.stack) {
                 self.set(&[Trap::Poll]).await;
             }
-            let mut set_end = |address| self.traps.set(self.process, Trap::CallEnd, address);
+            let mut set_end = |address| self.traps.set(self.tracee.pid, Trap::CallEnd, address);
             // A call whose return cannot be watched for proves nothing.
             if self.watch.is_in_call() && !thread.return_address().is_some_and(&mut set_end) {
                 self.watch.note_return();
@@ -259,15 +266,15 @@ impl<'a> UnattendedRank<'a> {
             traps.into_iter().flat_map(sites).collect::<Vec<_>>()
         };
         for (trap, address) in self.context.symbols.read(&self.target, find).await {
-            self.traps.set(self.process, trap, address);
+            self.traps.set(self.tracee.pid, trap, address);
         }
     }
 
     /// Python loads MPI late.
     async fn catch_fatal_calls(&mut self) {
         if !self.traps.has_had(Trap::Abort) {
-            let all = Trap::FATAL_CALLS.into_iter().chain([Trap::ThreadExit]);
-            self.set(&all.filter(|&trap| !self.traps.has_had(trap)).collect::<Vec<_>>()).await;
+            let unset = Trap::FATAL_CALLS.into_iter().filter(|&trap| !self.traps.has_had(trap));
+            self.set(&unset.collect::<Vec<_>>()).await;
         }
     }
 
@@ -313,7 +320,7 @@ impl<'a> UnattendedRank<'a> {
         self.stack = Some(capture.stacks.chosen_thread().stack.clone());
         if let RankQuery::Stop(_) = query {
             (self.activity, self.watch) = (Activity::Idle, StallWatch::new(self.context.settings.hang_after));
-            self.traps.clear(self.process, |trap| matches!(trap, Trap::CallEnd | Trap::Poll));
+            self.traps.clear(self.tracee.pid, |trap| matches!(trap, Trap::CallEnd | Trap::Poll));
         }
         if let Some(outcome) = held_requests::perform(self.context, self.rank, &capture, position, query).await {
             return Some(outcome);
@@ -336,25 +343,56 @@ impl<'a> UnattendedRank<'a> {
                     is_suspended: self.tracee.is_suspended,
                     ..Interval::default()
                 };
-                let observation = Watch::end(watch.as_ref(), self.context, self.rank, &capture, interval).await;
+                let mut observation = Watch::end(watch.as_ref(), self.context, self.rank, &capture, interval).await;
+                if let Some((_, detail)) = &self.crash {
+                    observation = Observation { place: self.status().place, crash: detail.clone(), ..observation };
+                }
                 answers(request, [observation.into()])
             }
+            _ if self.crash.is_some() => return Some(Err("it has no gdb".to_owned())),
             _ => return None,
         }))
     }
 
-    /// For want of memory for a gdb: the failure takes its course.
-    pub async fn run_on_unwatched(&mut self) {
-        self.stack = self.pause().await.ok().map(|capture| capture.stacks.chosen_thread().stack.clone());
-        self.traps.clear(self.process, |_| true);
+    /// gdb would see only one of the other threads.
+    pub fn has_lost_main_thread(&self) -> bool {
+        self.tracee.pid != self.process
+    }
+
+    /// A plain crash holds the rank, so that the launcher spares the job for now. Anything else takes its course.
+    pub async fn fail_without_gdb(&mut self) {
+        if let Ok(Capture { target, stacks }) = self.pause().await {
+            for (chosen, (thread, held)) in stacks.threads.iter().zip(target.threads()).enumerate() {
+                let (id, Some(registers)) = (Pid::from_raw(held.id), held.registers) else { continue };
+                let stack = thread.stack.clone();
+                self.crash = match self.traps.at(registers.program_counter) {
+                    Some(trap) => {
+                        let name = move |symbols: &Symbols<'_>| plain_crash::of_trap(symbols, trap, &stack, &registers);
+                        self.context.symbols.read(&*target, name).await
+                    }
+                    None if self.tracee.stopped().any(|(own, signal)| own == id && is_crash(signal)) => {
+                        plain_crash::of_signal(&*target, id, &registers)
+                    }
+                    None => None,
+                };
+                if self.crash.is_some() {
+                    (self.activity, self.stack) = (Activity::Idle, Some(thread.stack.clone()));
+                    let stacks = Arc::new(ThreadStacks { chosen, threads: stacks.threads.clone() });
+                    self.capture = Some(Capture { target, stacks });
+                    return;
+                }
+            }
+            self.stack = Some(stacks.chosen_thread().stack.clone());
+        }
+        self.traps.clear(self.tracee.pid, |_| true);
         self.resume();
     }
 
     /// Takes the traps out, and gives what a gdb needs to go on from here.
     pub async fn hand_over(mut self) -> Result<(Tracee, Course), HoldError> {
         self.hold().await?;
-        let trap = registers::program_counter(self.process).and_then(|counter| self.traps.at(counter));
-        self.traps.clear(self.process, |_| true);
+        let trap = registers::program_counter(self.tracee.pid).and_then(|counter| self.traps.at(counter));
+        self.traps.clear(self.tracee.pid, |_| true);
         let mut signals = Vec::new();
         for (thread, signal) in self.tracee.stopped().filter(|&(_, signal)| is_crash(signal)).collect::<Vec<_>>() {
             // The instruction of a fault faults again.

@@ -13,6 +13,7 @@ use crate::agent::dump_file::{self, Failure, NodeDump};
 use crate::model::Rank;
 use crate::system;
 use crate::target::{CoreContents, CoreTarget, FileFinder, FilePart, Memory, ProcessIds, Target};
+use crate::wire::node_requests::ErrorOutput;
 
 /// What is left of one process.
 pub struct Process {
@@ -28,6 +29,8 @@ pub struct Process {
     pub is_dump: bool,
     /// As a dump has it.
     pub failure: Option<Failure>,
+    /// A dump gives its first rank those of the node.
+    pub errors: Vec<ErrorOutput>,
 }
 
 #[derive(Clone, Default)]
@@ -131,6 +134,7 @@ fn of_core(path: &Path, target: CoreTarget, time: SystemTime) -> Process {
         time,
         is_dump: false,
         failure: None,
+        errors: Vec::new(),
         target: Some(target),
     }
 }
@@ -138,7 +142,7 @@ fn of_core(path: &Path, target: CoreTarget, time: SystemTime) -> Process {
 fn read_dump(path: &Path, whole: &FilePart, finder: &Arc<FileFinder>) -> Result<Vec<Process>, String> {
     const LARGEST_LIBRARY: u64 = 16 << 20;
     io::Seek::rewind(&mut &*whole.file).map_err(|error| error.to_string())?;
-    let (NodeDump { key, job, size, program, command_line, host, time, library, ranks }, mut end) =
+    let (NodeDump { key, job, size, program, command_line, host, time, library, ranks, mut errors }, mut end) =
         dump_file::decode(&*whole.file)?;
     let mut next = |bytes: u64| {
         let start = end;
@@ -168,6 +172,7 @@ fn read_dump(path: &Path, whole: &FilePart, finder: &Arc<FileFinder>) -> Result<
             time,
             is_dump: true,
             failure: rank.failure,
+            errors: std::mem::take(&mut errors),
         });
     }
     Ok(processes)

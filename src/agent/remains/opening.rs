@@ -13,14 +13,14 @@ use crate::model::{ByRank, Program, Rank, RankSet, Remains, count, is_python_pro
 use crate::symbols::{Binaries, End};
 use crate::system;
 use crate::target::{FileFinder, Target};
-use crate::wire::node_requests::OpenRemains;
+use crate::wire::node_requests::{ErrorOutput, OpenRemains};
 
 const LISTED: usize = 6;
 
 /// Each rank with its ending, unless it has only vanished.
 pub type Endings = Vec<(Rank, Option<Ending>)>;
 
-pub fn open(request: &OpenRemains, binaries: &Binaries) -> Result<(Remains, Endings), String> {
+pub fn open(request: &OpenRemains, binaries: &Binaries) -> Result<(Remains, Endings, Vec<ErrorOutput>), String> {
     let folder_of = |path: &PathBuf| if path.is_dir() { path.clone() } else { path.with_file_name("") };
     let folders = request.paths.iter().map(folder_of).chain(std::env::current_dir()).unique().collect();
     let finder = Arc::new(FileFinder::new(&request.programs, folders)?);
@@ -44,7 +44,8 @@ pub fn open(request: &OpenRemains, binaries: &Binaries) -> Result<(Remains, Endi
         ));
     }
     warnings.extend(shortcomings(&job, &endings));
-    Ok((summary(&job, &endings, warnings), endings))
+    let errors = job.ranks.values().flat_map(|process| process.errors.clone()).collect();
+    Ok((summary(&job, &endings, warnings), endings, errors))
 }
 
 fn read_all(paths: &[PathBuf], finder: &Arc<FileFinder>, warnings: &mut Vec<String>) -> Result<Vec<Process>, String> {

@@ -42,39 +42,42 @@ pub async fn follow(shim: Pid) -> Result<Followed, String> {
     let (mut gate, mut roles) = (None, FuturesUnordered::new());
     loop {
         tokio::select! {
-                    change = tracee.next_change() => match change {
-                        (pid, Change::Ended(cause)) if pid == shim => return Ok(Followed::Ended(cause)),
-                        (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. }) => roles.push(role(pid, pid == shim, &named)),
-                        (pid, _) => tracee.resume(pid),
-                    },
-                    Some((pid, role)) = roles.next() => match role {
-                        Role::Other => tracee.resume(pid),
-                        Role::Privileged => {
-                            if gate.is_none() {
-                                gate = Some(preload::StartGate::close(pid).map_err(|_| NO_RECORDER)?);
-                            }
-                            // A traced process gains no privileges, so it must start again untraced.
-                            system_call::repeat_exec(&mut tracee.split_off(pid)).await?;
-                        }
-                        Role::Program => {
-                            let mut program = tracee.split_off(pid);
-                            tracee.release().await;
-                            let can_call = system_call::leave_exec(&mut program).await.is_ok();
-        // Yama has forgotten the shim's permission at a fork, and gdb needs it.
-        if can_call && pid != shim && yama::scope() > 0 {
-                                let allow = [libc::PR_SET_PTRACER as u64, libc::PR_SET_PTRACER_ANY];
-                                let _ = system_call::make(&mut program, libc::SYS_prctl, &allow).await;
-                            }
-                            return Ok(Followed::Program(program));
-                        }
-                    },
-                    found = awaiting_program(shim), if gate.is_some() => {
-                        let Some(pid) = found else { return Ok(Followed::Ended(Cause::Other("it is gone".to_owned()))) };
-                        tracee.release().await;
-                        return Tracee::hold(pid).await.map(Followed::Program).map_err(|error| error.to_string());
+            change = tracee.next_change() => match change {
+                (pid, Change::Ended(cause)) if pid == shim => return Ok(Followed::Ended(cause)),
+                (pid, Change::Stopped { event: libc::PTRACE_EVENT_EXEC, .. }) => roles.push(role(pid, pid == shim, &named)),
+                (pid, _) => tracee.resume(pid),
+            },
+            Some((pid, role)) = roles.next() => match role {
+                Role::Other => tracee.resume(pid),
+                Role::Privileged => {
+                    if gate.is_none() {
+                        gate = Some(preload::StartGate::close(pid).map_err(|_| NO_RECORDER)?);
                     }
+                    // A traced process gains no privileges, so it must start again untraced.
+                    system_call::repeat_exec(&mut tracee.split_off(pid)).await?;
                 }
+                Role::Program => return Ok(Followed::Program(take_program(tracee, pid, pid != shim).await)),
+            },
+            found = awaiting_program(shim), if gate.is_some() => {
+                let Some(pid) = found else { return Ok(Followed::Ended(Cause::Other("it is gone".to_owned()))) };
+                tracee.release().await;
+                return Tracee::hold(pid).await.map(Followed::Program).map_err(|error| error.to_string());
+            }
+        }
     }
+}
+
+/// Lets the wrappers go.
+async fn take_program(mut family: Tracee, pid: Pid, is_forked: bool) -> Tracee {
+    let mut program = family.split_off(pid);
+    family.release().await;
+    let can_call = system_call::leave_exec(&mut program).await.is_ok();
+    // Yama has forgotten the shim's permission at a fork, and gdb needs it.
+    if can_call && is_forked && yama::scope() > 0 {
+        let allow = [libc::PR_SET_PTRACER as u64, libc::PR_SET_PTRACER_ANY];
+        let _ = system_call::make(&mut program, libc::SYS_prctl, &allow).await;
+    }
+    program
 }
 
 /// What a process is that has just run `exec`.

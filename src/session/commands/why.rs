@@ -167,7 +167,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
     let (mut observations, mut diagnosis) = match at_first_look(session).await {
         Some(both) => both,
         None => {
-            session.notices.progress(if is_dead {
+            session.notices.progress(if is_dead || is_over(session) {
                 String::new()
             } else {
                 format!("watching the ranks for {:.1} s", window.as_secs_f64())
@@ -181,7 +181,8 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
             (observations, diagnosis)
         }
     };
-    if diagnosis.verdict == Verdict::Deadlock && printed_exceptions::add(session, &mut observations).await {
+    let may_have_raised = diagnosis.verdict == Verdict::Deadlock || (is_dead && diagnosis.verdict != Verdict::Crash);
+    if may_have_raised && printed_exceptions::add(session, &mut observations).await {
         diagnosis = judge(session, &observations);
     }
     let may_wait = ranks.len() > 1 && observations.iter().any(|(observation, _)| observation.uses_mpi());

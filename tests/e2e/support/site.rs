@@ -141,7 +141,9 @@ impl Site {
     }
 
     pub fn run(&self, script: &str) -> Ran {
-        let output = self.command(script).stdin(Stdio::null()).output().unwrap();
+        // With no terminal to keep, the timeout can end the script's children too, which hold its output open.
+        let words: Vec<_> = self.words(script).into_iter().filter(|word| word != "--foreground").collect();
+        let output = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Ran { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }

@@ -1,6 +1,7 @@
-"""Rank 1 reads address 0, while the others wait for it."""
+"""Rank 1 reads address 0, or with an argument raises an exception, while the others wait for it."""
 
 import ctypes
+import sys
 
 from mpi4py import MPI
 
@@ -10,5 +11,7 @@ def load(address: int, sizes: list[int]) -> bytes:
 
 
 if MPI.COMM_WORLD.rank == 1:
+    if sys.argv[1:]:
+        raise KeyError(sys.argv[1])  # @raise
     load(0, [3, 4])
 MPI.COMM_WORLD.Barrier()  # @wait
