@@ -27,6 +27,7 @@ pub fn single_look(now: &Moment<'_>, interval: &Interval) -> Observation {
         ledger: seen.ledger,
         crash: seen.crash,
         seconds: seen.seconds,
+        has_ended_script: seen.has_ended_script,
         ..Observation::new(place, Progress::Returning)
     }
 }
