@@ -178,7 +178,7 @@ def unattended() -> None:
     with job("-N1 -n16", "./pdbg run --unattended srun ./spin", 16) as job_id:
         time.sleep(5)
         host = sh(f"squeue -h -o %N -j {job_id}")
-        own = 'for p in $(pgrep -f "^[^ ]*/pdbg (agent|shim) "); do grep ^Pss: /proc/$p/smaps_rollup; done'
+        own = 'for p in $(pgrep -f "^[^ ]*pdbg[^ ]* (agent|shim) "); do grep ^Pss: /proc/$p/smaps_rollup; done'
         sizes = [int(line.split()[1]) for line in sh(f"ssh {host} '{own}'").splitlines()]
         print(f"the agent and the shims of 16 ranks: {len(sizes)} processes in {sum(sizes) / 1024:.0f} MB")
 

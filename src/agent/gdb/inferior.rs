@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -101,6 +102,11 @@ pub struct Inferior {
     threads: BTreeSet<u32>,
     target: Arc<dyn Target>,
     libraries_changed: bool,
+    /// Since it was last resumed or asked.
+    has_loaded_library: bool,
+    puts_off_libraries: bool,
+    /// The code of the libraries that were put off.
+    unread_code: Vec<Range<u64>>,
     hit_counts: HashMap<u32, u32>,
     just_hit: Vec<u32>,
 }
@@ -178,6 +184,9 @@ impl Inferior {
             threads: BTreeSet::new(),
             target,
             libraries_changed: false,
+            has_loaded_library: false,
+            puts_off_libraries: false,
+            unread_code: Vec::new(),
             hit_counts: HashMap::new(),
             just_hit: Vec::new(),
         }
@@ -298,6 +307,7 @@ impl Inferior {
         let liveness = Liveness { outbox: &self.context.outbox, rank: Some(self.pid) };
         let response = liveness.unless_hung(self.gdb.pid(), async { Ok(self.gdb.run(command).await?) }).await?;
         self.running |= response.running;
+        self.has_loaded_library &= !response.running;
         Ok(response)
     }
 
@@ -373,7 +383,11 @@ impl Inferior {
         match (class, fields.number("id"), fields.child("bkpt")) {
             ("thread-created", Some(thread), _) => drop(self.threads.insert(thread)),
             ("thread-exited", Some(thread), _) => drop(self.threads.remove(&thread)),
-            ("library-loaded" | "library-unloaded", ..) => self.libraries_changed = true,
+            ("library-loaded" | "library-unloaded", ..) => {
+                (self.libraries_changed, self.has_loaded_library) = (true, true);
+                let code = fields.list("ranges").filter_map(|range| Some(range.address("from")?..range.address("to")?));
+                self.unread_code.extend(code.filter(|_| self.puts_off_libraries));
+            }
             // A stop names one breakpoint, but several can share an address.
             ("breakpoint-modified", _, Some(breakpoint)) => {
                 if let (Some(number), Some(count)) = (breakpoint.number("number"), breakpoint.number("times"))
@@ -416,6 +430,25 @@ impl Inferior {
         }
     }
 
+    pub fn take_has_loaded_library(&mut self) -> bool {
+        std::mem::take(&mut self.has_loaded_library)
+    }
+
+    /// `MPI_Init` may load a hundred plugins. gdb would read each, and look for every breakpoint anew.
+    pub async fn put_off_libraries(&mut self, puts_off: bool) -> Result<(), Failure> {
+        self.puts_off_libraries = puts_off;
+        let setting = if puts_off { "set auto-solib-add off" } else { "set auto-solib-add on" };
+        self.try_run(&MiCommand::console(setting)).await.map(drop)
+    }
+
+    /// Those that were put off.
+    pub async fn read_libraries(&mut self) -> Result<(), Failure> {
+        if !std::mem::take(&mut self.unread_code).is_empty() {
+            self.try_run(&MiCommand::console("sharedlibrary")).await?;
+        }
+        Ok(())
+    }
+
     /// Without threads: only gdb has their registers.
     pub fn target(&mut self) -> &dyn Target {
         if std::mem::take(&mut self.libraries_changed) {
@@ -434,7 +467,11 @@ impl Inferior {
         if let Some(search) = self.files.update(self.target.mappings()) {
             self.try_run(&search).await?;
         }
-        let listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
+        let mut listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
+        if listed.0.iter().any(|raw| self.unread_code.iter().any(|code| code.contains(&raw.address))) {
+            self.read_libraries().await?;
+            listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
+        }
         let mut id = None;
         if self.target.mappings().interpreter().is_some() {
             let threads = self.try_run(&MiCommand::new("-thread-info").number(thread)).await?;

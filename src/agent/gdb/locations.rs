@@ -109,6 +109,7 @@ pub async fn insert_or_defer(inferior: &mut Inferior, location: &str) -> Result<
     match insert(inferior, location).await {
         // A library that is not loaded yet may bring the file or the function, but no new line.
         Err(Failure::Refused(why)) if why.starts_with("No source file") || why.ends_with("not defined.") => {
+            inferior.read_libraries().await?;
             insert_with(inferior, MiCommand::new("-break-insert -f"), location).await
         }
         other => other,

@@ -126,6 +126,10 @@ impl GdbRank {
     }
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
+        if self.inferior.take_has_loaded_library() {
+            self.watch.note_work();
+            return Ok(());
+        }
         self.watch.note_deadline();
         self.watch.is_blocked = processes::waits_for_others(self.inferior.pid);
         self.breakpoints.tell_tests(&mut self.inferior, self.number, false).await?;
@@ -295,7 +299,10 @@ impl GdbRank {
             }
         }
         if !stops {
-            return self.look().await;
+            // Neither end of `MPI_Init` is a sign of a wait.
+            let is_passing =
+                matches!((&traps[..], &self.goal), ([Trap::Starting | Trap::Started], Some(Goal::Continue)));
+            return if is_passing && !self.watch.is_in_call() { Ok(()) } else { self.look().await };
         }
         self.set_goal(None).await?;
         (self.crash, self.dying, self.thread, self.stack) = (crash, None, thread, stack);

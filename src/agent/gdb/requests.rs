@@ -90,6 +90,7 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
             answers(request, [value.flatten().map_err(Failure::Refused)?])
         }
         RankQuery::Gdb(request) => {
+            inferior.read_libraries().await?;
             let text = scope::console(inferior, scope, &request.line).await?;
             rank.note_foreign_command().await.map(|()| answers(request, [text]))?
         }

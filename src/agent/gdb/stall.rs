@@ -108,6 +108,12 @@ impl StallWatch {
         self.put_off();
     }
 
+    /// It is at work inside its call, whose time therefore starts again.
+    pub fn note_work(&mut self) {
+        self.in_call = self.in_call.map(|_| Call { since: self.now(), is_long: false });
+        self.put_off();
+    }
+
     /// Its calls are known to return, so it needs no look.
     pub fn note_progress(&mut self) {
         self.polls = None;

@@ -23,6 +23,8 @@ pub enum Trap {
     /// The first `write` after `ErrorHandler`. The fatal handler writes before it ends the job.
     Write,
     Poll,
+    /// `MPI_Init` begins.
+    Starting,
     /// The recorder has seen `MPI_Init` return.
     Started,
     Exit,
@@ -65,6 +67,7 @@ impl Trap {
             Self::ErrorHandler => ERROR_HANDLERS.iter().map(|&name| name.into()).collect(),
             Self::Write => vec!["write".into()],
             Self::Poll => POLLING_CALLS.iter().map(|call| format!("P{call}")).collect(),
+            Self::Starting => vec!["PMPI_Init".into(), "PMPI_Init_thread".into()],
             Self::Started => vec![preload::STARTED.into()],
             Self::Exit => vec!["exit".into()],
             Self::ScriptEnd => vec!["Py_FinalizeEx".into()],
@@ -170,6 +173,9 @@ impl Traps {
         for trap in Trap::FATAL_CALLS {
             self.set(inferior, trap, None).await?;
         }
+        if self.has(Trap::Started) && self.has(Trap::Abort) && inferior.context.settings.launch.is_some() {
+            self.set(inferior, Trap::Starting, None).await?;
+        }
         if inferior.is_remote && inferior.context.settings.launch.is_some() && self.valgrind_errors.is_none() {
             checkers::stop_at_valgrind_errors(inferior, true).await?;
             self.valgrind_errors = Some(checkers::valgrind_errors(inferior).await?);
@@ -251,7 +257,11 @@ impl Traps {
                 self.particulars = inferior.with_symbols(move |symbols| uncaught_exception(symbols, &stack)).await;
                 return Ok(crashes(self.particulars.as_ref().map(|_| Cause::EXCEPTION)));
             }
-            Trap::Poll | Trap::Started | Trap::StepEnd | Trap::LibraryEnd => self.clear(inferior, trap).await?,
+            Trap::Poll | Trap::StepEnd | Trap::LibraryEnd => self.clear(inferior, trap).await?,
+            Trap::Starting | Trap::Started => {
+                self.clear(inferior, trap).await?;
+                inferior.put_off_libraries(trap == Trap::Starting).await?;
+            }
             Trap::Main | Trap::CallEnd => {}
             Trap::Write => {
                 self.clear(inferior, trap).await?;

@@ -75,6 +75,12 @@ impl Relay {
     /// Relays until `child` ends, then ends in the same way. SIGCHLD must be blocked.
     pub fn serve(mut self, child: Pid) -> io::Result<ExitCode> {
         let ended = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_NONBLOCK)?;
+        // Every rank has a relay, and most of its heap is what parsing the command line has left free.
+        #[cfg(target_env = "gnu")]
+        // SAFETY: takes no pointer.
+        unsafe {
+            libc::malloc_trim(0);
+        }
         let _ = fcntl(io::stderr(), FcntlArg::F_SETPIPE_SZ(libc::PIPE_BUF as i32));
         loop {
             let descriptors = self.sources.iter().map(|source| source.file.as_fd()).chain([ended.as_fd()]);
