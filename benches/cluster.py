@@ -129,6 +129,10 @@ def wide() -> None:
         pairs = [(seconds(lambda: sh(f"./pdbg stacks {job_id} | grep -F [0-{16 * nodes - 1}]")), seconds(lambda: sh(empty))) for _ in range(5)]
         ours, baseline = (statistics.median(times) for times in zip(*pairs))
         report(f"stacks, {16 * nodes} processes on {nodes} nodes", ours, "srun true", baseline)
+        received = "srun --jobid {} --overlap --mpi=none -N1 -n1 -w node{} awk '/eth/ {{print $2}}' /proc/net/dev".format(job_id, nodes)
+        for name, command in [("the count itself", "true"), ("srun true", empty), ("stacks", f"./pdbg stacks {job_id}")]:
+            before, _, after = int(sh(received)), sh(command), int(sh(received))
+            print(f"bytes that the last node receives for {name}: {after - before}")
 
 
 def launch() -> None:
@@ -302,9 +306,21 @@ def first_print() -> None:
         report("first print, 64 ranks", ours, "one that needs gdb", seconds(lambda: pdbg.ask("print/x go")))
 
 
+def large() -> None:
+    """the agent's memory while 128 ranks of a program with 500 MB of debug information are browsed on one node"""
+    sh("echo '#include <bits/stdc++.h>' | c++ -std=c++20 -g -fno-eliminate-unused-debug-types -c -xc++ -o types.o -")
+    copies = 1 + (500 << 20) // int(sh("size -A types.o | awk '$1 == \".debug_info\" {print $2}'"))
+    sh(f"mpicc.openmpi -g -O0 -o large {'types.o ' * copies} spin.c -lstdc++")
+    with job("-N1 -n64", "srun -O -n128 ./large", 128) as job_id, Pdbg("attach", job_id) as pdbg:
+        for command in ["status", "where all", "list", "locals", "print even", "print go"]:
+            print(f"{command}: {seconds(lambda: pdbg.ask(command)):.2f} s")
+        print_agent_memory(pdbg)
+    sh("rm large")
+
+
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in [step, stacks, node, pytorch, wide, launch, unattended, recorder, why, stats, component, condition, checks, cores, profile, first_print]
+    for benchmark in [step, stacks, node, pytorch, wide, launch, unattended, recorder, why, stats, component, condition, checks, cores, profile, first_print, large]
 }
 
 if __name__ == "__main__":

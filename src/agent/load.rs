@@ -42,6 +42,7 @@ pub async fn measure(pid: Pid, span: Duration) -> Load {
     let has_swap =
         Process::new(pid.as_raw()).and_then(|process| process.status()).is_ok_and(|status| status.vmswap > Some(0));
     Load {
+        on_core: shares(pid.as_raw())[0],
         queued: shares(pid.as_raw())[1],
         busy_threads: busy.len() as u32,
         cores: allowed.flat_map(|(first, last)| first..=last).collect::<RankSet>(),

@@ -44,7 +44,8 @@ pub struct RankSamples {
 /// What the kernel has counted of a rank meanwhile.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Load {
-    /// The part of the time in which its main thread was ready, and had no core.
+    /// The parts of the time in which its main thread had a core; and was ready, and had none.
+    pub on_core: f64,
     pub queued: f64,
     /// Those that wanted a core for most of the time.
     pub busy_threads: u32,

@@ -18,16 +18,19 @@ pub fn frame(fields: &Fields) -> Frame {
     }
 }
 
-fn raw_frame(fields: &Fields) -> RawFrame {
+/// Frames from the innermost on, and whether there are more.
+pub type Listing = (Vec<RawFrame>, bool);
+
+pub fn raw_frame(fields: &Fields) -> RawFrame {
     RawFrame { address: fields.address("addr").unwrap_or(0), frame: frame(fields), kind: FrameKind::Machine }
 }
 
-/// The innermost `depth` frames of a thread, and whether there are more. `run` gives `None` for a refusal.
+/// The innermost `depth` frames of a thread. `run` gives `None` for a refusal.
 pub async fn list_frames(
     thread: u32,
     depth: u32,
     run: &mut impl AsyncFnMut(&MiCommand) -> Result<Option<Response>, Failure>,
-) -> Result<(Vec<RawFrame>, bool), Failure> {
+) -> Result<Listing, Failure> {
     let mut last = depth;
     let fields = loop {
         // On a corrupt stack gdb may refuse the whole list, and yet give its inner part.
@@ -43,7 +46,7 @@ pub async fn list_frames(
 }
 
 /// gdb's frames under the names that the agent would give them.
-pub fn backtrace(symbols: &Symbols<'_>, (mut frames, cut): (Vec<RawFrame>, bool), python: PythonFrames) -> Backtrace {
+pub fn backtrace(symbols: &Symbols<'_>, (mut frames, cut): Listing, python: PythonFrames) -> Backtrace {
     symbols::rename(symbols, &mut frames);
     Backtrace::new(frames, cut, python, symbols)
 }

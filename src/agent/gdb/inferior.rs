@@ -1,5 +1,6 @@
 //! A process as its gdb shows it: stopped or running, with threads, stacks and stops.
 
+use super::stepped_stack::SteppedStack;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::ops::Range;
@@ -26,7 +27,7 @@ use crate::agent::tracee::{HoldError, Tracee};
 use crate::agent::{preload, valgrind};
 use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
 use crate::model::{Cause, Rank};
-use crate::symbols::{Backtrace, PythonFrames, Symbols};
+use crate::symbols::{Backtrace, LOOK_DEPTH, PythonFrames, Symbols};
 use crate::system;
 use crate::target::{CoreTarget, LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
 use crate::target::{NATIVE, Registers};
@@ -107,6 +108,7 @@ pub struct Inferior {
     puts_off_libraries: bool,
     /// The code of the libraries that were put off.
     unread_code: Vec<Range<u64>>,
+    stepped_stack: SteppedStack,
     hit_counts: HashMap<u32, u32>,
     just_hit: Vec<u32>,
 }
@@ -187,6 +189,7 @@ impl Inferior {
             has_loaded_library: false,
             puts_off_libraries: false,
             unread_code: Vec::new(),
+            stepped_stack: SteppedStack::default(),
             hit_counts: HashMap::new(),
             just_hit: Vec::new(),
         }
@@ -308,6 +311,7 @@ impl Inferior {
         let response = liveness.unless_hung(self.gdb.pid(), async { Ok(self.gdb.run(command).await?) }).await?;
         self.running |= response.running;
         self.has_loaded_library &= !response.running;
+        self.stepped_stack.note_command(command, response.running);
         Ok(response)
     }
 
@@ -403,6 +407,7 @@ impl Inferior {
     fn read_stop(&mut self, fields: &Fields) -> Stop {
         let thread = fields.number("thread-id").unwrap_or(Self::MAIN_THREAD);
         self.last_stopped = thread;
+        self.stepped_stack.note_stop(thread, fields);
         let signal = || fields.text("signal-name").unwrap_or("a signal").to_owned();
         let mut numbers = std::mem::take(&mut self.just_hit);
         let watchpoint = ["hw-rwpt", "hw-awpt"].iter().find_map(|kind| fields.child(kind)?.number("number"));
@@ -467,11 +472,15 @@ impl Inferior {
         if let Some(search) = self.files.update(self.target.mappings()) {
             self.try_run(&search).await?;
         }
-        let mut listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
+        let mut listed = match self.stepped_stack.take(thread).filter(|_| depth == LOOK_DEPTH) {
+            Some(listed) => listed,
+            None => list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?,
+        };
         if listed.0.iter().any(|raw| self.unread_code.iter().any(|code| code.contains(&raw.address))) {
             self.read_libraries().await?;
             listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
         }
+        self.stepped_stack = SteppedStack::Listed(thread, listed.clone());
         let mut id = None;
         if self.target.mappings().interpreter().is_some() {
             let threads = self.try_run(&MiCommand::new("-thread-info").number(thread)).await?;

@@ -36,6 +36,7 @@ mod signals;
 mod skipping;
 mod stall;
 mod starting;
+mod stepped_stack;
 mod stepping;
 mod threads;
 mod traps;

@@ -28,6 +28,8 @@ const FEWEST_ROUNDS: u32 = 25;
 
 /// What one look has found, and for how long it has paused the rank.
 type Look = Result<(Sample, Duration), String>;
+/// How often a rank was seen at each sample: while it could run, and while it was blocked in the kernel.
+type Counts = [BTreeMap<usize, u32>; 2];
 
 /// `through_gdb` gives the place of a rank that has one. The others are paused here.
 pub async fn sample(
@@ -37,31 +39,32 @@ pub async fn sample(
     through_gdb: impl AsyncFn(Rank) -> Result<RankPlace, String>,
 ) -> NodeSamples {
     let has_gdb = |rank: Rank| context.outbox.status(rank).is_some_and(|status| status.has_gdb);
-    let look = async |(rank, target): &mut (Rank, LiveTarget)| -> Look {
+    let look = async |(rank, target): &mut (Rank, LiveTarget)| -> Result<(bool, (Sample, Duration)), String> {
         let (start, call) = (Instant::now(), system::system_call(target.pid, target.pid));
         if !has_gdb(*rank) {
-            return paused_look(context, target, &call).await;
+            return Ok((!call.is_empty(), paused_look(context, target, &call).await?));
         }
         let place = RankPlace { state: State::Running, cause: None, ..through_gdb(*rank).await? };
-        Ok((Sample { time_use: time_use(&place, None, &call), place }, start.elapsed()))
+        Ok((!call.is_empty(), (Sample { time_use: time_use(&place, None, &call), place }, start.elapsed())))
     };
     let mut targets: Vec<(Rank, LiveTarget)> = ranks.iter().map(|&(rank, pid)| (rank, LiveTarget::of(pid))).collect();
     // The first look opens the files, so it tells nothing of the cost.
     let untraced: Vec<(Rank, Pid)> = ranks.iter().copied().filter(|&(rank, _)| !has_gdb(rank)).collect();
     drop(super::read_stacks(context, &untraced, false).await);
     let (mut node, mut distinct) = (NodeSamples::default(), IndexSet::new());
-    let (mut counts, mut failures) = (BTreeMap::<Rank, BTreeMap<usize, u32>>::new(), BTreeMap::new());
+    let (mut counts, mut failures) = (BTreeMap::<Rank, Counts>::new(), BTreeMap::new());
     let rounds = async {
         let (end, mut least_pause) = (Instant::now() + span, Duration::MAX);
         while Instant::now() < end {
             let (start, mut paused) = (Instant::now(), Duration::ZERO);
             for batch in targets.chunks_mut(BATCH) {
                 let looks = join_all(batch.iter_mut().map(&look)).await;
-                paused += looks.iter().flatten().map(|(_, pause)| *pause).max().unwrap_or_default();
+                paused += looks.iter().flatten().map(|(_, (_, pause))| *pause).max().unwrap_or_default();
                 for ((rank, _), look) in batch.iter().zip(looks) {
                     match look {
-                        Ok((sample, _)) => {
-                            *counts.entry(*rank).or_default().entry(distinct.insert_full(sample).0).or_default() += 1
+                        Ok((is_blocked, (sample, _))) => {
+                            let own = &mut counts.entry(*rank).or_default()[usize::from(is_blocked)];
+                            *own.entry(distinct.insert_full(sample).0).or_default() += 1;
                         }
                         Err(why) => drop(failures.insert(*rank, why)),
                     }
@@ -78,11 +81,34 @@ pub async fn sample(
     let (loads, ()) = tokio::join!(join_all(ranks.iter().map(|&(_, pid)| load::measure(pid, span))), rounds);
     for (&(rank, _), load) in ranks.iter().zip(loads) {
         match counts.remove(&rank) {
-            Some(counts) => node.ranks.push(RankSamples { rank, counts: counts.into_iter().collect(), load }),
+            Some(counts) => {
+                node.ranks.push(RankSamples { rank, counts: weighted(counts, load.on_core + load.queued), load })
+            }
             None => node.failures.add(failures.remove(&rank).unwrap_or_default(), &RankSet::one(rank)),
         }
     }
     NodeSamples { samples: distinct.into_iter().collect(), ..node }
+}
+
+/// The agent gets a core sooner while a rank is blocked, so it sees that too often. The kernel has counted the true part,
+/// `runnable`, or else says 0. The number of samples stays.
+fn weighted(counts: Counts, runnable: f64) -> Vec<(usize, u32)> {
+    let seen = counts.each_ref().map(|own| f64::from(own.values().sum::<u32>()));
+    let (all, runnable) = (seen[0] + seen[1], runnable.min(1.0));
+    let weights = if runnable == 0.0 || seen.contains(&0.0) {
+        [1.0; 2]
+    } else {
+        [all * runnable / seen[0], all * (1.0 - runnable) / seen[1]]
+    };
+    let (mut result, mut sum) = (BTreeMap::<usize, u32>::new(), 0.0_f64);
+    for (own, weight) in counts.into_iter().zip(weights) {
+        for (sample, count) in own {
+            let before = sum.round();
+            sum += f64::from(count) * weight;
+            *result.entry(sample).or_default() += (sum.round() - before) as u32;
+        }
+    }
+    result.into_iter().filter(|&(_, count)| count > 0).collect()
 }
 
 /// Of the main thread, which is in the system call `call`, if any. The other threads run on.
@@ -113,4 +139,17 @@ async fn paused_look(context: &Context, target: &mut LiveTarget, call: &[libc::c
     let (place, innermost) =
         (capture.stacks.place(State::Running), capture.stacks.chosen_thread().stack.library_frames().next());
     Ok((Sample { time_use: time_use(&place, innermost, call), place }, pause))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernels_count_sets_the_share_of_blocked_samples() {
+        let counts = || [BTreeMap::from([(0, 45), (1, 15)]), BTreeMap::from([(2, 40)])];
+        assert_eq!(weighted(counts(), 0.8), [(0, 60), (1, 20), (2, 20)]);
+        assert_eq!(weighted(counts(), 0.0), [(0, 45), (1, 15), (2, 40)]);
+        assert_eq!(weighted([BTreeMap::from([(0, 9)]), BTreeMap::new()], 0.9), [(0, 9)]);
+    }
 }
