@@ -208,6 +208,7 @@ mod tests {
     #[test]
     fn each_hindrance_is_told_from_the_others() {
         let load = |rank: Rank| Load {
+            on_core: 0.0,
             queued: if rank == 5 { 0.0 } else { 0.5 },
             busy_threads: if rank == 2 { 4 } else { 1 },
             cores: RankSet::one(rank.max(1)),
