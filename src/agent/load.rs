@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use nix::unistd::Pid;
 use procfs::process::{Process, Task};
+use procfs::{CurrentSI, KernelStats};
 
 use super::processes;
 use crate::model::{Load, RankSet};
@@ -53,4 +54,15 @@ pub async fn measure(pid: Pid, span: Duration) -> Load {
         },
         growth,
     }
+}
+
+/// In a virtual machine, the time that the host has taken from the cores, for each second that they have run.
+pub async fn stolen(span: Duration) -> f64 {
+    let ticks = || {
+        let all = KernelStats::current().ok()?.total;
+        Some([all.steal?, all.user + all.nice + all.system].map(|ticks| ticks as f64))
+    };
+    let before = ticks();
+    tokio::time::sleep(span).await;
+    before.zip(ticks()).map_or(0.0, |(before, after)| (after[0] - before[0]) / (after[1] - before[1]).max(1.0))
 }

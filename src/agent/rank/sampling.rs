@@ -78,12 +78,15 @@ pub async fn sample(
             tokio::time::sleep_until((start + tick.mul_f64(0.75 + fastrand::f64() / 2.0)).min(end).into()).await;
         }
     };
-    let (loads, ()) = tokio::join!(join_all(ranks.iter().map(|&(_, pid)| load::measure(pid, span))), rounds);
+    let loads = join_all(ranks.iter().map(|&(_, pid)| load::measure(pid, span)));
+    let (loads, stolen, ()) = tokio::join!(loads, load::stolen(span), rounds);
     for (&(rank, _), load) in ranks.iter().zip(loads) {
         match counts.remove(&rank) {
-            Some(counts) => {
-                node.ranks.push(RankSamples { rank, counts: weighted(counts, load.on_core + load.queued), load })
-            }
+            Some(counts) => node.ranks.push(RankSamples {
+                rank,
+                counts: weighted(counts, load.on_core * (1.0 + stolen) + load.queued),
+                load,
+            }),
             None => node.failures.add(failures.remove(&rank).unwrap_or_default(), &RankSet::one(rank)),
         }
     }
