@@ -75,6 +75,22 @@ BEFORE_ABORT(MPI_Abort, ABORTS)
 BEFORE_ABORT(PMPI_Abort, ABORTS)
 BEFORE_ABORT(ompi_mpi_abort, MEETS_MPI_ERROR)
 
+/* gfortran's runtime prints its error, and exits. A dump has only what is in memory. */
+EXPORTED char pdbg_fortran_error[512];
+
+#define KEEP_FORTRAN_ERROR(name, ...) \
+  va_list values; \
+  va_start(values, format); \
+  vsnprintf(pdbg_fortran_error, sizeof pdbg_fortran_error, format, values); \
+  va_end(values); \
+  ((__typeof__(&name))find_symbol(#name, __builtin_return_address(0)))(__VA_ARGS__)
+EXPORTED void _gfortran_runtime_error(const char *format, ...) {
+  KEEP_FORTRAN_ERROR(_gfortran_runtime_error, "%s", pdbg_fortran_error);
+}
+EXPORTED void _gfortran_runtime_error_at(const char *place, const char *format, ...) {
+  KEEP_FORTRAN_ERROR(_gfortran_runtime_error_at, place, "%s", pdbg_fortran_error);
+}
+
 /* MPICH exports nothing of its way to a fatal error. But only then does it flush standard error. */
 EXPORTED int fflush(FILE *stream) {
   static void *last_other;

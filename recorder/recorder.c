@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -180,12 +180,14 @@ async fn debug(
     settings: plain::Settings,
     looks: Option<&tui::Looks>,
 ) -> Result<ExitCode> {
+    let is_dead = matches!(start, Start::Remains(_));
     // What has become of a job that is only read is no trouble of this run.
-    let batch = settings.batch && !settings.terse && !matches!(start, Start::Remains(_));
+    let batch = settings.batch && !settings.terse && !is_dead;
     let judges = settings.terse && settings.script == ["why"];
     let handle = session::start(start, options)?;
     let plain::Outcome { ending, failed, no_commands } = if let Some(looks) = looks {
-        plain::Outcome { ending: tui::run(handle, settings.script, looks, None).await?, ..plain::Outcome::default() }
+        let script = if is_dead && settings.script.is_empty() { vec!["why".to_owned()] } else { settings.script };
+        plain::Outcome { ending: tui::run(handle, script, looks, None).await?, ..plain::Outcome::default() }
     } else {
         plain::run(handle, settings).await?
     };

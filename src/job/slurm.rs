@@ -53,8 +53,9 @@ impl FromStr for JobId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let bad =
-            || "a Slurm job looks like 123, 123.4, 123_7 or 123+1; for hosts without Slurm use --hosts".to_owned();
+        let bad = || {
+            "a Slurm job looks like 123, 123.4, 123_7 or 123+1; for hosts without Slurm use --hosts, and for cores or dumps `pdbg open`".to_owned()
+        };
         let (job, step) = text.trim().split_once('.').map_or((text.trim(), None), |(job, step)| (job, Some(step)));
         let is_number =
             |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit()) && digits.parse::<u32>().is_ok();
@@ -292,7 +293,11 @@ pub async fn running(id: &JobId) -> Result<Vec<Job>> {
     jobs.retain(|other| other.cluster == job.cluster);
     jobs.retain(Job::is_running);
     if jobs.is_empty() {
-        bail!("job {} {}; pdbg needs a running job", id.job, job.condition());
+        bail!(
+            "job {} {}; pdbg needs a running job. `pdbg open` takes the cores or dumps of one that has ended",
+            id.job,
+            job.condition()
+        );
     }
     Ok(jobs)
 }

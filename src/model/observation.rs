@@ -148,6 +148,8 @@ pub enum CrashDetail {
         text: String,
         printed_in: Option<String>,
     },
+    /// Those of a language's runtime.
+    LastWords(String),
     AbortCode(i64),
     /// The standard's name for its class, or else the class's number.
     MpiError(Result<String, i64>),

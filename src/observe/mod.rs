@@ -1,5 +1,6 @@
 //! What a rank is doing. Everything here is a function of a target.
 
+mod last_words;
 mod milestones;
 mod moment;
 pub mod mpi;

@@ -212,7 +212,7 @@ impl FirstLook {
             may_proceed,
             ledger,
             callback_of: now.stacks.threads.iter().find_map(|thread| thread.stack.callback_of()),
-            crash: detail,
+            crash: detail.or_else(|| super::last_words::of(now)),
             seconds: ages.map(|ages| (ages.of_wait(now.stacks.blocked().next().is_some()) / 1_000_000_000) as u32),
             has_ended_script: python::has_ended_script(now.symbols),
             ..Observation::new(crash.unwrap_or_else(|| thread.stack.place(state, None)).into(), progress)

@@ -20,7 +20,7 @@ fn crash(detail: &CrashDetail) -> String {
         }
         CrashDetail::Access(address) => format!("an access to address {address:#x}"),
         CrashDetail::Arithmetic => "a division by zero, or a floating-point trap".to_owned(),
-        CrashDetail::Operation(text) => text.clone(),
+        CrashDetail::Operation(text) | CrashDetail::LastWords(text) => text.clone(),
         CrashDetail::Checker { checker, .. } => format!("{checker} has found it"),
         CrashDetail::HandlerHangs => "the handler of that signal has not returned, nor ended the process".to_owned(),
         CrashDetail::OutOfMemory(_) => "out of memory".to_owned(),

@@ -60,7 +60,7 @@ pub fn explain(analysis: Analysis<'_>) -> Diagnosis {
         lines.push(format!("It is unknown what the polls are for, and whether any succeeds. {RECORD}"));
     }
     if *verdict == Verdict::Held && findings.is_empty() {
-        lines.push(format!("Nothing is shown to be wrong: continue {}, and ask again.", suspects.named()));
+        lines.push(format!("No hang is shown: continue {}, and ask again.", suspects.named()));
     } else if !suspects.is_empty() && !matches!(verdict, Verdict::Lost | Verdict::Held) {
         let places = analysis.suspect_places.iter().filter_map(Frame::location).join(" and ");
         lines.push(format!("Look first at {}{}{places}.", suspects.named(), if places.is_empty() { "" } else { ", " }));

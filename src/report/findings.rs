@@ -7,7 +7,9 @@ pub fn finding(finding: &Finding) -> ToldFinding {
     let (kind, ranks, site, text) = match finding {
         Finding::Checked { fault: Fault { kind, place, text }, ranks, equal } => {
             let others = Some(ranks - equal).filter(|others| !others.is_empty());
-            let others = others.map(|others| format!(" The like holds for {}.", others.named())).unwrap_or_default();
+            let others = others
+                .map(|others| format!(" The same kind of fault, with other particulars, is in {}.", others.named()))
+                .unwrap_or_default();
             let start = place.as_ref().map_or("R".to_owned(), |place| format!("At {}, r", place.label()));
             let text = format!("{start}{} {}{others}", &equal.named()[1..], equal.conjugate(text));
             return ToldFinding { kind: kind.clone(), ranks: ranks.clone(), text, place: place.clone() };

@@ -4,6 +4,7 @@ use super::{Line, Role};
 use crate::model::{Frame, RankSet, Stack, StackTree, count, through};
 
 const RANKS_WIDTH: usize = 60;
+const SHOWN_REPEATS: usize = 3;
 
 /// Outermost frames first. A rank set is given wherever it changes, and the smallest branch leads.
 pub fn stack_tree(stacks: &[(Stack, RankSet)]) -> Vec<Line> {
@@ -31,7 +32,7 @@ fn with_ranks(line: Line, ranks: &RankSet) -> Line {
 }
 
 fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<StackRow>) {
-    for (index, (frame, branch)) in tree.branches.iter().enumerate() {
+    for (index, (frame, mut branch)) in tree.branches.iter().enumerate() {
         let forks = tree.branches.len() > 1 || branch.ranks != tree.ranks;
         let (lead, below) = match (is_root, forks, index + 1 == tree.branches.len()) {
             (true, ..) => ("", "  "),
@@ -46,8 +47,22 @@ fn branches(tree: &StackTree<'_>, indent: &str, is_root: bool, lines: &mut Vec<S
             branch.ranks.clone(),
             frame.cloned(),
         ));
+        let repeats: Vec<_> =
+            std::iter::successors(recursion(branch, *frame), |inner| recursion(inner, *frame)).collect();
+        if let [.., innermost] = repeats[..]
+            && repeats.len() > SHOWN_REPEATS
+        {
+            let line = Line::of(Role::Faint, format!("{indent}{below}(the same frame {} more times)", repeats.len()));
+            lines.push((line, branch.ranks.clone(), frame.cloned()));
+            branch = innermost;
+        }
         branches(branch, &format!("{indent}{below}"), false, lines);
     }
+}
+
+/// The one callee of all these ranks, if that is `frame` again.
+fn recursion<'a, 'b>(tree: &'a StackTree<'b>, frame: Option<&'b Frame>) -> Option<&'a StackTree<'b>> {
+    tree.branches.get(&frame).filter(|inner| inner.ranks == tree.ranks && tree.branches.len() == 1)
 }
 
 /// `main  halo.c:44`

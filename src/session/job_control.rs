@@ -43,6 +43,10 @@ impl JobControl {
         self.program.as_ref().map(|program| program.executable.clone())
     }
 
+    pub fn is_python(&self) -> bool {
+        self.program.as_ref().is_some_and(|program| program.is_python)
+    }
+
     pub fn is_in_container(&self) -> bool {
         self.program.as_ref().is_some_and(|program| program.in_container)
     }

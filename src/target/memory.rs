@@ -28,6 +28,12 @@ pub trait Memory {
         Some(self.copy(address, 8 * count)?.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
     }
 
+    /// Up to its zero, or 512 bytes.
+    fn c_string(&self, address: u64) -> String {
+        let bytes = self.copy_up_to(address, 512);
+        String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+    }
+
     fn half_word(&self, address: u64) -> Option<u32> {
         let mut bytes = [0; 4];
         (self.read(address, &mut bytes) == bytes.len()).then(|| u32::from_ne_bytes(bytes))

@@ -250,6 +250,25 @@ fn a_dump_of_a_job_that_an_exception_has_hung_names_the_exception() {
     assert_has(explanation(&answer), &["KeyError: 'dt'"]);
 }
 
+#[test]
+fn the_last_words_of_a_runtime_are_told_and_a_recursion_is_folded() {
+    let site = site();
+    let (throws, fails) = (site.build("throws.cpp", "mpich"), site.build("fails.c", "mpich"));
+    let bounds = site.build_with("bounds.f90", "mpich", "-g -O0 -fcheck=bounds");
+    for (line, words) in [
+        (throws.clone(), "nothing caught an exception, solver::Singular: no pivot in row 3"),
+        (format!("{throws} number"), "nothing caught an exception, int."),
+        (bounds, "Index '4' of dimension 1 of array 'cells' above upper bound of 3"),
+    ] {
+        assert_has(&site.run(&format!("pdbg run --unattended -n 2 {line}")).stdout, &["Crash. Rank 1", words]);
+        site.run(&format!("rm -rf dumps; mpirun.mpich -n 2 pdbg exec --dump dumps {line}"));
+        assert_has(explanation(&why(&site, "dumps")), &["Crash. Rank 1", words]);
+    }
+    site.run(&format!("rm -rf dumps; mpirun.mpich -n 2 pdbg exec --dump dumps {fails} overflow"));
+    let stacks = site.sh("pdbg open --batch -e where dumps");
+    assert!(stacks.contains("(the same frame 25") && stacks.lines().count() < 12, "{stacks}");
+}
+
 /// Its program and libraries are gone, so it has only what the recorder knew.
 #[test]
 fn a_dump_of_version_1_opens() {

@@ -7,7 +7,7 @@ use super::inferior::Inferior;
 use crate::gdbmi::MiCommand;
 use crate::model::{CrashDetail, Fault};
 use crate::symbols::Backtrace;
-use crate::target::{Memory, NATIVE, is_mpi_support};
+use crate::target::{NATIVE, is_mpi_support};
 
 /// A sanitizer calls this when it has printed a report.
 pub const SANITIZER_SUMMARY: &str = "__sanitizer_report_error_summary";
@@ -16,11 +16,6 @@ pub const FORTRAN_CHECK: &str = "_gfortran_runtime_error_at";
 async fn word(inferior: &mut Inferior, thread: u32, position: usize) -> Result<u64, Failure> {
     let Some((_, register)) = NATIVE.arguments.get(position) else { return Ok(0) };
     Ok(inferior.number(thread, 0, &format!("(unsigned long) {register}")).await?.unwrap_or(0))
-}
-
-fn text_at(memory: &dyn Memory, address: u64) -> String {
-    let bytes = memory.copy_up_to(address, 512);
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
 /// At the start of `preload::FOUND`.
@@ -32,7 +27,7 @@ pub async fn of_own(inferior: &mut Inferior, thread: u32) -> Result<Option<Fault
 /// At the start of `SANITIZER_SUMMARY`, which gets `SUMMARY: AddressSanitizer: heap-buffer-overflow heap.c:8 in fill`.
 pub async fn of_sanitizer(inferior: &mut Inferior, thread: u32) -> Result<CrashDetail, Failure> {
     let address = word(inferior, thread, 0).await?;
-    let summary = text_at(inferior.target(), address);
+    let summary = inferior.target().c_string(address);
     let (checker, error) =
         summary.trim_start_matches("SUMMARY: ").split_once(": ").unwrap_or(("a sanitizer", &summary));
     let is_place = |word: &&str| word.contains(['/', ':', '(']);
@@ -43,14 +38,14 @@ pub async fn of_sanitizer(inferior: &mut Inferior, thread: u32) -> Result<CrashD
 /// At the start of `FORTRAN_CHECK`, which gets the place, a format, and its values.
 pub async fn of_fortran(inferior: &mut Inferior, thread: u32) -> Result<CrashDetail, Failure> {
     let format = word(inferior, thread, 1).await?;
-    let format = text_at(inferior.target(), format);
+    let format = inferior.target().c_string(format);
     let mut pieces = format.split('%');
     let mut error = pieces.next().unwrap_or_default().to_owned();
     for (position, piece) in (2..).zip(pieces) {
         let value = word(inferior, thread, position).await?;
         let mut rest = piece.trim_start_matches('l').chars();
         error += &match rest.next() {
-            Some('s') => text_at(inferior.target(), value),
+            Some('s') => inferior.target().c_string(value),
             Some('d') if piece.starts_with('d') => (value as i32).to_string(),
             _ => value.cast_signed().to_string(),
         };

@@ -28,7 +28,8 @@ pub fn of_fault(signal: &str, address: i64, stack: Option<(i64, bool)>) -> Optio
 /// At the start of `exit`: the cause, if gfortran's runtime calls it for any reason but `stop`.
 pub fn of_fortran(stack: &Backtrace) -> Option<&'static str> {
     let callee = &stack.frames.get(stack.user_levels.first()?.checked_sub(1)?)?.frame;
-    callee.library.as_ref().filter(|library| library.starts_with("libgfortran"))?;
+    let is_runtime = callee.library.as_ref().is_some_and(|library| library.starts_with("libgfortran"));
+    (is_runtime || callee.function.starts_with("_gfortran_runtime_error")).then_some(())?;
     match callee.function.trim_start_matches("_gfortran_") {
         name if name.starts_with("stop") || name.starts_with("exit") => None,
         name if name.starts_with("error_stop") => Some("an error stop"),

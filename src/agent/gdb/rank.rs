@@ -469,7 +469,11 @@ impl GdbRank {
             Interval { stayed: stayed.into_iter().collect(), is_held: self.goal.is_none(), ..Interval::default() };
         let observation = Watch::end(watch.as_ref(), &self.inferior.context, self.number, &capture, interval).await;
         Ok(match self.crash {
-            Some(_) => Observation { place: self.status().place, crash: self.traps.particulars.clone(), ..observation },
+            Some(_) => Observation {
+                place: self.status().place,
+                crash: self.traps.particulars.clone().or(observation.crash),
+                ..observation
+            },
             None => observation,
         })
     }

@@ -345,7 +345,11 @@ impl<'a> UnattendedRank<'a> {
                 };
                 let mut observation = Watch::end(watch.as_ref(), self.context, self.rank, &capture, interval).await;
                 if let Some((_, detail)) = &self.crash {
-                    observation = Observation { place: self.status().place, crash: detail.clone(), ..observation };
+                    observation = Observation {
+                        place: self.status().place,
+                        crash: detail.clone().or(observation.crash),
+                        ..observation
+                    };
                 }
                 answers(request, [observation.into()])
             }

@@ -43,6 +43,10 @@ pub async fn add(execution: &mut Execution<'_>, mut request: BreakRequest) -> Re
             listing::source(execution.session, place).await.ok().and_then(|text| LineAnchor::of(&text, place.line?));
         execution.session.breakpoints.set_line(number, place.path.clone().zip(anchor));
     }
+    if breakpoint.request.kind == BreakKind::FloatError && execution.session.job.is_python() {
+        let advice = "`catch fpe` sees only your compiled extensions; `numpy.seterr(all=\"raise\")` in the script makes NumPy stop too";
+        execution.session.notices.warn_of(breakpoint.ranks.clone(), advice.to_owned());
+    }
     Ok(Body::Breakpoint(breakpoint))
 }
 
