@@ -206,10 +206,10 @@ mod tests {
     #[test]
     fn x86_64_frames_go_on_from_the_parent_in_clone_and_end_in_the_child() {
         let mut target = program(&X86_64, 62, 16, &[&[0x0c, 7, 8, 0x07, 16]]);
-        target.put(CODE + 0x900, &[0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, 0x18, 0x74, 0x01, 0xc3]);
+        target.put(CODE + 0xffa, &[0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, 0x18, 0x74, 0x01, 0xc3]);
         target.put(STACK, &(CODE + 0x410).to_le_bytes());
-        for (result, expected) in [(4711, vec![0x902, 0x410]), (0, vec![0x902])] {
-            let (addresses, end, _) = unwind(&target, 0x902, &[(7, STACK), (0, result)], 9);
+        for (result, expected) in [(4711, vec![0xffc, 0x410]), (0, vec![0xffc])] {
+            let (addresses, end, _) = unwind(&target, 0xffc, &[(7, STACK), (0, result)], 9);
             assert_eq!((addresses, end), (expected, End::Outermost));
         }
     }

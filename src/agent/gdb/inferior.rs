@@ -1,9 +1,7 @@
 //! A process as its gdb shows it: stopped or running, with threads, stacks and stops.
 
-use super::stepped_stack::SteppedStack;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
-use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -20,7 +18,9 @@ use super::core_loading;
 use super::failure::Failure;
 use super::file_search::FileSearch;
 use super::frames::{self, list_frames};
+use super::libraries::Libraries;
 use super::liveness::{HUNG_AFTER, Liveness};
+use super::stepped_stack::SteppedStack;
 use crate::agent::context::Context;
 use crate::agent::protect::{PatchSpace, Protection, TrapHandler};
 use crate::agent::tracee::{HoldError, Tracee};
@@ -102,12 +102,7 @@ pub struct Inferior {
     calling: bool,
     threads: BTreeSet<u32>,
     target: Arc<dyn Target>,
-    libraries_changed: bool,
-    /// Since it was last resumed or asked.
-    has_loaded_library: bool,
-    puts_off_libraries: bool,
-    /// The code of the libraries that were put off.
-    unread_code: Vec<Range<u64>>,
+    pub libraries: Libraries,
     stepped_stack: SteppedStack,
     hit_counts: HashMap<u32, u32>,
     just_hit: Vec<u32>,
@@ -185,10 +180,7 @@ impl Inferior {
             calling: false,
             threads: BTreeSet::new(),
             target,
-            libraries_changed: false,
-            has_loaded_library: false,
-            puts_off_libraries: false,
-            unread_code: Vec::new(),
+            libraries: Libraries::default(),
             stepped_stack: SteppedStack::default(),
             hit_counts: HashMap::new(),
             just_hit: Vec::new(),
@@ -235,7 +227,7 @@ impl Inferior {
         if let Stop::Failed(why) = self.await_stop().await? {
             return Err(Failure::Refused(why));
         }
-        self.libraries_changed = true;
+        self.libraries.have_changed = true;
         let _ = kill(self.pid, Signal::SIGCONT);
         Ok(())
     }
@@ -310,7 +302,7 @@ impl Inferior {
         let liveness = Liveness { outbox: &self.context.outbox, rank: Some(self.pid) };
         let response = liveness.unless_hung(self.gdb.pid(), async { Ok(self.gdb.run(command).await?) }).await?;
         self.running |= response.running;
-        self.has_loaded_library &= !response.running;
+        self.libraries.has_loaded &= !response.running;
         self.stepped_stack.note_command(command, response.running);
         Ok(response)
     }
@@ -387,11 +379,7 @@ impl Inferior {
         match (class, fields.number("id"), fields.child("bkpt")) {
             ("thread-created", Some(thread), _) => drop(self.threads.insert(thread)),
             ("thread-exited", Some(thread), _) => drop(self.threads.remove(&thread)),
-            ("library-loaded" | "library-unloaded", ..) => {
-                (self.libraries_changed, self.has_loaded_library) = (true, true);
-                let code = fields.list("ranges").filter_map(|range| Some(range.address("from")?..range.address("to")?));
-                self.unread_code.extend(code.filter(|_| self.puts_off_libraries));
-            }
+            ("library-loaded" | "library-unloaded", ..) => self.libraries.note(fields),
             // A stop names one breakpoint, but several can share an address.
             ("breakpoint-modified", _, Some(breakpoint)) => {
                 if let (Some(number), Some(count)) = (breakpoint.number("number"), breakpoint.number("times"))
@@ -435,28 +423,15 @@ impl Inferior {
         }
     }
 
-    pub fn take_has_loaded_library(&mut self) -> bool {
-        std::mem::take(&mut self.has_loaded_library)
-    }
-
-    /// `MPI_Init` may load a hundred plugins. gdb would read each, and look for every breakpoint anew.
-    pub async fn put_off_libraries(&mut self, puts_off: bool) -> Result<(), Failure> {
-        self.puts_off_libraries = puts_off;
-        let setting = if puts_off { "set auto-solib-add off" } else { "set auto-solib-add on" };
-        self.try_run(&MiCommand::console(setting)).await.map(drop)
-    }
-
     /// Those that were put off.
     pub async fn read_libraries(&mut self) -> Result<(), Failure> {
-        if !std::mem::take(&mut self.unread_code).is_empty() {
-            self.try_run(&MiCommand::console("sharedlibrary")).await?;
-        }
-        Ok(())
+        let Some(read) = self.libraries.read() else { return Ok(()) };
+        self.try_run(&read).await.map(drop)
     }
 
     /// Without threads: only gdb has their registers.
     pub fn target(&mut self) -> &dyn Target {
-        if std::mem::take(&mut self.libraries_changed) {
+        if std::mem::take(&mut self.libraries.have_changed) {
             self.target = LiveTarget::of(self.process).share();
         }
         &*self.target
@@ -476,7 +451,7 @@ impl Inferior {
             Some(listed) => listed,
             None => list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?,
         };
-        if listed.0.iter().any(|raw| self.unread_code.iter().any(|code| code.contains(&raw.address))) {
+        if listed.0.iter().any(|raw| self.libraries.is_unread(raw.address)) {
             self.read_libraries().await?;
             listed = list_frames(thread, depth, &mut async |command| self.try_run(command).await).await?;
         }

@@ -23,6 +23,7 @@ mod goal;
 mod inferior;
 mod inspect;
 mod layout;
+mod libraries;
 mod liveness;
 mod locations;
 mod parts;

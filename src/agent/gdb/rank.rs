@@ -126,7 +126,8 @@ impl GdbRank {
     }
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
-        if self.inferior.take_has_loaded_library() {
+        // A rank that loads libraries is not waiting.
+        if std::mem::take(&mut self.inferior.libraries.has_loaded) {
             self.watch.note_work();
             return Ok(());
         }

@@ -260,7 +260,8 @@ impl Traps {
             Trap::Poll | Trap::StepEnd | Trap::LibraryEnd => self.clear(inferior, trap).await?,
             Trap::Starting | Trap::Started => {
                 self.clear(inferior, trap).await?;
-                inferior.put_off_libraries(trap == Trap::Starting).await?;
+                let setting = inferior.libraries.put_off(trap == Trap::Starting);
+                inferior.try_run(&setting).await?;
             }
             Trap::Main | Trap::CallEnd => {}
             Trap::Write => {

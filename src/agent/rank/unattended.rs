@@ -3,7 +3,6 @@
 //! It has the traps and the watch for stalls that a gdb would have. What a failure means is left to that gdb, which
 //! meets the trap or the signal once more.
 
-use super::plain_crash::{self, Crash};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use nix::unistd::Pid;
 use tokio::time::Instant;
 
 use super::observed::out_of_reach;
+use super::plain_crash::{self, Crash};
 use super::trap_instructions::TrapInstructions;
 use super::unwinding::capture;
 use crate::agent::capture::Capture;
