@@ -29,7 +29,7 @@ expect "that job is unharmed" 3 "$(grep -o 'finished 42' job.out | wc -l)"
 expect "run breaks, steps, prints and ends" "*square*main*0-1] 2*exited with code 0*" \
   "$(user ./pdbg run --batch -e 'break square' -e continue -e finish -e next -e 'print size' -e delete -e continue mpirun.mpich -n 2 ./steps)"
 expect "continue answers a deadlock" "*Deadlock. Rank 2*tag 7*" "$(user ./pdbg run --batch -e continue mpirun.mpich -n 3 ./hang)"
-expect "a healthy unattended job needs no gdb" "*the job has ended with status 0*" "$(user ./pdbg run --unattended --gdb /no/gdb mpirun.mpich -n 2 ./steps)"
+expect "a healthy unattended job needs no gdb" "*sum 1*the job has ended" "$(user ./pdbg run --unattended --gdb /no/gdb mpirun.mpich -n 2 ./steps)"
 expect "an unattended abort is named" "*Crash. Rank 1 called MPI_Abort in fail*code 5*" \
   "$(user ./pdbg run --unattended mpirun.mpich -n 2 ./offspring mpi_abort)"
 expect "nothing is left" "" "$(sleep 5; pgrep -au nobody)"
