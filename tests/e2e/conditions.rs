@@ -85,3 +85,13 @@ fn a_launched_job_that_is_let_go_meets_no_trap() {
     pdbg.ok("detach");
     pdbg.event_with("output", &result);
 }
+
+#[test]
+fn a_condition_is_tested_where_a_long_call_returns() {
+    let site = Site::any();
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {}", site.build("long_barrier.c", "mpich")));
+    let after = line("long_barrier.c", "after");
+    pdbg.moves(&format!("advance {}", line("long_barrier.c", "sleep")), "stopped");
+    pdbg.ok(&format!("break {after} if rank >= 0"));
+    assert_eq!(pdbg.moves("continue", "stopped"), [format!("0-1 stopped main:{after}")]);
+}

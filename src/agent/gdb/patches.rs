@@ -24,6 +24,8 @@ pub struct Patches {
     unreported: HashMap<u32, (u32, u64)>,
     /// The threads that were taken back to a site whose test they had passed.
     tested: HashSet<u32>,
+    /// Those that a pause or the end of a call has stopped at a site, before its test.
+    untested: HashSet<u32>,
 }
 
 struct Patched {
@@ -92,10 +94,12 @@ impl Patches {
         patches.filter_map(|(_, counter)| ProcessMemory::of(inferior.pid).word(*counter)).sum()
     }
 
-    /// Comes just before the rank is resumed. `thread` has had its turn at the place where it stands.
+    /// Comes just before the rank is resumed. `thread` has had its turn at the place where it stands, unless it is `untested`.
     /// If it will be stepped, its own function is left to gdb.
     pub async fn put_in(&mut self, inferior: &mut Inferior, thread: u32, is_stepped: bool) -> Result<(), Failure> {
-        let tested = std::mem::take(&mut self.tested);
+        let mut tested = std::mem::take(&mut self.tested);
+        tested.extend(Some(thread).filter(|thread| !self.untested.contains(thread)));
+        self.untested.clear();
         let Some(space) = inferior.patch_space.filter(|_| !self.all.is_empty()) else { return Ok(()) };
         let table = inferior.run(&MiCommand::new("-break-list")).await?.fields;
         let (mut enabled, mut threads) = (Vec::new(), Vec::new());
@@ -146,9 +150,10 @@ impl Patches {
             inferior.run(&MiCommand::new("-break-disable").number(number)).await?;
             memory.write(space.data, &[1]).map_err(Failure::Broken)?;
             for (patch, _) in &patched.patches {
-                for &(other, at, _) in threads.iter().filter(|&&(other, at, _)| {
-                    at < patch.end && (at != patch.site || other == thread || tested.contains(&other))
-                }) {
+                for &(other, at, _) in threads
+                    .iter()
+                    .filter(|&&(other, at, _)| at < patch.end && (at != patch.site || tested.contains(&other)))
+                {
                     if let Some(&(_, copy)) = patch.copies.iter().find(|(own, _)| *own == at) {
                         move_thread(inferior, other, copy).await?;
                     }
@@ -165,6 +170,7 @@ impl Patches {
             |(&number, patched): (&u32, &mut Patched)| std::mem::take(&mut patched.is_in_place).then_some(number);
         let numbers: Vec<u32> = self.all.iter_mut().filter_map(take).collect();
         self.has_trapped = false;
+        self.untested.clear();
         let late = match &stop {
             Stop::Signal { thread, name } if name == "SIGTRAP" => self.unreported.remove_entry(thread),
             Stop::Breakpoint { thread, .. } => self.unreported.remove(thread).and(None),
@@ -202,6 +208,13 @@ impl Patches {
                 None
             };
             while let Some(at) = inferior.registers(thread, 0).await?.map(|registers| registers.program_counter) {
+                let is_hit = self.has_trapped && matches!(stop, Stop::Breakpoint { thread: own, .. } if own == thread);
+                if !is_hit
+                    && !self.unreported.contains_key(&thread)
+                    && patches.iter().any(|(_, patch)| patch.site == at)
+                {
+                    self.untested.insert(thread);
+                }
                 let Some(&(number, patch)) = patches.iter().find(|(_, patch)| patch.holds(at)) else { break };
                 if at == patch.after_trap() && signal.as_deref() == Some("SIGTRAP") {
                     (stop, self.has_trapped) = (Stop::Breakpoint { thread, numbers: vec![number], change: None }, true);

@@ -90,7 +90,9 @@ async fn variables_by_frame(session: &mut Session) -> Vec<Vec<Variable>> {
         .iter()
         .filter(|group| matches!(group.place.state, State::Stopped | State::Crashed) && !group.place.is_killed());
     let sample: RankSet = stopped.take(SAMPLED_GROUPS).filter_map(|group| group.ranks.first()).collect();
-    let readable = &sample | &session.ranks.matching(|status| status.has_gdb && status.state() != State::Exited);
+    let defers_gdb = session.options.defers_gdb;
+    let readable =
+        &sample | &session.ranks.matching(|status| (status.has_gdb || defers_gdb) && status.state() != State::Exited);
     let mut by_frame = Vec::new();
     for frame in 0..limits::SAVED_FRAMES {
         let in_python = session.ranks.matching(|status| {
