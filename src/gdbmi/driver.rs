@@ -87,9 +87,15 @@ impl Gdb {
             // A gdb that is gone shows below, with its last words.
             let _ = input.write_all(format!("{}{command}\n", self.token).as_bytes()).await;
         }
+        let (is_attach, earlier) = (command.to_string().starts_with("-target-attach "), self.notifications.len());
         loop {
             if let Some(response) = self.read_record(Some(self.token)).await? {
                 return Ok(response);
+            }
+            // cuda-gdb 13.2 answers that only with the stop.
+            if is_attach && self.notifications.iter().skip(earlier).any(|notification| notification.class == "stopped")
+            {
+                return Ok(Response { fields: Fields::default(), console: String::new(), running: false });
             }
         }
     }

@@ -52,9 +52,9 @@ fn the_finder_search_completion_history_and_folded_output() {
     screen.press(":b squ\t").shows(&[":b square"]);
     screen.press("\rc").shows(&["hit breakpoint 2"]);
     screen.press("c").shows(&["hit breakpoint 1"]);
-    screen.press(":call (int) puts(\"same\")\r").shows(&["[0-3] 5"]);
-    screen.press("4").shows(&["[0-3] same", "[1] rank 1 of 4"]);
-    screen.press(":focus 2-3\r").until(|_, text| text.contains("[2-3] same") && !text.contains("rank 1 of"));
+    screen.press(":call (int) puts(argv[0] + 10)\r").shows(&["[0-3] 6"]);
+    screen.press("4").shows(&["[0-3] mpich", "[1] rank 1 of 4"]);
+    screen.press(":focus 2-3\r").until(|_, text| text.contains("[2-3] mpich") && !text.contains("rank 1 of"));
     screen.press("q");
     screen.finish();
     let mut screen = open(&site, 80, 24, &format!("run -n 1 --plain {program}"));
