@@ -47,6 +47,11 @@ async fn change(inferior: &mut Inferior, thread: u32, operation: &str) -> Result
 impl FloatTraps {
     /// The rank must be stopped.
     pub async fn turn(&mut self, inferior: &mut Inferior, on: bool) -> Result<(), Failure> {
+        if on && !self.is_on() && !inferior.can_step_alone().await {
+            return Err(Failure::Refused(
+                "`catch fpe` needs a gdb that can step one thread alone; name another with --gdb".to_owned(),
+            ));
+        }
         if on == self.is_on {
             return Ok(());
         }

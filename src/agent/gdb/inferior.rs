@@ -267,6 +267,13 @@ impl Inferior {
         called.map(drop).map_err(Failure::Refused)
     }
 
+    /// cuda-gdb cannot.
+    pub async fn can_step_alone(&mut self) -> bool {
+        let locked = self.try_run(&MiCommand::console("set scheduler-locking on")).await;
+        let _ = self.try_run(&MiCommand::console("set scheduler-locking replay")).await;
+        locked.is_ok_and(|response| response.is_some())
+    }
+
     /// One instruction of one thread, while the others stay stopped.
     pub async fn step_alone(&mut self, thread: u32) -> Result<Stop, Failure> {
         let last_stopped = self.last_stopped;

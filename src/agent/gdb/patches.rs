@@ -62,6 +62,9 @@ impl Patches {
         let (Some(space), pid, condition) = (inferior.patch_space, inferior.pid, condition.to_owned()) else {
             return;
         };
+        if !inferior.can_step_alone().await {
+            return;
+        }
         let all = move |symbols: &Symbols<'_>| {
             addresses.iter().map(|&address| site_and_term(symbols, address, &condition)).collect::<Option<Vec<_>>>()
         };
