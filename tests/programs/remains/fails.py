@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import time
 
 from mpi4py import MPI
 
@@ -10,7 +11,9 @@ def load(address: int, sizes: list[int]) -> bytes:
     return ctypes.string_at(address)  # @segv
 
 
+MPI.COMM_WORLD.Barrier()
 if MPI.COMM_WORLD.rank == 1:
+    time.sleep(1)
     if sys.argv[1:]:
         raise KeyError(sys.argv[1])  # @raise
     load(0, [3, 4])
