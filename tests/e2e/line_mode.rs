@@ -50,14 +50,52 @@ fn at_the_prompt_an_empty_line_repeats_a_step_and_kill_asks() {
     let mut screen =
         Terminal::open(&site, 80, 40, &format!("pdbg run --plain -n 2 {}", site.build("steps.c", "mpich")));
     let mut answer = |keys: &str, shown: String| {
-        screen.press(keys).until(|_, text| text.contains(&shown) && text.trim_end().ends_with([')']));
+        screen.press(keys).until(|_, text| {
+            text.contains(&shown) && ["(pdbg)", "(y or n)"].iter().any(|prompt| text.trim_end().ends_with(prompt))
+        });
     };
     let start = line("steps.c", "start");
     answer("", format!("steps.c:{start}"));
     answer("n\r", format!("steps.c:{}", start + 1));
     answer("\r", format!("steps.c:{}", start + 2));
+    answer("print 6 * 7\rprint 7 * 8\r", "[0-1] 56".to_owned());
     answer("kill\r", "Kill every rank".to_owned());
     answer("n\r", "nothing was killed".to_owned());
+    screen.press("\x04");
+    assert_eq!(screen.finish(), 0);
+}
+
+#[test]
+fn the_prompt_takes_commands_while_the_job_floods_it() {
+    let site = Site::any();
+    let source = "#include <mpi.h>\n#include <stdio.h>\nint main() { MPI_Init(0, 0); for (;;) puts(\"chatter\"); }\n";
+    std::fs::write(site.path("chatty.c"), source).unwrap();
+    let mut screen =
+        Terminal::open(&site, 80, 24, &format!("pdbg run --plain -n 1 {}", site.build("chatty.c", "mpich")));
+    screen.shows(&["(pdbg)"]);
+    screen.press("continue &\r").shows(&["[0] chatter"]);
+    for round in 0..10 {
+        screen.press(&format!("save round{round}\r"));
+        eventually(|| std::fs::metadata(site.path(&format!("round{round}"))).map_err(|_| screen.shows(&[])));
+    }
+    screen.press("quit\r");
+    assert_eq!(screen.finish(), 0);
+}
+
+#[test]
+fn news_of_a_slow_gdb_leave_the_prompt_in_place() {
+    let site = Site::any();
+    let filter = r#"while read -r line; do case $line in *-stack-list-variables*) timeout 3 sh -c 'while :; do :; done'; : >answered;; esac; printf '%s\n' "$line"; done"#;
+    std::fs::write(site.path("script"), format!("#!/bin/bash\nexec gdb \"$@\" < <({filter})\n")).unwrap();
+    let script = format!(
+        "install script slow-gdb; pdbg run --plain --gdb $PWD/slow-gdb -n 1 {}",
+        site.build("steps.c", "mpich")
+    );
+    let mut screen = Terminal::open(&site, 80, 24, &script);
+    screen.shows(&["(pdbg)"]);
+    screen.press("next\r").shows(&[&format!("steps.c:{}", line("steps.c", "start") + 1)]);
+    site.sh("until [ -e answered ]; do sleep 0.1; done");
+    screen.until(|_, text| text.trim_end().ends_with("(pdbg)"));
     screen.press("\x04");
     assert_eq!(screen.finish(), 0);
 }

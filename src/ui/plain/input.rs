@@ -9,6 +9,7 @@ use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Editor};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::above_prompt::AbovePrompt;
 use super::completer::Completer;
 use super::printer::Printer;
 use crate::model::limits;
@@ -40,16 +41,16 @@ impl Input {
     pub fn open(printer: &mut Printer, json: bool, completer: &Completer) -> io::Result<Self> {
         let terminal = tcgetattr(io::stdin()).ok().filter(|_| io::stdout().is_terminal() && !json);
         let mut editor = terminal.as_ref().map(|_| open_editor(completer)).transpose().map_err(io::Error::other)?;
-        if let Some(external) = editor.as_mut().and_then(|(editor, _)| editor.create_external_printer().ok()) {
-            printer.print_through(Box::new(external));
-        }
+        let above = editor.as_mut().and_then(|(editor, _)| editor.create_external_printer().ok()).map(AbovePrompt::new);
+        above.iter().for_each(|above| printer.print_through(above.clone()));
+        let above = above.unwrap_or_default();
         let (prompts, requests) = channel::<String>();
         let (sender, typed) = unbounded_channel();
         std::thread::spawn(move || {
             for prompt in requests {
-                let _ = sender.send(
-                    editor.as_mut().map_or_else(read_piped, |(editor, history)| read_edited(editor, history, &prompt)),
-                );
+                let _ = sender.send(editor.as_mut().map_or_else(read_piped, |(editor, history)| {
+                    above.while_editing(|| read_edited(editor, history, &prompt))
+                }));
             }
         });
         Ok(Self { prompts: Some(prompts), typed, requested: false, terminal })
@@ -57,6 +58,10 @@ impl Input {
 
     pub fn is_terminal(&self) -> bool {
         self.terminal.is_some()
+    }
+
+    pub fn shows_prompt(&self) -> bool {
+        self.requested && self.is_terminal()
     }
 
     pub fn has_ended(&self) -> bool {

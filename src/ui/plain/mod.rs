@@ -1,5 +1,6 @@
 //! Line mode: a prompt, a pipe or a script in; text or JSON Lines out.
 
+mod above_prompt;
 mod completer;
 mod final_commands;
 mod input;
@@ -147,13 +148,20 @@ impl LineMode {
             match self.lines.pop_front() {
                 Some(line) => self.start(line.trim()),
                 None if self.input.has_ended() => self.run_final_command(),
-                None => return self.input.request("(pdbg) "),
+                None => return self.prompt("(pdbg) "),
             }
         }
         // A pipe is read while the job starts, so that an empty one is noticed before any rank is stopped.
         if self.phase == Phase::Starting && self.lines.is_empty() && !self.input.is_terminal() {
             self.input.request("");
         }
+    }
+
+    fn prompt(&mut self, text: &str) {
+        if self.input.is_terminal() {
+            self.printer.finish();
+        }
+        self.input.request(text);
     }
 
     fn run_final_command(&mut self) {
@@ -214,6 +222,8 @@ impl LineMode {
 
     fn on_notice(&mut self, notice: Notice) {
         match notice {
+            // It would take the prompt's line.
+            Notice::Event(Event::Progress(_)) if self.input.shows_prompt() => {}
             Notice::Event(event) => {
                 self.printer.event(&event);
                 if let (Event::Ready(_), Phase::Starting) = (&event, &self.phase) {
@@ -251,7 +261,7 @@ impl LineMode {
             }
             Notice::Question(Question::Confirm(prompt), answer) if self.input.is_terminal() => {
                 self.confirmation = Some(answer);
-                self.input.request(&format!("{prompt} (y or n) "));
+                self.prompt(&format!("{prompt} (y or n) "));
             }
             Notice::Question(Question::Secret(prompt), answer) => {
                 self.printer.finish();

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use crossterm::style::{Color, Stylize};
-use rustyline::ExternalPrinter;
 
+use super::above_prompt::{AbovePrompt, write_out};
 use crate::model::{Body, Event, Output, Rank, Reply, State, Stream};
 use crate::report::{Line, Role, json, plain_glyph, printable, text};
 use crate::system;
@@ -16,8 +16,7 @@ const EARLY_LINES: usize = 1000;
 pub struct Printer {
     json: bool,
     terse: bool,
-    /// Prints above a prompt that is being edited.
-    editor: Option<Box<dyn ExternalPrinter + Send>>,
+    editor: Option<AbovePrompt>,
     /// What came before `ready`; `None` after it.
     early: Option<Vec<Event>>,
     /// Whose line of output is not finished.
@@ -43,7 +42,7 @@ impl Printer {
         }
     }
 
-    pub fn print_through(&mut self, editor: Box<dyn ExternalPrinter + Send>) {
+    pub fn print_through(&mut self, editor: AbovePrompt) {
         self.editor = Some(editor);
     }
 
@@ -125,9 +124,9 @@ impl Printer {
 
     fn write(&mut self, text: String) {
         self.clear_progress();
-        self.broken |= match &mut self.editor {
+        self.broken |= match &self.editor {
             Some(editor) => editor.print(text).is_err(),
-            None => io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()).is_err(),
+            None => write_out(&text).is_err(),
         };
     }
 
