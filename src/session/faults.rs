@@ -58,7 +58,10 @@ impl Faults {
         self.untold.drain(..).map(Folded::finding).collect()
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Finding> {
-        self.all.iter().cloned().map(Folded::finding)
+    /// In the order in which they came, but those of `suspects` first: the others may only follow from them.
+    pub fn all(&self, suspects: &RankSet) -> impl Iterator<Item = Finding> + use<> {
+        let mut all = self.all.clone();
+        all.sort_by_key(|folded| !folded.ranks.overlaps(suspects));
+        all.into_iter().map(Folded::finding)
     }
 }

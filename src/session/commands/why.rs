@@ -87,7 +87,7 @@ async fn watch(session: &mut Session, window: Duration) -> Observations {
 fn judge(session: &Session, observations: &Observations) -> Diagnosis {
     let job = Job::new(observations, session.job.size());
     let mut analysis = diagnose::analyse(&job, session.ranks.first_crash());
-    analysis.findings.splice(..0, session.faults.all());
+    analysis.findings.splice(..0, session.faults.all(&analysis.suspects));
     let Some(remains) = session.source.remains() else { return report::explain(analysis) };
     // Only the recorder's times show that the calls of a dead job had stayed.
     analysis.is_unproved = analysis.verdict == Verdict::Deadlock && analysis.seconds.is_none();
