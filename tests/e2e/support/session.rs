@@ -58,7 +58,13 @@ impl<'a> Session<'a> {
         let script = format!(
             r#"rm -f pid; exec {prefix} sh -c 'echo $$ >pid; exec "$@"' sh pdbg --json {hang_after} {arguments}"#
         );
-        let mut child = site.command(&script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            site.command(&script).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // In this way it is shown with the test, and only if that fails.
+        let errors = BufReader::new(child.stderr.take().unwrap());
+        std::thread::spawn(move || {
+            errors.split(b'\n').map_while(Result::ok).for_each(|line| eprintln!("{}", String::from_utf8_lossy(&line)))
+        });
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = channel();
         std::thread::spawn(move || {

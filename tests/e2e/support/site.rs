@@ -243,7 +243,7 @@ impl Drop for Site {
     /// Leaves the cluster as it was found, also after a failure.
     fn drop(&mut self) {
         if let Some(root) = self.place.cluster {
-            let _ = cluster_command(root).arg("reset").status();
+            let _ = cluster_command(root).arg("reset").stderr(Stdio::null()).status();
         }
         FREE.lock().unwrap().push(self.place.clone());
         FREED.notify_one();
