@@ -68,3 +68,29 @@ fn helix_debugs_with_the_settings_of_the_manual() {
     screen.finish();
     site.await_none_of("login", "editor-cpp");
 }
+
+/// A table stands in for the plugin, which calls the functions of a configuration and sends the result as it is.
+#[test]
+#[ignore = "needs Neovim; scripts/test-other-software runs it"]
+fn neovim_makes_requests_that_work_of_the_settings_of_the_manual() {
+    let site = Site::cluster();
+    let ring = Ring::start(&site, "");
+    let lua = format!(
+        r#"package.loaded.dap = {{ adapters = {{}}, configurations = {{}} }}
+        vim.fn.input = function(asked) return ({{ ["Program: "] = "{}", ["Ranks: "] = "2", ["Job: "] = "{}" }})[asked.prompt] end
+        {}
+        for _, one in ipairs(dap.configurations.c) do
+          local adapter = dap.adapters[one.type]
+          assert(adapter.command .. " " .. table.concat(adapter.args, " ") == "pdbg dap")
+          io.write(vim.json.encode(vim.tbl_map(function(it) return type(it) == "function" and it() or it end, one)), "\n")
+        end"#,
+        site.build("ring.c", "openmpi"),
+        ring.id,
+        include_str!("../../editors/nvim-dap.lua")
+    );
+    std::fs::write(site.path("requests.lua"), lua).unwrap();
+    let requests = site.sh(&format!("{} --clean -l requests.lua", env("TEST_NEOVIM")));
+    assert_eq!(requests.lines().count(), 2);
+    requests.lines().for_each(|request| passes(&site, &format!("configured '{request}'")));
+    ring.ends_unharmed();
+}

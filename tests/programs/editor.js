@@ -41,10 +41,12 @@ const value = async (expression, frameId, context = "watch") => (await ask("eval
 const output = () => messages.filter((message) => message.event === "output").map((message) => message.body.output).join("");
 const setLines = async (file, breakpoints) => (await ask("setBreakpoints", { source: { path: path.resolve(file) }, breakpoints })).breakpoints;
 
+const editorsOwn = { name: "My configuration", type: "pdbg", noDebug: false, __sessionId: "1" };
+
 const scenarios = {
   async steps(program, ...launcher) {
     const at = (mark) => lineOf("editor.cpp", mark);
-    await until("initialized", "launch", { program, stopOnEntry: true, ...(launcher.length ? { launcher } : { ranks: 3 }) });
+    await until("initialized", "launch", { ...editorsOwn, program, stopOnEntry: true, ...(launcher.length ? { launcher } : { ranks: 3 }) });
     const set = await setLines("editor.cpp", [{ line: at("split") }, { line: at("loop"), logMessage: "i is {i}", condition: "i == 2" }, { line: 1, hitCondition: "often" }]);
     assert.deepEqual(set.map((one) => one.verified), [true, true, false]);
     assert.equal((await until("stopped", "configurationDone")).reason, "entry");
@@ -105,7 +107,7 @@ const scenarios = {
   },
 
   async dump(folder) {
-    await until("initialized", "attach", { files: [folder] });
+    await until("initialized", "attach", { ...editorsOwn, files: [folder] });
     const stop = await until("stopped", "configurationDone");
     assert.deepEqual([stop.reason, stop.threadId], ["exception", 2]);
     assert.equal((await children(await scope((await top(2)).id))).nowhere.value, "0x0");
@@ -113,13 +115,22 @@ const scenarios = {
   },
 
   async attach(job, ending) {
-    await until("initialized", "attach", { job: Number(job) });
+    await until("initialized", "attach", { ...editorsOwn, job: Number(job), matching: "ring" });
     await until("stopped", "configurationDone");
     await ask("continue", { threadId: 1 });
     assert.equal((await until("stopped", "pause", { threadId: 1 })).reason, "pause");
     await ask("setFunctionBreakpoints", { breakpoints: [{ name: "mix" }] });
     await until("stopped", "continue", { threadId: 1 });
     if (ending === "killed") process.kill(process.pid, "SIGKILL");
+  },
+
+  async configured(json) {
+    const configuration = JSON.parse(json);
+    await until("initialized", configuration.request, configuration);
+    await ask("setFunctionBreakpoints", { breakpoints: [{ name: "mix" }] });
+    await until("stopped", "configurationDone");
+    await until("stopped", "continue", { threadId: 1 });
+    assert.equal((await top(1)).name, "mix");
   },
 
   async mistakes() {

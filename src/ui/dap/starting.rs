@@ -78,7 +78,8 @@ pub type Opener<'a> = &'a dyn Fn(Vec<PathBuf>, Vec<PathBuf>, Option<String>) -> 
 pub struct Attach {
     job: Option<NumberOrText>,
     hosts: Option<String>,
-    name: Option<String>,
+    /// `--name`. Editors have taken `name` for the title of a configuration.
+    matching: Option<String>,
     #[serde(default)]
     files: Vec<PathBuf>,
     program: Option<PathBuf>,
@@ -88,9 +89,8 @@ impl Attach {
     pub fn start(self, open: Opener<'_>) -> Result<Start, String> {
         let job = self.job.map(NumberOrText::text).filter(|job| !job.is_empty());
         match [job.is_some(), self.hosts.is_some(), !self.files.is_empty()] {
-            [false, false, true] => {
-                open(self.files, self.program.into_iter().collect(), self.name).map_err(|error| format!("{error:#}"))
-            }
+            [false, false, true] => open(self.files, self.program.into_iter().collect(), self.matching)
+                .map_err(|error| format!("{error:#}")),
             [_, false, false] | [false, true, false] => Ok(Start::Attach(JobChoice {
                 job: job.map(|job| job.parse()).transpose().map_err(|why| format!("\"job\": {why}"))?,
                 hosts: self
@@ -99,7 +99,7 @@ impl Attach {
                     .map(host_list::expand)
                     .transpose()
                     .map_err(|why| format!("\"hosts\": {why}"))?,
-                name: self.name,
+                name: self.matching,
             })),
             _ => Err("give only one of \"job\", \"hosts\" and \"files\"".to_owned()),
         }
