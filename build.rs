@@ -8,6 +8,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     // `include_dir` does not notice a new lesson by itself.
     println!("cargo::rerun-if-changed=assets");
     println!("cargo::rerun-if-changed=recorder");
+    // A position-independent program has its own copy of its tables of pointers, and a node runs a shim for each rank.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
     let recorder = ["-fplt", "-fasynchronous-unwind-tables", "-Wl,-z,lazy,-e,pdbg_ledger"];
     // Before glibc 2.34, a wrapper's tools lack `dlsym`. And the checks' own `malloc` is not the C library's.
     let others =
