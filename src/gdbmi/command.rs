@@ -16,6 +16,10 @@ impl MiCommand {
         Self::new("-interpreter-exec console").text(line)
     }
 
+    pub fn is(&self, operation: &str) -> bool {
+        self.0.split(' ').next() == Some(operation)
+    }
+
     pub fn flag(mut self, flag: &'static str) -> Self {
         self.0.push(' ');
         self.0.push_str(flag);

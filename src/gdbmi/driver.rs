@@ -87,7 +87,7 @@ impl Gdb {
             // A gdb that is gone shows below, with its last words.
             let _ = input.write_all(format!("{}{command}\n", self.token).as_bytes()).await;
         }
-        let (is_attach, earlier) = (command.to_string().starts_with("-target-attach "), self.notifications.len());
+        let (is_attach, earlier) = (command.is("-target-attach"), self.notifications.len());
         loop {
             if let Some(response) = self.read_record(Some(self.token)).await? {
                 return Ok(response);

@@ -10,6 +10,7 @@ use tokio::process::Command;
 use super::launch_line::{LaunchLine, locate, require_program};
 use super::python;
 use super::slurm::{self, JobId};
+use crate::target::is_mpi_library;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Family {
@@ -34,24 +35,8 @@ impl Mpi {
     /// The MPI that `program` loads.
     async fn of(program: &Path) -> Option<Self> {
         let listing = output_of(Command::new("ldd").arg(program)).await;
-        let is_mpi = |name: &str| {
-            [
-                "libmpi.so",
-                "libmpi_abi",
-                "libmpich",
-                "libmpi_gnu",
-                "libmpi_cray",
-                "libmpi_intel",
-                "libmpi_nvidia",
-                "libmpi_amd",
-                "libmpi_aocc",
-                "libmpi_ibm",
-            ]
-            .iter()
-            .any(|start| name.starts_with(start))
-        };
         let (_, library) =
-            listing.lines().filter_map(|line| line.trim().split_once(" => ")).find(|(name, _)| is_mpi(name))?;
+            listing.lines().filter_map(|line| line.trim().split_once(" => ")).find(|(name, _)| is_mpi_library(name))?;
         let library = Path::new(library.rsplit_once(" (")?.0);
         let is_lib = |folder: &&Path| folder.ends_with("lib") || folder.ends_with("lib64");
         let prefix = library.ancestors().find(is_lib).and_then(Path::parent);

@@ -35,6 +35,10 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// `detail` is what was learnt at the crash itself.
+    pub fn crashed(self, place: Arc<RankPlace>, detail: Option<CrashDetail>) -> Self {
+        Self { place, crash: detail.or(self.crash), ..self }
+    }
     pub fn new(place: Arc<RankPlace>, progress: Progress) -> Self {
         let (calls, tasks, has_free_task, held_locks, is_still, milestones, may_proceed, callback_of, crash, failure) =
             Default::default();

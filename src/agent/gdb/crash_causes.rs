@@ -1,7 +1,22 @@
 //! What a fault's address, or the stack at an exit, says about a crash.
 
+use nix::sys::signal::Signal;
+
 use crate::model::CrashDetail;
 use crate::symbols::Backtrace;
+
+pub const CRASH_SIGNALS: [Signal; 6] =
+    [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGABRT, Signal::SIGSYS];
+
+/// Where no gdb takes it, SIGTRAP ends a program too.
+pub fn is_crash(signal: i32) -> bool {
+    Signal::try_from(signal).is_ok_and(|signal| signal == Signal::SIGTRAP || CRASH_SIGNALS.contains(&signal))
+}
+
+/// Only the recorder knows whether `MPI_Finalize` was called.
+pub fn is_early_exit(is_finalized: Option<bool>, code: i32) -> bool {
+    !is_finalized.unwrap_or(code == 0)
+}
 
 /// `stack` is the stack pointer, and whether there is memory at it.
 pub fn of_fault(signal: &str, address: i64, stack: Option<(i64, bool)>) -> Option<CrashDetail> {

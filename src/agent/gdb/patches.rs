@@ -7,7 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::condition_code::{Patch, Site};
 use super::failure::Failure;
-use super::inferior::{Inferior, Stop};
+use super::inferior::Inferior;
+use super::stop::Stop;
 use crate::evaluate::{self, Interpreter, StackFrame, Term};
 use crate::gdbmi::MiCommand;
 use crate::symbols::Symbols;

@@ -18,9 +18,7 @@ impl SteppedStack {
     pub fn note_command(&mut self, command: &MiCommand, resumes: bool) {
         *self = match std::mem::take(self) {
             Self::Listed(thread, listing) if !resumes => Self::Listed(thread, listing),
-            Self::Listed(thread, listing) if command.to_string().starts_with("-exec-next ") => {
-                Self::Stepping(thread, listing)
-            }
+            Self::Listed(thread, listing) if command.is("-exec-next") => Self::Stepping(thread, listing),
             _ => Self::Unknown,
         };
     }

@@ -115,7 +115,7 @@ impl Traps {
             Some((stack, Some(false))) if stack.frames.is_empty() => {
                 Stack { frames: vec![Frame { function: "main".to_owned(), ..Frame::default() }], cut: false }
             }
-            Some((stack, is_finalized)) if !is_finalized.unwrap_or(code == 0) => stack.clone(),
+            Some((stack, is_finalized)) if crash_causes::is_early_exit(*is_finalized, code) => stack.clone(),
             _ => Stack::default(),
         }
     }

@@ -6,9 +6,10 @@ use nix::unistd::Pid;
 
 use super::evaluation;
 use super::failure::Failure;
-use super::inferior::{Inferior, Stop};
+use super::inferior::Inferior;
 use super::locations;
 use super::scope::Scope;
+use super::stop::Stop;
 use crate::agent::context::Context;
 use crate::agent::protect::{Protection, ResumeSignal, TrapHandler};
 use crate::agent::tracee::Tracee;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::ptrace::{self, Options};
-use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use tokio::time::Instant;
 
@@ -17,11 +16,12 @@ use super::trap_instructions::TrapInstructions;
 use super::unwinding::capture;
 use crate::agent::capture::Capture;
 use crate::agent::context::Context;
-use crate::agent::gdb::{CRASH_SIGNALS, Course, StallWatch, Trap, crash_causes, main_function};
+use crate::agent::gdb::crash_causes::{self, is_crash};
+use crate::agent::gdb::{Course, StallWatch, Trap, main_function};
 use crate::agent::tracee::{HoldError, Tracee};
 use crate::agent::watch::Watch;
 use crate::agent::{held_requests, processes, registers, start_warnings};
-use crate::model::{Activity, Cause, Motion, Observation, Position, Rank, RankPlace, RankStatus, State};
+use crate::model::{Activity, Cause, Motion, Position, Rank, RankPlace, RankStatus, State};
 use crate::observe::mpi::Recorder;
 use crate::observe::python::uncaught_exception;
 use crate::observe::{Interval, ReturnEvidence, ThreadStacks};
@@ -212,11 +212,10 @@ impl<'a> UnattendedRank<'a> {
             let stack = thread.stack.clone();
             let is_ordinary = match trap {
                 Trap::Main | Trap::Started | Trap::Poll | Trap::CallEnd => true,
-
                 Trap::Exit => {
                     let code = held.registers.and_then(|registers| registers.get(NATIVE.arguments[0].0));
                     let is_finalized = Recorder::find(&self.target).ok().map(|recorder| recorder.is_finalized());
-                    is_finalized.unwrap_or(code.is_some_and(|code| code as i32 == 0))
+                    code.is_some_and(|code| !crash_causes::is_early_exit(is_finalized, code as i32))
                         && crash_causes::of_fortran(&stack).is_none()
                 }
                 Trap::ScriptEnd => {
@@ -345,11 +344,7 @@ impl<'a> UnattendedRank<'a> {
                 };
                 let mut observation = Watch::end(watch.as_ref(), self.context, self.rank, &capture, interval).await;
                 if let Some((_, detail)) = &self.crash {
-                    observation = Observation {
-                        place: self.status().place,
-                        crash: detail.clone().or(observation.crash),
-                        ..observation
-                    };
+                    observation = observation.crashed(self.status().place, detail.clone());
                 }
                 answers(request, [observation.into()])
             }
@@ -407,8 +402,4 @@ impl<'a> UnattendedRank<'a> {
         }
         Ok((self.tracee, Course { activity: self.activity, watch: self.watch, trap, signals }))
     }
-}
-
-fn is_crash(signal: i32) -> bool {
-    Signal::try_from(signal).is_ok_and(|signal| signal == Signal::SIGTRAP || CRASH_SIGNALS.contains(&signal))
 }

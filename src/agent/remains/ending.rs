@@ -10,9 +10,6 @@ use crate::symbols::{Binaries, Symbols};
 use crate::system;
 use crate::target::{CoreTarget, Memory, Module, SignalInfo, Target};
 
-const FATAL: [i32; 7] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGSYS, libc::SIGTRAP];
-
 pub struct Ending {
     /// Its threads are where signals have found them.
     pub target: CoreTarget,
@@ -37,7 +34,7 @@ fn interruption(target: &CoreTarget, thread: &ThreadStack, fatal: Option<i32>) -
     let at = |level: usize| {
         let words = target.words(frames[level - 1].stack_pointer.wrapping_add(target.arch().signal_frame[1]), 3)?;
         let noted = SignalInfo { number: words[0] as i32, code: words[1] as i32, address: words[2] };
-        let noted = Some(noted).filter(|noted| FATAL.contains(&noted.number) || noted.number == libc::SIGTERM);
+        let noted = Some(noted).filter(|noted| crash_causes::is_crash(noted.number) || noted.number == libc::SIGTERM);
         let is_ours =
             level >= 2 && target.mappings().module_at(frames[level - 2].pc.address).is_some_and(Module::is_recorder);
         (is_ours || fatal.is_some()).then_some((level, noted))
@@ -52,7 +49,7 @@ impl Ending {
             (!process.is_dump).then(|| (core.contents().threads[0].0, FailureKind::Signal(core.contents().signal)));
         let (failed, mut kind) = process.failure.map(|failure| (failure.thread, failure.kind)).or(of_core).unzip();
         let fatal = if let Some(FailureKind::Signal(signal)) = kind {
-            Some(signal.number).filter(|number| FATAL.contains(number))
+            Some(signal.number).filter(|&number| crash_causes::is_crash(number))
         } else {
             None
         };
@@ -111,7 +108,7 @@ fn of_signal(
     // MPI's handler raises again whatever it gets, and only the stack then tells where a SIGABRT came from.
     let is_own = code > 0 || has_raised || (code == libc::SI_TKILL && number != libc::SIGABRT);
     // `gcore` gives a process that it has stopped itself that of a breakpoint.
-    if !FATAL.contains(&number) || !is_own || number == libc::SIGTRAP {
+    if !crash_causes::is_crash(number) || !is_own || number == libc::SIGTRAP {
         return None;
     }
     let name = system::signal_name(number);

@@ -126,9 +126,7 @@ impl DeadRank {
         let look = if self.has_job_crashed { waits_in_single_look } else { single_look };
         let observation = self.capture.observe(context, self.rank, move |moment| look(moment, &interval)).await;
         match &self.crash {
-            Some((_, detail)) => {
-                Observation { place: self.status().place, crash: detail.clone().or(observation.crash), ..observation }
-            }
+            Some((_, detail)) => observation.crashed(self.status().place, detail.clone()),
             None if self.has_job_crashed => Observation { may_proceed: None, ..observation },
             None => observation,
         }

@@ -2,13 +2,14 @@
 
 use nix::unistd::Pid;
 
-use super::failure::Failure;
-use super::goal::Goal;
-use super::inferior::{Inferior, Stop};
-use super::locations;
-use super::rank::GdbRank;
-use super::stall::StallWatch;
-use super::traps::Trap;
+use super::GdbRank;
+use crate::agent::gdb::failure::Failure;
+use crate::agent::gdb::goal::Goal;
+use crate::agent::gdb::inferior::Inferior;
+use crate::agent::gdb::locations;
+use crate::agent::gdb::stall::StallWatch;
+use crate::agent::gdb::stop::Stop;
+use crate::agent::gdb::traps::Trap;
 use crate::model::Activity;
 use crate::symbols::{FORTRAN_MAINS, Symbols};
 

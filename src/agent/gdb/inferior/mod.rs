@@ -1,8 +1,8 @@
 //! A process as its gdb shows it: stopped or running, with threads, stacks and stops.
 
-use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
-use std::os::fd::AsRawFd;
+mod set_up;
+
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,74 +10,22 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::choice::{self, StartedGdb};
-use super::core_loading;
 use super::failure::Failure;
 use super::file_search::FileSearch;
 use super::frames::{self, list_frames};
 use super::libraries::Libraries;
 use super::liveness::{HUNG_AFTER, Liveness};
 use super::stepped_stack::SteppedStack;
+use super::stop::{Stop, StopReader};
 use crate::agent::context::Context;
-use crate::agent::protect::{PatchSpace, Protection, TrapHandler};
-use crate::agent::tracee::{HoldError, Tracee};
-use crate::agent::{preload, valgrind};
+use crate::agent::protect::{PatchSpace, TrapHandler};
+use crate::agent::tracee::HoldError;
 use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
-use crate::model::{Cause, Rank};
 use crate::symbols::{Backtrace, LOOK_DEPTH, PythonFrames, Symbols};
 use crate::system;
-use crate::target::{CoreTarget, LiveTarget, RECORDER_DESCRIPTOR, Target, recorder_path};
-use crate::target::{NATIVE, Registers};
-
-pub const CRASH_SIGNALS: [Signal; 6] =
-    [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGABRT, Signal::SIGSYS];
-
-/// Each may be unknown to an older gdb, which is no reason to stop.
-const SETTINGS: &[&str] = &[
-    "set mi-async on",
-    "set print finish off",
-    "set style enabled off",
-    "set unwindonsignal on",
-    // A rank that loses its gdb during a displaced step runs on at the wrong address.
-    "set displaced-stepping off",
-    "handle all SIGINT nostop noprint pass",
-    // A pause is a SIGSTOP that is not passed on. gdb's own way, SIGINT, can be blocked or waited for.
-    "handle SIGSTOP stop print nopass",
-];
-
-#[derive(Debug, PartialEq)]
-pub enum Stop {
-    /// By a SIGSTOP that was just asked for or that came too late, or for a new library.
-    Paused,
-    /// gdb finished a step or came out of a function.
-    Stepped,
-    /// `numbers` are gdb's, for every breakpoint that was hit at this address.
-    Breakpoint {
-        thread: u32,
-        numbers: Vec<u32>,
-        /// A watched value, before and after.
-        change: Option<(String, String)>,
-    },
-    /// The frame of the variable that this watchpoint watched has returned.
-    Expired {
-        thread: u32,
-        number: u32,
-    },
-    Signal {
-        thread: u32,
-        name: String,
-    },
-    Exited(Cause),
-    /// For a reason of the user's own making, such as `gdb watch x`.
-    Other {
-        thread: u32,
-    },
-    /// It did not move after all.
-    Failed(String),
-}
+use crate::target::{LiveTarget, NATIVE, Registers, Target};
 
 pub struct Inferior {
     /// As in `LiveTarget`. For a core, both are the agent's own.
@@ -104,133 +52,11 @@ pub struct Inferior {
     target: Arc<dyn Target>,
     pub libraries: Libraries,
     stepped_stack: SteppedStack,
-    hit_counts: HashMap<u32, u32>,
-    just_hit: Vec<u32>,
+    stops: StopReader,
 }
 
 impl Inferior {
     pub const MAIN_THREAD: u32 = 1;
-
-    /// Starts a gdb for the process, without attaching yet.
-    pub async fn start(
-        rank: Rank,
-        process: Pid,
-        context: Rc<Context>,
-        protection: Option<&Protection>,
-    ) -> Result<Self, Failure> {
-        let target = LiveTarget::of(process);
-        let pid = target.pid;
-        // The rank's list of libraries names the recorder by a descriptor.
-        let recorder = File::open(recorder_path(pid)).ok().filter(|_| preload::is_passed_to(pid));
-        let files = FileSearch::new(pid);
-        let prepare = |command: &mut Command| {
-            command.current_dir(files.working_folder());
-            context
-                .gdb_libraries
-                .preload_into(command, protection.is_some_and(|protection| protection.handler.is_some()));
-            protection.into_iter().for_each(|protection| protection.extend_to(command));
-            system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), RECORDER_DESCRIPTOR)).collect());
-        };
-        let liveness = Liveness { outbox: &context.outbox, rank: None };
-        let started = context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
-        let version = started.version;
-        let examine = move |symbols: &Symbols<'_>| {
-            symbols.executable().map_or((Vec::new(), true), |program| {
-                (choice::faults(version, &program), !program.has_own_debug_information())
-            })
-        };
-        let (faults, needs_debug_folder) = context.symbols.read(&target, examine).await;
-        for fault in faults {
-            context.outbox.warn(rank, format!("{} {fault}", started.title));
-        }
-        let mut inferior = Self {
-            process,
-            pid,
-            files,
-            trap_handler: protection.and_then(|protection| protection.handler),
-            patch_space: protection.and_then(|protection| protection.handler?.patch_space()),
-            blocks_signals: protection.is_some_and(|protection| protection.handler.is_some()),
-            is_remote: target.mappings().is_under_valgrind,
-            ..Self::new(started, target.share(), context)
-        };
-        let files = inferior.files.setup(inferior.target.mappings(), needs_debug_folder);
-        inferior.set_up(files).await.map(|()| inferior)
-    }
-
-    fn new(
-        StartedGdb { gdb, path, title, version }: StartedGdb,
-        target: Arc<dyn Target>,
-        context: Rc<Context>,
-    ) -> Self {
-        Self {
-            process: Pid::this(),
-            pid: Pid::this(),
-            context,
-            forbids_calls: false,
-            description: format!("{title} at {path}"),
-            version,
-            gdb,
-            files: FileSearch::new(Pid::this()),
-            trap_handler: None,
-            patch_space: None,
-            blocks_signals: false,
-            is_remote: false,
-            running: false,
-            last_stopped: Self::MAIN_THREAD,
-            calling: false,
-            threads: BTreeSet::new(),
-            target,
-            libraries: Libraries::default(),
-            stepped_stack: SteppedStack::default(),
-            hit_counts: HashMap::new(),
-            just_hit: Vec::new(),
-        }
-    }
-
-    async fn set_up(&mut self, commands: Vec<MiCommand>) -> Result<(), Failure> {
-        let crashes = format!("handle {} stop print pass", CRASH_SIGNALS.map(Signal::as_str).join(" "));
-        for command in SETTINGS.iter().copied().chain([&*crashes]).map(MiCommand::console).chain(commands) {
-            self.try_run(&command).await?;
-        }
-        self.forbids_calls = self.try_run(&MiCommand::console("set may-call-functions off")).await?.is_some();
-        Ok(())
-    }
-
-    /// `on_stacks` are the addresses of its frames. It can only be read, and then discarded.
-    pub async fn open_core(
-        core: CoreTarget,
-        on_stacks: Vec<u64>,
-        context: Rc<Context>,
-    ) -> Result<(Self, std::fs::File), Failure> {
-        let liveness = Liveness { outbox: &context.outbox, rank: None };
-        let started =
-            context.gdb.start(liveness, |command| _ = command.kill_on_drop(true)).await.map_err(Failure::Broken)?;
-        let (mut inferior, file) = (Self::new(started, core.share(), context), core_loading::file_of(&core)?);
-        let commands = |lines: Vec<String>| lines.iter().map(|line| MiCommand::console(line)).collect();
-        inferior.set_up(commands(core_loading::before_core())).await?;
-        inferior.run(&MiCommand::console(&core_loading::load(&file))).await?;
-        inferior.threads = (1..=core.threads().len() as u32).collect();
-        let files = inferior.with_symbols(move |symbols| core_loading::after_core(symbols, &core, &on_stacks)).await;
-        inferior.set_up(commands(files)).await.map(|()| (inferior, file))
-    }
-
-    /// Takes the process over from the agent's own hold.
-    pub async fn attach(&mut self, tracee: Tracee) -> Result<(), Failure> {
-        let command = if self.is_remote {
-            drop(tracee);
-            MiCommand::console(&format!("target remote {}", valgrind::remote_target(self.pid)))
-        } else {
-            tracee.hand_over();
-            MiCommand::new("-target-attach").number(self.pid.as_raw().unsigned_abs())
-        };
-        self.run(&command).await?;
-        if let Stop::Failed(why) = self.await_stop().await? {
-            return Err(Failure::Refused(why));
-        }
-        self.libraries.have_changed = true;
-        let _ = kill(self.pid, Signal::SIGCONT);
-        Ok(())
-    }
 
     /// For a stop that is due.
     pub async fn await_stop(&mut self) -> Result<Stop, Failure> {
@@ -370,7 +196,11 @@ impl Inferior {
         loop {
             let Notification { class, fields } = self.gdb.notification().await?;
             let stop = match class.as_str() {
-                "stopped" => self.read_stop(&fields),
+                "stopped" => {
+                    self.last_stopped = fields.number("thread-id").unwrap_or(Self::MAIN_THREAD);
+                    self.stepped_stack.note_stop(self.last_stopped, &fields);
+                    self.stops.read(&fields, self.last_stopped, self.is_remote)
+                }
                 "error" => Stop::Failed(fields.text("msg").unwrap_or_default().to_owned()),
                 _ => {
                     self.note(&class, &fields);
@@ -387,46 +217,8 @@ impl Inferior {
             ("thread-created", Some(thread), _) => drop(self.threads.insert(thread)),
             ("thread-exited", Some(thread), _) => drop(self.threads.remove(&thread)),
             ("library-loaded" | "library-unloaded", ..) => self.libraries.note(fields),
-            // A stop names one breakpoint, but several can share an address.
-            ("breakpoint-modified", _, Some(breakpoint)) => {
-                if let (Some(number), Some(count)) = (breakpoint.number("number"), breakpoint.number("times"))
-                    && self.hit_counts.insert(number, count).unwrap_or(0) < count
-                {
-                    self.just_hit.push(number);
-                }
-            }
+            ("breakpoint-modified", _, Some(breakpoint)) => self.stops.note_modified(breakpoint),
             _ => {}
-        }
-    }
-
-    fn read_stop(&mut self, fields: &Fields) -> Stop {
-        let thread = fields.number("thread-id").unwrap_or(Self::MAIN_THREAD);
-        self.last_stopped = thread;
-        self.stepped_stack.note_stop(thread, fields);
-        let signal = || fields.text("signal-name").unwrap_or("a signal").to_owned();
-        let mut numbers = std::mem::take(&mut self.just_hit);
-        let watchpoint = ["hw-rwpt", "hw-awpt"].iter().find_map(|kind| fields.child(kind)?.number("number"));
-        numbers.extend(fields.number("bkptno").or(watchpoint).filter(|number| !numbers.contains(number)));
-        match fields.text("reason").unwrap_or_default() {
-            "exited-normally" => Stop::Exited(Cause::Code(0)),
-            "exited" => {
-                let octal = fields.text("exit-code").and_then(|code| i32::from_str_radix(code, 8).ok());
-                Stop::Exited(Cause::Code(octal.unwrap_or(1)))
-            }
-            "exited-signalled" => Stop::Exited(Cause::Signal(signal())),
-            "signal-received" if signal() == "SIGSTOP" => Stop::Paused,
-            "signal-received" if self.is_remote && ["SIGTRAP", "SIGINT"].contains(&&*signal()) => Stop::Paused,
-            "solib-event" => Stop::Paused,
-            "signal-received" => Stop::Signal { thread, name: signal() },
-            "watchpoint-scope" => Stop::Expired { thread, number: fields.number("wpnum").unwrap_or(0) },
-            _ if !numbers.is_empty() => {
-                let change = fields
-                    .child("value")
-                    .and_then(|value| Some((value.text("old")?.to_owned(), value.text("new")?.to_owned())));
-                Stop::Breakpoint { thread, numbers, change }
-            }
-            "end-stepping-range" | "function-finished" => Stop::Stepped,
-            _ => Stop::Other { thread },
         }
     }
 
