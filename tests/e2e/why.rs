@@ -82,6 +82,18 @@ fn a_slow_rank_and_one_that_a_signal_has_stopped_are_no_deadlock_and_the_job_fin
 }
 
 #[test]
+fn a_rank_that_has_only_just_joined_a_deadlock_is_not_left_out() {
+    let site = Site::cluster();
+    let id = site.job("-N1 -n3", &format!("rm -f join; srun pdbg exec {}", site.build("latecomer.c", "openmpi")), 3);
+    let why = |first: &str| {
+        let ran = site.run(&format!("{first}; pdbg why --json --hang-after 2 {id}"));
+        explanation(&ran.json().pop().unwrap()).to_owned()
+    };
+    assert_has(&why("true"), &["Deadlock.", "Look first at ranks 0-1"]);
+    assert_has(&why("touch join; sleep 0.5"), &["Deadlock.", "with rank 2 it waits in MPI_Recv"]);
+}
+
+#[test]
 fn a_long_reduction_that_some_ranks_have_left_is_never_a_deadlock() {
     let site = Site::cluster();
     site.job("-N1 -n3", &format!("srun --mpi=pmi2 {}", site.build("bulk.c", "mpich")), 3);

@@ -97,10 +97,23 @@ fn judge(session: &Session, observations: &Observations) -> Diagnosis {
     diagnosis
 }
 
+fn any_is(observations: &Observations, progress: Progress) -> bool {
+    observations.iter().any(|(observation, _)| observation.progress == progress)
+}
+
+/// A rank whose call is younger than a deadlock may have joined it, which only a watch can tell.
+fn is_whole((observations, diagnosis): &(Observations, Diagnosis)) -> bool {
+    diagnosis.verdict != Verdict::Deadlock
+        || !(any_is(observations, Progress::Entered) || any_is(observations, Progress::Returning))
+}
+
 /// A rank that has entered or left a call between the looks may be on its way into the hang. And one that
 /// only spins is seen copying by chance, now and then.
-fn is_unsettled(observations: &Observations) -> bool {
-    let some = |progress: Progress| observations.iter().any(|(observation, _)| observation.progress == progress);
+fn is_unsettled(observations: &Observations, verdict: Verdict) -> bool {
+    let some = |progress: Progress| any_is(observations, progress);
+    if verdict == Verdict::Deadlock {
+        return some(Progress::Entered);
+    }
     observations.iter().any(|(observation, _)| observation.may_proceed == Some(MayProceed::MovesData))
         || ((some(Progress::Entered) || some(Progress::Returning))
             && (some(Progress::Stuck) || !some(Progress::Returning)))
@@ -164,7 +177,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
         hang_after => hang_after,
     };
     let is_dead = session.source.remains().is_some();
-    let (mut observations, mut diagnosis) = match at_first_look(session).await {
+    let (mut observations, mut diagnosis) = match at_first_look(session).await.filter(is_whole) {
         Some(both) => both,
         None => {
             session.notices.progress(if is_dead || is_over(session) {
@@ -174,7 +187,7 @@ pub async fn why(session: &mut Session) -> Result<Diagnosis, String> {
             });
             let mut observations = watch(session, window).await;
             let mut diagnosis = judge(session, &observations);
-            if !is_over(session) && !is_dead && diagnosis.verdict != Verdict::Deadlock && is_unsettled(&observations) {
+            if !is_over(session) && !is_dead && is_unsettled(&observations, diagnosis.verdict) {
                 observations = watch(session, window).await;
                 diagnosis = judge(session, &observations);
             }
