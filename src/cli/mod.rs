@@ -124,7 +124,10 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
             return Ok(ExitCode::from(if block_on(learn::run(request, session, &looks))? { 0 } else { FAILED }));
         }
         Subcommand::ManPages { folder } => {
-            return done(clap_mangen::generate_to(help::for_help(Cli::command()), folder));
+            return done(clap_mangen::generate_to(
+                help::for_help(Cli::command().disable_help_subcommand(true)),
+                folder,
+            ));
         }
         Subcommand::Doctor(job) => {
             let reply = block_on(session::examine(job.choice(&options)?, set_up()?.0))?;

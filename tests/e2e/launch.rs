@@ -156,6 +156,29 @@ fn breakpoints_in_mpi_and_in_a_plug_in_that_is_not_loaded_yet_are_hit() {
 }
 
 #[test]
+fn the_plug_ins_that_mpi_init_loads_are_known_within_it_and_after_it() {
+    let site = Site::any();
+    let program = site.build("plug_host.c", "openmpi");
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {program}"));
+    let barrier = line("plug_host.c", "barrier");
+    pdbg.moves(&format!("advance {barrier}"), "stopped");
+    assert_eq!(pdbg.ok("break mca_pml_ob1_irecv")["pending"], false);
+    pdbg.finish();
+
+    let source = "__attribute__((constructor)) void begin(void) {\n  *(volatile int *)0 = 1;\n}\n";
+    std::fs::write(site.path("faulty.c"), source).unwrap();
+    site.sh("mkdir -p mca && cc -g -shared -fPIC -o mca/mca_pml_ob1.so faulty.c");
+    let mut pdbg = Session::start_behind(
+        &site,
+        "env OMPI_MCA_mca_base_component_path=$PWD/mca:$(ompi_info --path pkglibdir --parsable | cut -d: -f3)",
+        &format!("run -n 1 {program}"),
+    );
+    pdbg.moves("continue", "crash");
+    assert_has(&pdbg.ok("where all").to_string(), &["begin", "faulty.c", "MPI_Init"]);
+    pdbg.finish();
+}
+
+#[test]
 fn a_failed_launch_shows_the_launchers_words_and_the_ranks_that_never_started() {
     let site = Site::cluster();
     let program = site.build("steps.c", "openmpi");

@@ -12,7 +12,9 @@ pub struct Libraries {
     pub have_changed: bool,
     /// Since the rank was resumed, or this was last taken.
     pub has_loaded: bool,
-    are_put_off: bool,
+    /// gdb hears of none that come or go.
+    pub are_hidden: bool,
+    pub are_put_off: bool,
     unread_code: Vec<Range<u64>>,
 }
 

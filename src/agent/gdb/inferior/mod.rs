@@ -1,5 +1,6 @@
 //! A process as its gdb shows it: stopped or running, with threads, stacks and stops.
 
+mod loading;
 mod set_up;
 
 use std::collections::BTreeSet;
@@ -158,7 +159,7 @@ impl Inferior {
         self.calling = false;
         self.try_run(&MiCommand::console("set may-call-functions off")).await?;
         // The stop that ended the call is none of the rank's own.
-        while let Some(Ok(_)) = self.next_stop().now_or_never() {}
+        self.take_notifications();
         result
     }
 
@@ -222,10 +223,9 @@ impl Inferior {
         }
     }
 
-    /// Those that were put off.
-    pub async fn read_libraries(&mut self) -> Result<(), Failure> {
-        let Some(read) = self.libraries.read() else { return Ok(()) };
-        self.try_run(&read).await.map(drop)
+    /// Of a rank that is stopped. Any stop among them is dropped.
+    fn take_notifications(&mut self) {
+        while let Some(Ok(_)) = self.next_stop().now_or_never() {}
     }
 
     /// Without threads: only gdb has their registers.

@@ -127,7 +127,7 @@ impl GdbRank {
 
     pub async fn on_deadline(&mut self) -> Result<(), Failure> {
         // A rank that loads libraries is not waiting.
-        if std::mem::take(&mut self.inferior.libraries.has_loaded) {
+        if self.inferior.has_loaded() {
             self.watch.note_work();
             return Ok(());
         }
@@ -183,6 +183,9 @@ impl GdbRank {
 
     pub async fn on_stop(&mut self, stop: Stop) -> Result<(), Failure> {
         self.watch.note_stop();
+        if !matches!(stop, Stop::Exited(_)) {
+            self.inferior.reveal_loads().await?;
+        }
         let stop = self.breakpoints.patches.take_out(&mut self.inferior, stop).await?;
         self.take_in(stop).await?;
         self.breakpoints.tell_tests(&mut self.inferior, self.number, self.goal.is_none()).await
@@ -372,6 +375,12 @@ impl GdbRank {
                 self.action == Action::Next || matches!(self.action, Action::Finish(level) if is_inlined(level));
             let thread = if self.action == Action::Continue { self.inferior.last_stopped } else { self.thread };
             self.breakpoints.patches.put_in(&mut self.inferior, thread, is_stepped).await?;
+        }
+        if let Some(end) = self.traps.number_of(Trap::Started)
+            && self.inferior.libraries.are_put_off
+            && !self.inferior.is_remote
+        {
+            self.inferior.hide_loads(end).await?;
         }
         if let Err(why) = Failure::tolerate(self.inferior.run(&command).await)? {
             self.breakpoints.patches.take_out(&mut self.inferior, Stop::Paused).await?;
