@@ -21,14 +21,8 @@ def report(name: str, ours: float, baseline_name: str, baseline: float) -> None:
     print(f"{name}: {ours * 1000:.1f} ms; {baseline_name}: {baseline * 1000:.1f} ms; {ratio}", flush=True)
 
 
-def bare_pipes(job_id: str) -> tuple[float, float]:
-    """One gdb a rank on plain pipes, on the ranks' own node."""
-    pids = re.findall(r"started (\d+)", output_of(job_id))
-    next_time, print_time = sh(f"srun --jobid {job_id} --overlap -n1 python3 cluster.py _pipes {' '.join(pids)}").split()
-    return float(next_time), float(print_time)
-
-
 def pipes_on_node(pids: list[str]) -> None:
+    """One gdb a rank on plain pipes, on the ranks' own node. Answers each command on standard input with its time."""
     gdbs = [piped("gdb", "-q", "-nx", "-i", "mi2", "-iex", "set debug-file-directory") for _ in pids]
 
     def everyone(commands: list[str], end: str) -> None:
@@ -44,21 +38,31 @@ def pipes_on_node(pids: list[str]) -> None:
     run("1-data-evaluate-expression go=1", "1^done")()
     run(f"2-break-insert -t {LOOP}", "2^done")()
     run("-exec-continue", "*stopped")()
-    print(median_seconds(run("-exec-next", "*stopped"), 41), median_seconds(run("-data-evaluate-expression odd", "^done"), 41))
+    commands = {"next": run("-exec-next", "*stopped"), "print odd": run("-data-evaluate-expression odd", "^done")}
+    for line in sys.stdin:
+        print("took", seconds(commands[line.strip()]), flush=True)
     for gdb in gdbs:
         gdb.communicate("-gdb-exit\n")
 
 
 def step() -> None:
-    """next and print on 64 ranks, beside bare GDB/MI pipes"""
-    with job("-N1 -n64", "srun ./spin", 64) as job_id:
-        bare = bare_pipes(job_id)
-    with job(FOUR_NODES, "srun ./spin", 64) as job_id, Pdbg("attach", job_id) as pdbg:
+    """next and print on 64 ranks, in turns with bare GDB/MI pipes"""
+    with job("-N1 -n16", "srun -O -n64 ./spin", 64) as other, job(FOUR_NODES, "srun ./spin", 64) as job_id, Pdbg("attach", job_id) as pdbg:
+        pids = re.findall(r"started (\d+)", output_of(other))
+        pipes = piped("srun", "--jobid", other, "--overlap", "-n1", "python3", "cluster.py", "_pipes", *pids)
+
+        def bare(command: str) -> float:
+            send(pipes, command)
+            return float(read_until(pipes, "took").split()[1])
+
         pdbg.ask("print go=1")
         pdbg.ask(f"advance {LOOP}")
-        report("next, 64 ranks on 4 nodes", median_seconds(lambda: pdbg.ask("next"), 41), "bare pipes", bare[0])
-        report("print, 64 ranks on 4 nodes", median_seconds(lambda: pdbg.ask("print odd"), 41), "bare pipes", bare[1])
+        for command in ["next", "print odd"]:
+            turns = [(bare(command), seconds(lambda: pdbg.ask(command))) for _ in range(61)]
+            baseline, ours = map(statistics.median, zip(*turns))
+            report(f"{command}, 64 ranks on 4 nodes", ours, "bare pipes", baseline)
         pdbg.ask("kill --yes")
+        pipes.communicate()
 
 
 def on_each_node(job_id: str, command: str) -> Callable[[], None]:

@@ -48,7 +48,7 @@ def job(options: str, script: str, ranks: int) -> Iterator[str]:
         yield job_id
     finally:
         sh(f"scancel {job_id} 2>/dev/null")
-        until(lambda: not sh("squeue -h"), "the job's end")
+        until(lambda: job_id not in sh("squeue -h -o %i").split(), "the job's end")
 
 
 def piped(*words: str) -> "subprocess.Popen[str]":

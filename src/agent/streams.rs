@@ -43,7 +43,7 @@ fn write(address: Address, outgoing: &Receiver<FromAgent>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let host = std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| system::host_name());
     writeln!(stdout, "\n{}", Greeting::Ready { host, job: slurm_job() }.line(&address.to_string()))?;
-    let mut pulse = Pulse { next: Instant::now() + wire::HEARTBEAT, work: None, has_ticked: true, has_told: false };
+    let mut pulse = Pulse::new();
     loop {
         let mut batch: Vec<FromAgent> =
             match outgoing.recv_timeout(pulse.next.saturating_duration_since(Instant::now())) {
@@ -66,9 +66,20 @@ struct Pulse {
     work: Option<String>,
     has_ticked: bool,
     has_told: bool,
+    /// At the last beat. On a busy node, a single look finds waits that are over in a moment.
+    has_waited: bool,
 }
 
 impl Pulse {
+    fn new() -> Self {
+        Self {
+            next: Instant::now() + wire::HEARTBEAT,
+            work: None,
+            has_ticked: true,
+            has_told: false,
+            has_waited: false,
+        }
+    }
     fn absorbs(&mut self, message: &FromAgent) -> bool {
         match message {
             FromAgent::Heartbeat => self.has_ticked = true,
@@ -87,7 +98,8 @@ impl Pulse {
             system::with_descendants(Pid::this())
         };
         let own = waiters.into_iter().find_map(system::file_wait).map(|wait| format!("pdbg {wait}"));
-        let work = own.or(self.work.take());
+        let has_waited = std::mem::replace(&mut self.has_waited, own.is_some());
+        let work = own.filter(|_| has_waited).or(self.work.take());
         Some(match std::mem::replace(&mut self.has_told, work.is_some()) {
             false if work.is_none() => FromAgent::Heartbeat,
             _ => FromAgent::Working(work.unwrap_or_default()),
