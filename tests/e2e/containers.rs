@@ -108,7 +108,15 @@ fn compiled_and_forking_wrappers_lead_to_the_program() {
 fn a_program_under_valgrind_is_launched_and_attached_to() {
     let site = Site::cluster();
     let valgrind = "valgrind -q --tool=none";
-    launch_to_the_end(&site, &format!("{valgrind} {}", site.build("steps.c", "openmpi")));
+    let steps = format!("{valgrind} {}", site.build("steps.c", "openmpi"));
+    if site.sh("env -u PYTHONHOME -u LD_LIBRARY_PATH gdb --configuration").contains("--without-expat") {
+        let mut pdbg = Session::start_behind(&site, "salloc -N2 -n4", &format!("run srun {steps}"));
+        debug_steps(&mut pdbg, 3);
+        assert_has(&pdbg.event_with("warning", "without expat").to_string(), &["--gdb"]);
+        pdbg.finish();
+        return;
+    }
+    launch_to_the_end(&site, &steps);
     examine_hang(&site, &format!("{valgrind} {}", site.build("hang.c", "openmpi")));
 }
 

@@ -86,6 +86,11 @@ impl Inferior {
             is_remote: target.mappings().is_under_valgrind,
             ..Self::new(started, target.share(), context)
         };
+        if inferior.is_remote && inferior.lacks_xml().await? {
+            let (gdb, remedy) = (&inferior.description, "name another with --gdb");
+            let loss = "so under valgrind it cannot read registers or other threads, and `why` and `queues` may fail";
+            inferior.context.outbox.warn(rank, format!("{gdb} was built without expat, {loss}; {remedy}"));
+        }
         let files = inferior.files.setup(inferior.target.mappings(), needs_debug_folder);
         inferior.set_up(files).await.map(|()| inferior)
     }
@@ -117,6 +122,12 @@ impl Inferior {
             stepped_stack: SteppedStack::default(),
             stops: StopReader::default(),
         }
+    }
+
+    /// Valgrind describes its registers in XML.
+    async fn lacks_xml(&mut self) -> Result<bool, Failure> {
+        let shown = self.try_run(&MiCommand::console("show configuration")).await?;
+        Ok(shown.is_some_and(|shown| shown.console.contains("--without-expat")))
     }
 
     async fn set_up(&mut self, commands: Vec<MiCommand>) -> Result<(), Failure> {
