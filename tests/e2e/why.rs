@@ -239,6 +239,18 @@ fn a_rank_that_ends_early_is_blamed_and_not_those_that_the_launcher_kills() {
 }
 
 #[test]
+fn an_unattended_rank_that_grows_and_is_killed_has_its_last_place() {
+    let site = Site::any();
+    let source = "#include <mpi.h>\n#include <signal.h>\n#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n\
+        int main() { MPI_Init(0, 0);\n\
+        for (int i = 0; i < 30; i++) memset(malloc(8 << 20), 1, 8 << 20), usleep(100000), MPI_Barrier(MPI_COMM_WORLD);\n\
+        raise(SIGKILL); }\n";
+    std::fs::write(site.path("killed.c"), source).unwrap();
+    let ran = site.run(&format!("pdbg run --unattended mpirun.mpich -n 1 {}", site.build("killed.c", "mpich")));
+    assert_has(&ran.stdout, &["Rank 0 got SIGKILL, last seen in", "killed.c:7"]);
+}
+
+#[test]
 fn an_unattended_straggler_is_reported_once_and_again_when_the_time_is_up() {
     let site = Site::any();
     let program = site.build("hang.c", "mpich");

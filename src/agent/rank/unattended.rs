@@ -33,6 +33,9 @@ use crate::wire::{RankAnswer, RankQuery, answers, done};
 
 type Outcome = Result<Vec<RankAnswer>, String>;
 
+/// A rank whose memory has grown by a fourth, and by this much, is looked at: a kill for memory leaves nothing to see.
+const GROWTH_BYTES: u64 = 64 << 20;
+
 pub enum Event {
     Ended(Cause),
     /// A thread is at a trap, or is about to get the signal of a crash.
@@ -51,6 +54,8 @@ pub struct UnattendedRank<'a> {
     capture: Option<Capture>,
     /// At the last stop, if that is still worth showing.
     stack: Option<Backtrace>,
+    /// At the last look that found it grown, with its resident bytes then.
+    last_seen: Option<(Backtrace, u64)>,
     /// As it was at the last stop. The recorder is read through it.
     target: LiveTarget,
     calls_returned: Option<i64>,
@@ -85,6 +90,7 @@ impl<'a> UnattendedRank<'a> {
             watch: StallWatch::new(context.settings.hang_after),
             capture: None,
             stack: None,
+            last_seen: None,
             target,
             calls_returned: None,
             first_look: None,
@@ -109,8 +115,11 @@ impl<'a> UnattendedRank<'a> {
     }
 
     pub fn status_after(&self, cause: Cause) -> RankStatus {
-        match cause {
-            Cause::Signal(_) => self.status().ended(State::Crashed, cause),
+        match (&cause, &self.last_seen) {
+            (Cause::Signal(name), Some((stack, _))) if name == "SIGKILL" && self.stack.is_none() => {
+                RankStatus::new(stack.place(State::Crashed, Some(cause)), Activity::Idle)
+            }
+            (Cause::Signal(_), _) => self.status().ended(State::Crashed, cause),
             _ => RankStatus::new(RankPlace::bare(State::Exited), Activity::Idle).ended(State::Exited, cause),
         }
     }
@@ -256,6 +265,18 @@ impl<'a> UnattendedRank<'a> {
         }
         let is_shown = self.activity == Activity::Idle || self.watch.is_in_call() || self.watch.is_polling();
         self.stack = is_shown.then(|| thread.stack.clone());
+        if self.has_grown() {
+            self.last_seen = Some((thread.stack.clone(), self.resident_bytes()));
+        }
+    }
+
+    fn resident_bytes(&self) -> u64 {
+        processes::stat(self.process).map_or(0, |stat| stat.rss * procfs::page_size())
+    }
+
+    fn has_grown(&self) -> bool {
+        let before = self.last_seen.as_ref().map_or(0, |&(_, bytes)| bytes);
+        self.resident_bytes() > before + (before / 4).max(GROWTH_BYTES)
     }
 
     async fn set(&mut self, traps: &[Trap]) {
@@ -281,7 +302,7 @@ impl<'a> UnattendedRank<'a> {
         self.watch.deadline().filter(|_| self.activity == Activity::Continuing)
     }
 
-    /// As `on_stop`. A rank whose MPI calls return is never paused.
+    /// As `on_stop`. A rank whose MPI calls return is paused only when it has grown.
     pub async fn on_deadline(&mut self) -> bool {
         self.watch.note_deadline();
         self.watch.is_blocked = processes::waits_for_others(self.process);
@@ -292,7 +313,7 @@ impl<'a> UnattendedRank<'a> {
             self.stack = None;
         }
         let is_out_of_reach = || processes::pause_would_show(self.process) || system::file_wait(self.process).is_some();
-        if has_moved || self.watch.is_in_call() || is_out_of_reach() {
+        if (has_moved && !self.has_grown()) || self.watch.is_in_call() || is_out_of_reach() {
             return true;
         }
         let runs_on = self.on_stop().await;
