@@ -116,6 +116,26 @@ fn a_rank_whose_gdb_was_killed_at_a_watchpoint_can_be_stopped_by_the_next() {
 }
 
 #[test]
+fn a_rank_that_blocks_every_signal_survives_its_gdb_after_a_step() {
+    let site = Site::cluster();
+    let source = "#include <signal.h>\n#include <stdio.h>\n#include <unistd.h>\n\
+        int main() { sigset_t all; sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0); puts(\"started\"); fflush(stdout);\n\
+        while (access(\"stop\", F_OK)) for (volatile int i = 0; i < 1000000; i++) continue;\n\
+        puts(\"unharmed\"); }\n";
+    std::fs::write(site.path("masked.c"), source).unwrap();
+    let id = site.job("-w node[1-2] -n2", &format!("srun --mpi=none {}", site.build("masked.c", "mpich")), 2);
+    let mut pdbg = Session::start(&site, &format!("attach {id} --via ssh"));
+    pdbg.ok("gdb stepi");
+    pdbg.ok("wait");
+    Victim::Gdbs.kill(&site);
+    pdbg.event("warning");
+    pdbg.finish();
+    site.sh("touch stop");
+    site.await_empty_queue();
+    assert_eq!(site.job_output(&id), "started\nstarted\nunharmed\nunharmed\n");
+}
+
+#[test]
 fn a_gdb_that_stays_in_one_command_lets_go_of_its_rank_when_the_agent_is_killed() {
     let site = Site::cluster();
     let ring = Ring::start(&site, "");
