@@ -87,11 +87,11 @@ impl<'a> Session<'a> {
 
     /// What can still be learnt of a session that has gone silent.
     fn post_mortem(&self) -> String {
-        let processes = self.site.processes();
+        let (processes, jobs) = (self.site.processes(), self.site.run("tail job-*.out").stdout);
         self.site.run("kill -INT $(cat pid)");
         let answer = self.lines.recv_timeout(PATIENCE / 6).unwrap_or_default();
         let events = Value::from_iter(self.events.iter().rev().take(8).cloned());
-        format!("the last events: {events}\nafter Ctrl-C: {answer}\n{processes}")
+        format!("the last events: {events}\nafter Ctrl-C: {answer}\n{processes}\n{jobs}")
     }
 
     pub fn send(&mut self, command: &str) {
