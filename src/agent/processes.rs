@@ -23,6 +23,10 @@ pub fn stat(pid: Pid) -> Option<Stat> {
     if stat.state == 'Z' { read(system::live_thread(pid)) } else { Some(stat) }
 }
 
+pub fn resident_bytes(pid: Pid) -> u64 {
+    stat(pid).map_or(0, |stat| stat.rss * procfs::page_size())
+}
+
 pub fn cpu_time(stat: &Stat) -> Duration {
     Duration::from_secs_f64((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
 }
@@ -61,7 +65,7 @@ pub fn program_name(process: &Process) -> Option<String> {
 /// Takes `span`. Gives bytes a second, if the process has grown in each half of that.
 pub async fn growth(pid: Pid, span: Duration) -> Option<u64> {
     const LEAST: u64 = 256 << 10;
-    let size = || stat(pid).map_or(0, |stat| stat.rss * procfs::page_size());
+    let size = || resident_bytes(pid);
     let first = size();
     sleep(span / 2).await;
     let middle = size();

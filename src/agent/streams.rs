@@ -80,6 +80,7 @@ impl Pulse {
             has_waited: false,
         }
     }
+
     fn absorbs(&mut self, message: &FromAgent) -> bool {
         match message {
             FromAgent::Heartbeat => self.has_ticked = true,

@@ -265,18 +265,15 @@ impl<'a> UnattendedRank<'a> {
         }
         let is_shown = self.activity == Activity::Idle || self.watch.is_in_call() || self.watch.is_polling();
         self.stack = is_shown.then(|| thread.stack.clone());
-        if self.has_grown() {
-            self.last_seen = Some((thread.stack.clone(), self.resident_bytes()));
+        if let Some(bytes) = self.grown_size() {
+            self.last_seen = Some((thread.stack.clone(), bytes));
         }
     }
 
-    fn resident_bytes(&self) -> u64 {
-        processes::stat(self.process).map_or(0, |stat| stat.rss * procfs::page_size())
-    }
-
-    fn has_grown(&self) -> bool {
+    /// Its resident bytes, if it has grown.
+    fn grown_size(&self) -> Option<u64> {
         let before = self.last_seen.as_ref().map_or(0, |&(_, bytes)| bytes);
-        self.resident_bytes() > before + (before / 4).max(GROWTH_BYTES)
+        Some(processes::resident_bytes(self.process)).filter(|&now| now > before + (before / 4).max(GROWTH_BYTES))
     }
 
     async fn set(&mut self, traps: &[Trap]) {
@@ -313,7 +310,7 @@ impl<'a> UnattendedRank<'a> {
             self.stack = None;
         }
         let is_out_of_reach = || processes::pause_would_show(self.process) || system::file_wait(self.process).is_some();
-        if (has_moved && !self.has_grown()) || self.watch.is_in_call() || is_out_of_reach() {
+        if (has_moved && self.grown_size().is_none()) || self.watch.is_in_call() || is_out_of_reach() {
             return true;
         }
         let runs_on = self.on_stop().await;
