@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         })
     })?;
     println!("cargo::rustc-env=RECORDER_HASH={:016x}", hasher.finish());
-    for name in ["step_mask", "wait", "orphan", "children", "registers", "skipped_step"] {
+    for name in ["breakpoint_log", "step_mask", "wait", "orphan", "children", "registers", "skipped_step"] {
         compile(&format!("assets/protect/gdb_{name}.c"), &[])?;
     }
     if std::env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {

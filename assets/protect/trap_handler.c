@@ -10,7 +10,9 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-enum { PAGE = 4096, INT3 = 0xcc, SINGLE_STEP_FLAG = 0x100, REMEMBERED = 1024 };
+#include "breakpoint_log.h"
+
+enum { PAGE = 4096, SINGLE_STEP_FLAG = 0x100, REMEMBERED = 1024 };
 enum { ADVICE_DONT_NEED = 4, ADVICE_WIPE_ON_FORK = 18, ADVICE_KEEP_ON_FORK = 19 };
 
 /* The kernel's struct sigaction. The agent fills these in. */
@@ -21,6 +23,8 @@ struct action pdbg_own_action, pdbg_earlier_action, pdbg_queried_action;
 
 /* The agent's PatchSpace. Its first word points to the byte that turns the tests of conditions on. */
 volatile char *pdbg_patch_space[3];
+
+struct breakpoint_log pdbg_breakpoint_log;
 
 static char locked;
 static unsigned char copy[PAGE];
@@ -36,27 +40,49 @@ static long call(long number, long a, long b, long c, long d) {
 
 static unsigned char byte_at(uintptr_t address) { return *(volatile unsigned char *)address; }
 
-/* Whether a breakpoint was at this address, and is now gone. Dropping the private copy of a page brings
-   back the file's bytes. The rest is then written again, since libraries such as UCX patch code too. */
-static int remove_breakpoint(uintptr_t address) {
-  uintptr_t page = address & -(uintptr_t)PAGE;
-  if (byte_at(address) != INT3) {
-    for (unsigned i = 0; i < REMEMBERED; i++)
-      if (removed[i] == address) return 1;
-    return 0;
+static void write_code(uintptr_t address, const void *bytes, long count) {
+  long memory = call(SYS_open, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC, 0, 0);
+  call(SYS_pwrite64, memory, (long)bytes, count, address);
+  call(SYS_close, memory, 0, 0, 0);
+}
+
+static void restore_from_log(uintptr_t address) {
+  for (unsigned i = 0; i < LOGGED; i++) {
+    const unsigned char *before = (void *)&pdbg_breakpoint_log.entries[i].word;
+    int is_same = pdbg_breakpoint_log.entries[i].address == address;
+    for (unsigned at = 0; is_same && at < 8; at++) {
+      unsigned char now = byte_at((address & -8) + at);
+      is_same = now == before[at] || now == INT3 || before[at] == INT3;
+    }
+    if (is_same) return write_code(address, before + address % 8, 1);
   }
+}
+
+/* For a breakpoint that has dropped out of the log, or a gdb that ignores LD_PRELOAD. Dropping the private copy of a
+   page brings back the file's bytes. The rest is then written again, since libraries such as UCX patch code too. */
+static void restore_from_file(uintptr_t address) {
+  uintptr_t page = address & -(uintptr_t)PAGE;
   /* Only memory without a file behind it takes this advice. */
   if (call(SYS_madvise, page, PAGE, ADVICE_WIPE_ON_FORK, 0) == 0) {
     call(SYS_madvise, page, PAGE, ADVICE_KEEP_ON_FORK, 0);
-    return 0;
+    return;
   }
   for (unsigned i = 0; i < PAGE; i++) copy[i] = byte_at(page + i);
   call(SYS_munlock, page, PAGE, 0, 0);
   call(SYS_madvise, page, PAGE, ADVICE_DONT_NEED, 0);
   copy[address - page] = byte_at(address);
-  long memory = call(SYS_open, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC, 0, 0);
-  call(SYS_pwrite64, memory, (long)copy, PAGE, page);
-  call(SYS_close, memory, 0, 0, 0);
+  write_code(page, copy, PAGE);
+}
+
+/* Whether a breakpoint was at this address, and is now gone. */
+static int remove_breakpoint(uintptr_t address) {
+  if (byte_at(address) != INT3) {
+    for (unsigned i = 0; i < REMEMBERED; i++)
+      if (removed[i] == address) return 1;
+    return 0;
+  }
+  restore_from_log(address);
+  if (byte_at(address) == INT3) restore_from_file(address);
   if (byte_at(address) == INT3) return 0;
   removed[removed_count++ % REMEMBERED] = address;
   return 1;

@@ -152,8 +152,12 @@ pub fn waits_for_others(pid: Pid) -> bool {
 }
 
 /// Whether the main thread sleeps in a system call that even a brief stop would end with EINTR.
-/// signal(7) lists them.
 pub fn pause_would_show(pid: Pid) -> bool {
+    is_ended_by_a_stop(&system::system_call(pid, pid))
+}
+
+/// signal(7) lists them.
+pub fn is_ended_by_a_stop(call: &[libc::c_long]) -> bool {
     const CALLS: &[libc::c_long] = &[
         libc::SYS_rt_sigtimedwait,
         #[cfg(not(target_arch = "powerpc64"))]
@@ -164,5 +168,5 @@ pub fn pause_would_show(pid: Pid) -> bool {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_epoll_wait,
     ];
-    system::system_call(pid, pid).first().is_some_and(|call| CALLS.contains(call))
+    call.first().is_some_and(|number| CALLS.contains(number))
 }

@@ -99,12 +99,17 @@ impl Pulse {
             system::with_descendants(Pid::this())
         };
         let own = waiters.into_iter().find_map(system::file_wait).map(|wait| format!("pdbg {wait}"));
+        Some(self.message(own))
+    }
+
+    /// `own` is what pdbg itself waits for at this beat.
+    fn message(&mut self, own: Option<String>) -> FromAgent {
         let has_waited = std::mem::replace(&mut self.has_waited, own.is_some());
         let work = own.filter(|_| has_waited).or(self.work.take());
-        Some(match std::mem::replace(&mut self.has_told, work.is_some()) {
+        match std::mem::replace(&mut self.has_told, work.is_some()) {
             false if work.is_none() => FromAgent::Heartbeat,
             _ => FromAgent::Working(work.unwrap_or_default()),
-        })
+        }
     }
 }
 
@@ -123,4 +128,20 @@ fn encode(address: Address, message: &FromAgent) -> Vec<u8> {
         }
         _ => Vec::new(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_told_from_its_second_beat_and_its_end_once() {
+        let mut pulse = Pulse::new();
+        let told =
+            [true, false, true, true, false, false].map(|waits| match pulse.message(waits.then(|| "waits".into())) {
+                FromAgent::Working(text) => text,
+                _ => "beat".to_owned(),
+            });
+        assert_eq!(told, ["beat", "beat", "beat", "waits", "", "beat"]);
+    }
 }

@@ -114,6 +114,10 @@ fn a_program_under_valgrind_is_launched_and_attached_to() {
         debug_steps(&mut pdbg, 3);
         assert_has(&pdbg.event_with("warning", "without expat").to_string(), &["--gdb"]);
         pdbg.finish();
+        let id = site.job("-N2 -n4", &format!("srun {valgrind} {}", site.build("hang.c", "openmpi")), 4);
+        let mut pdbg = attach_to_hang(&site, &id, "0-1,3");
+        assert_eq!(values(&pdbg.ok("on 1 print value")), ["1=42"]);
+        pdbg.finish();
         return;
     }
     launch_to_the_end(&site, &steps);

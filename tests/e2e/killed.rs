@@ -94,6 +94,34 @@ fn a_job_meets_the_breakpoints_of_a_killed_step_and_finishes() {
     ring.ends_unharmed();
 }
 
+/// Rank 0 waits for the others, which are stopped, and meets the breakpoints only when its gdb is gone.
+fn survives_breakpoints_at(site: &Site, options: &str, pointers: &[&str]) {
+    let ring = Ring::start(site, "");
+    for victim in [Victim::Step, Victim::Gdbs] {
+        let mut pdbg = ring.attach(&format!("{} {options}", victim.way()), false);
+        pdbg.ok("delete");
+        pointers.iter().for_each(|pointer| drop(pdbg.ok(&format!("on 0 break *{pointer}"))));
+        pdbg.ok("on 0 continue &");
+        victim.kill(site);
+        pdbg.event("warning");
+        pdbg.finish();
+        site.await_no_litter();
+    }
+    ring.ends_unharmed();
+}
+
+#[test]
+fn breakpoints_in_code_that_no_file_holds_do_no_harm_when_gdb_is_killed() {
+    survives_breakpoints_at(&Site::cluster(), "", &["made_code", "writable_code", "kernels_code"]);
+}
+
+#[test]
+fn breakpoints_that_gdb_has_not_logged_do_no_harm_when_it_is_killed() {
+    let site = Site::cluster();
+    site.sh(r#"printf '#!/bin/sh\nexec env -u PDBG_BREAKPOINT_LOG %s "$@"\n' "$(command -v gdb)" >unlogged; chmod +x unlogged"#);
+    survives_breakpoints_at(&site, "--gdb $PWD/unlogged", &["MPI_Allreduce"]);
+}
+
 #[test]
 fn a_rank_whose_gdb_was_killed_at_a_watchpoint_can_be_stopped_by_the_next() {
     let site = Site::cluster();

@@ -4,8 +4,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t alarms;
@@ -13,6 +16,16 @@ static void on_alarm(int signal) { alarms++; }
 
 static long mix(long value) {
   return (value * 31 + 7) % 1000003; /* @mix */
+}
+
+/* Code that no file holds: the vdso, and what a JIT makes. */
+static time_t (*kernels_code)(time_t *) = time;
+static long (*made_code)(long), (*writable_code)(long);
+static void *copy_of_mix(int access) {
+  char *page = memcpy(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), mix, 256);
+  mprotect(page, 4096, PROT_READ | PROT_EXEC | access);
+  __builtin___clear_cache(page, page + 256);
+  return page;
 }
 
 static int other_work_fails(void) {
@@ -35,6 +48,7 @@ int main(int argc, char **argv) {
   sigemptyset(&usr1);
   sigaddset(&usr1, SIGUSR1);
   sigprocmask(SIG_BLOCK, &usr1, NULL);
+  made_code = copy_of_mix(0), writable_code = copy_of_mix(PROT_WRITE);
   int rank, size, done = 0;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -47,8 +61,9 @@ int main(int argc, char **argv) {
   for (long round = 0; !done || round < 20; round++) {
     long sent = mix(round + rank), got = 0; /* @round */
     MPI_Sendrecv(&sent, 1, MPI_LONG, (rank + 1) % size, 0, &got, 1, MPI_LONG, left, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    checksum += got - mix(round + left);
+    checksum += got - mix(round + left) + made_code(round) - writable_code(round);
     if (round % 16 == 0) checksum += other_work_fails();
+    kernels_code(NULL);
     usleep(5000);
     done = alarms && access(argv[1], F_OK) == 0;
     MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);

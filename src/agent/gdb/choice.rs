@@ -119,6 +119,16 @@ impl Candidate {
     }
 }
 
+impl StartedGdb {
+    /// Valgrind describes its registers in XML.
+    pub async fn fault_under_valgrind(&mut self) -> Option<&'static str> {
+        const LACKS_XML: &str = "was built without expat, so under valgrind it cannot read registers or other threads, \
+                                 and `why` and `queues` may fail; name another with --gdb";
+        let shown = self.gdb.run(&MiCommand::console("show configuration")).await.ok()?;
+        shown.console.contains("--without-expat").then_some(LACKS_XML)
+    }
+}
+
 /// What a gdb of this version gets wrong in `program` without a word.
 pub fn faults(version: Option<(u32, u32)>, program: &Binary) -> Vec<&'static str> {
     const MIXES_FILES: &str = "can take one source file for another in this program's debug information (DWARF 5); \

@@ -73,7 +73,8 @@ impl Patches {
         let write = |(site, term): &(Site, Term)| {
             let slot = space.free_slot(pid, site.address)?;
             let patch = site.patch(term, slot.code, space.data, slot.counter)?;
-            slot.fill(pid, patch.site, &patch.original, &patch.code).map(|()| (patch, slot.counter))
+            slot.fill(pid, patch.site, &patch.original, &patch.code, patch.after_trap() - 1)
+                .map(|()| (patch, slot.counter))
         };
         let functions = sites
             .iter()

@@ -92,7 +92,7 @@ pub async fn perform(rank: &mut GdbRank, position: Position, query: RankQuery) -
         RankQuery::Gdb(request) => {
             inferior.read_libraries().await?;
             // It may resume the rank.
-            let _ = Failure::tolerate(inferior.prepare_to_run().await)?;
+            inferior.prepare_to_run(*number).await?;
             let text = scope::console(inferior, scope, &request.line).await?;
             rank.note_foreign_command().await.map(|()| answers(request, [text]))?
         }

@@ -18,14 +18,19 @@ macro_rules! library {
 pub struct GdbLibraries {
     for_every_gdb: [File; 3],
     /// They come last: `gdb_wait` passes `waitpid` on to no other.
-    with_trap_handler: [File; 3],
+    with_trap_handler: [File; 4],
 }
 
 impl GdbLibraries {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             for_every_gdb: [library!("gdb_skipped_step"), library!("gdb_registers"), library!("gdb_children")],
-            with_trap_handler: [library!("gdb_wait"), library!("gdb_orphan"), library!("gdb_step_mask")],
+            with_trap_handler: [
+                library!("gdb_wait"),
+                library!("gdb_orphan"),
+                library!("gdb_step_mask"),
+                library!("gdb_breakpoint_log"),
+            ],
         })
     }
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use nix::sys::ptrace;
 use nix::unistd::Pid;
+use procfs::process::{MMPermissions, Process};
 
 use crate::target::{LiveTarget, Memory, ProcessMemory, Target};
 
@@ -42,8 +43,44 @@ pub fn may_unmask_again(thread: Pid, masks: u32) -> bool {
     stack.as_chunks().0.iter().any(|&word| u32::from_ne_bytes(word) & !FLAGS == state.mxcsr & !masks & !FLAGS)
 }
 
-/// Compares each page of code that the process has a copy of with its file.
-pub fn remove_breakpoints(pid: Pid) {
+pub struct LoggedBreakpoint {
+    address: u64,
+    original: u8,
+    /// Then it may as well be a variable that the user has set to that byte.
+    is_writable: bool,
+}
+
+/// Those of the log at this address that are still in the process's code.
+pub fn logged_breakpoints(pid: Pid, log: u64) -> impl Iterator<Item = LoggedBreakpoint> {
+    const LOGGED: usize = 1024;
+    let memory = ProcessMemory::of(pid);
+    let entries = memory.copy(log + 8, LOGGED * 16).unwrap_or_default();
+    let entries: Vec<[u64; 2]> = entries.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
+    entries.into_iter().take_while(|&[address, _]| address != 0).filter_map(move |[address, word]| {
+        let (now, before, at) = (memory.word(address & !7)?.to_ne_bytes(), word.to_ne_bytes(), address as usize % 8);
+        let is_same = now.iter().zip(before).all(|(&now, before)| now == before || now == INT3 || before == INT3);
+        let maps = (is_same && now[at] == INT3).then(|| Process::new(pid.as_raw())?.maps())?.ok()?;
+        let access = maps.iter().find(|map| (map.address.0..map.address.1).contains(&address))?.perms;
+        let is_writable = access.contains(MMPermissions::WRITE);
+        access.contains(MMPermissions::EXECUTE).then_some(LoggedBreakpoint {
+            address,
+            original: before[at],
+            is_writable,
+        })
+    })
+}
+
+/// Leaves those in code that can be written.
+pub fn remove_breakpoints(pid: Pid, log: u64) {
+    let memory = ProcessMemory::for_writing(pid);
+    for breakpoint in logged_breakpoints(pid, log).filter(|breakpoint| !breakpoint.is_writable) {
+        let _ = memory.write(breakpoint.address, &[breakpoint.original]);
+    }
+    restore_from_files(pid);
+}
+
+/// For what the log lacks. Compares each page of code that the process has a copy of with its file.
+fn restore_from_files(pid: Pid) {
     let Ok(page_table) = File::open(format!("/proc/{pid}/pagemap")) else { return };
     let (memory, target) = (ProcessMemory::for_writing(pid), LiveTarget::of(pid));
     for module in target.mappings().modules() {

@@ -28,6 +28,9 @@ pub use self::trap_handler::TrapHandler;
 pub use self::unsupported::{TrapHandler, system_call};
 use crate::system;
 
+/// The risk to a rank without the handler.
+pub const UNPROTECTED: &str = "if its gdb is killed while it runs, it can die at a breakpoint";
+
 pub struct Protection {
     resume: ResumeSignal,
     /// `None` if the rank could not be given one.
@@ -50,9 +53,8 @@ impl Protection {
     /// Prepares the command of the rank's gdb.
     pub fn extend_to(&self, gdb: &mut Command) {
         system::pass_on(gdb, self.resume.descriptors().map(|descriptor| (descriptor, descriptor)).into());
-        if self.handler.is_none() {
-            return;
-        }
+        let Some(handler) = self.handler else { return };
+        gdb.env("PDBG_BREAKPOINT_LOG", handler.breakpoint_log().to_string());
         // A gdb that gets one of these just as it resumes its rank takes it for Ctrl-C, and passes it on.
         // It ends with its input anyway.
         let ending = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);

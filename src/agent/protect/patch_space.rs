@@ -1,6 +1,7 @@
 //! Memory in a rank for the code that tests breakpoints' conditions, and the way to take its jumps out again.
 //!
-//! Each slot begins with the address of its jump and the bytes that this replaced, so a later agent can undo it too.
+//! Each slot begins with the address of its jump, the bytes that this replaced and the place of its trap, so a later
+//! agent can undo it too.
 //! A slot is used once, and used memory is never unmapped: a signal handler could still return into it.
 
 use nix::unistd::Pid;
@@ -17,6 +18,7 @@ const SLOTS: u64 = 128;
 const AREA_BYTES: u64 = SLOT_BYTES * SLOTS;
 const HEADER_BYTES: u64 = 16;
 const DATA_BYTES: u64 = 4096;
+const NOP: u8 = 0x90;
 
 #[derive(Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -33,9 +35,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub fn fill(&self, pid: Pid, site: u64, original: &[u8], code: &[u8]) -> Option<()> {
-        let mut header = [&site.to_ne_bytes(), original].concat();
-        header.resize(HEADER_BYTES as usize, 0);
+    /// `trap` is the address of the instruction in `code` that stops the thread.
+    pub fn fill(&self, pid: Pid, site: u64, original: &[u8; 5], code: &[u8], trap: u64) -> Option<()> {
+        let header = [&site.to_ne_bytes()[..], original, &[0], &((trap - self.code) as u16).to_ne_bytes()].concat();
         let bytes = Some([&header, code].concat()).filter(|bytes| bytes.len() as u64 <= SLOT_BYTES)?;
         ProcessMemory::for_writing(pid).write(self.code - HEADER_BYTES, &bytes).ok()
     }
@@ -120,6 +122,10 @@ impl PatchSpace {
                     .filter(|_| is_ours)
                     .into_iter()
                     .for_each(|original| _ = memory.write(site, &original));
+                // A thread that a signal took from the middle of a test comes back, perhaps when the handler is gone.
+                if let Some(trap) = memory.copy(slot + 14, 2).map(|bytes| bytemuck::pod_read_unaligned::<u16>(&bytes)) {
+                    let _ = memory.write(slot + HEADER_BYTES + u64::from(trap), &[NOP]);
+                }
             }
         }
         let _ = memory.write(self.data, &[0]);

@@ -32,6 +32,7 @@ struct Image {
     earlier_action: u64,
     queried_action: u64,
     patch_space: u64,
+    breakpoint_log: u64,
     guard_floats: u64,
     on_float_trap: u64,
     float_masks: u64,
@@ -59,6 +60,7 @@ impl Image {
             earlier_action: offset("pdbg_earlier_action")?,
             queried_action: offset("pdbg_queried_action")?,
             patch_space: offset("pdbg_patch_space")?,
+            breakpoint_log: offset("pdbg_breakpoint_log")?,
             guard_floats: offset("pdbg_guard_floats")?,
             on_float_trap: offset("pdbg_on_float_trap")?,
             float_masks: offset("pdbg_float_masks")?,
@@ -99,6 +101,7 @@ impl TrapHandler {
         let action = [start + image.on_trap, flags, start + image.restorer, u64::MAX];
         memory.write(start, &image.code)?;
         memory.write(start + image.own_action, bytemuck::cast_slice(&action))?;
+        memory.write(handler.breakpoint_log(), &handler.breakpoint_log().to_ne_bytes())?;
         let runnable = [start, image.code.len() as u64, (libc::PROT_READ | libc::PROT_EXEC) as u64];
         system_call::make(tracee, libc::SYS_mprotect, &runnable).await?;
         swap_action(tracee, Signal::SIGTRAP, start + image.own_action, start + image.earlier_action).await?;
@@ -106,6 +109,11 @@ impl TrapHandler {
             memory.write(start + image.patch_space, bytemuck::bytes_of(&space))?;
         }
         Ok(handler)
+    }
+
+    /// The address of the `breakpoint_log` of `assets/protect/breakpoint_log.h`.
+    pub fn breakpoint_log(self) -> u64 {
+        self.start + self.image.breakpoint_log
     }
 
     pub fn patch_space(self) -> Option<PatchSpace> {
@@ -119,6 +127,9 @@ impl TrapHandler {
             let mut tracee = Tracee::hold(self.pid).await.map_err(|error| error.to_string())?;
             self.clear_leftovers(&mut tracee).await?;
             self.remove_float_guard(&mut tracee).await?;
+            if leftovers::logged_breakpoints(self.pid, self.breakpoint_log()).next().is_some() {
+                return Err("a breakpoint may be left in code that can be written".to_owned());
+            }
             let current = self.current(&mut tracee, Signal::SIGTRAP).await?;
             // A handler that the program has set since may call this one.
             if current == self.start + self.image.on_trap || current == libc::SIG_DFL as u64 {
@@ -179,15 +190,17 @@ impl TrapHandler {
     /// A thread that has just met a trap needs both the handler and the breakpoint, so it goes first.
     async fn clear_leftovers(self, tracee: &mut Tracee) -> Result<(), String> {
         const TRIES: usize = 200;
-        self.patch_space().into_iter().for_each(|space| space.remove_jumps(self.pid));
         for _ in 0..TRIES {
+            // Each time: a thread in the handler may write an earlier copy of a page back.
+            self.patch_space().into_iter().for_each(|space| space.remove_jumps(self.pid));
             let threads = tracee.threads();
             threads.iter().copied().for_each(leftovers::clear_debug_registers);
             let is_owed =
                 tracee.is_owed(Signal::SIGTRAP) || (self.float_masks() != 0 && tracee.is_owed(Signal::SIGFPE));
             if !is_owed && !threads.iter().any(|&thread| self.is_needed_by(thread)) {
                 threads.iter().for_each(|&thread| leftovers::mask_float_traps(thread, self.float_masks()));
-                let _ = tokio::task::spawn_blocking(move || leftovers::remove_breakpoints(self.pid)).await;
+                let removal = move || leftovers::remove_breakpoints(self.pid, self.breakpoint_log());
+                let _ = tokio::task::spawn_blocking(removal).await;
                 return Ok(());
             }
             threads.into_iter().for_each(|thread| tracee.resume(thread));

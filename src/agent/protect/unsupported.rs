@@ -20,6 +20,10 @@ impl TrapHandler {
         None
     }
 
+    pub fn breakpoint_log(self) -> u64 {
+        match self {}
+    }
+
     pub fn float_guard(self) -> u64 {
         match self {}
     }

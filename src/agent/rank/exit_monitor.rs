@@ -33,6 +33,11 @@ impl ExitMonitor {
         self.process.as_ref().is_some_and(|process| process.stat().is_ok() && has_live_thread(process))
     }
 
+    /// Of a process that is dead. `None` once its parent has collected it.
+    pub fn ending(&self) -> Option<Cause> {
+        self.process.as_ref()?.stat().ok()?.exit_code.map(cause_of_end)
+    }
+
     /// Waits for something to happen. Safe to cancel.
     pub async fn next_event(&mut self) -> ExitEvent {
         loop {

@@ -17,7 +17,7 @@ use super::ptrace::PtraceRank;
 use super::unattended::{Event, UnattendedRank};
 use crate::agent::context::Context;
 use crate::agent::gdb::{self, Failure, GdbRank, Inferior, Stop};
-use crate::agent::protect::{PatchSpace, Protection, ResumeSignal, TrapHandler};
+use crate::agent::protect::{PatchSpace, Protection, ResumeSignal, TrapHandler, UNPROTECTED};
 use crate::agent::remains::DeadRank;
 use crate::agent::shim::follow::{Followed, follow};
 use crate::agent::tracee::Tracee;
@@ -326,7 +326,18 @@ impl RankTask {
         Ok(ControlFlow::Break(()))
     }
 
-    async fn serve_under_gdb(&mut self, mut order: Option<Order>, orders: &mut Orders) -> Result<(), Failure> {
+    /// gdb 8 never tells of a rank that dies while gdb stops it, and so seems to hang.
+    async fn serve_under_gdb(&mut self, order: Option<Order>, orders: &mut Orders) -> Result<(), Failure> {
+        let Err(failure) = self.follow_gdb(order, orders).await else { return Ok(()) };
+        let Some(gdb_rank) = self.gdb_rank.as_mut().filter(|_| !self.exit_monitor.is_alive()) else {
+            return Err(failure);
+        };
+        gdb_rank.note_untold_end(self.exit_monitor.ending());
+        self.context.outbox.post(self.rank, with_memory_kill(&self.context, self.rank, gdb_rank.status()));
+        Ok(())
+    }
+
+    async fn follow_gdb(&mut self, mut order: Option<Order>, orders: &mut Orders) -> Result<(), Failure> {
         let (outbox, Some(gdb_rank)) = (&self.context.outbox, &mut self.gdb_rank) else { return Ok(()) };
         loop {
             let mut owed = None;
@@ -367,8 +378,9 @@ impl RankTask {
             return Ok(());
         }
         let warn = |why: &String| {
-            let risk = "if its gdb is killed while it runs, it can die at a breakpoint";
-            self.context.outbox.warn(self.rank, format!("{risk}: it cannot be given a handler for that, since {why}"));
+            self.context
+                .outbox
+                .warn(self.rank, format!("{UNPROTECTED}: it cannot be given a handler for that, since {why}"));
         };
         let handler = TrapHandler::install(tracee).await.inspect_err(warn).ok();
         let protection = ResumeSignal::arrange(tracee.pid).map(|resume| Protection::new(resume, handler));

@@ -21,9 +21,10 @@ use super::liveness::{HUNG_AFTER, Liveness};
 use super::stepped_stack::SteppedStack;
 use super::stop::{Stop, StopReader};
 use crate::agent::context::Context;
-use crate::agent::protect::{PatchSpace, TrapHandler};
+use crate::agent::protect::{PatchSpace, TrapHandler, UNPROTECTED};
 use crate::agent::tracee::HoldError;
 use crate::gdbmi::{Fields, Gdb, MiCommand, Notification, Response};
+use crate::model::Rank;
 use crate::symbols::{Backtrace, LOOK_DEPTH, PythonFrames, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, NATIVE, Registers, Target};
@@ -66,11 +67,13 @@ impl Inferior {
     }
 
     /// Comes before the rank is resumed.
-    pub async fn prepare_to_run(&mut self) -> Result<(), Failure> {
+    pub async fn prepare_to_run(&mut self, rank: Rank) -> Result<(), Failure> {
         let Some(function) = self.trap_handler.and_then(|handler| handler.reinstaller(self.pid)) else { return Ok(()) };
-        let called = Failure::tolerate(self.call_alone(function, 0).await)?;
-        self.trap_handler.take_if(|_| called.is_err());
-        called.map_err(Failure::Refused)
+        if let Err(why) = Failure::tolerate(self.call_alone(function, 0).await)? {
+            self.trap_handler = None;
+            self.context.outbox.warn(rank, format!("{UNPROTECTED}: its handler for that is gone ({why})"));
+        }
+        Ok(())
     }
 
     /// Has an attached rank set these masks of MXCSR again by itself, should a trap come after gdb is gone.

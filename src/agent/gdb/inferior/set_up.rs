@@ -65,14 +65,17 @@ impl Inferior {
             system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), RECORDER_DESCRIPTOR)).collect());
         };
         let liveness = Liveness { outbox: &context.outbox, rank: None };
-        let started = context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
+        let mut started = context.gdb.start(liveness, prepare).await.map_err(Failure::Broken)?;
         let version = started.version;
         let examine = move |symbols: &Symbols<'_>| {
             symbols.executable().map_or((Vec::new(), true), |program| {
                 (choice::faults(version, &program), !program.has_own_debug_information())
             })
         };
-        let (faults, needs_debug_folder) = context.symbols.read(&target, examine).await;
+        let (mut faults, needs_debug_folder) = context.symbols.read(&target, examine).await;
+        if target.mappings().is_under_valgrind {
+            faults.extend(started.fault_under_valgrind().await);
+        }
         for fault in faults {
             context.outbox.warn(rank, format!("{} {fault}", started.title));
         }
@@ -86,11 +89,6 @@ impl Inferior {
             is_remote: target.mappings().is_under_valgrind,
             ..Self::new(started, target.share(), context)
         };
-        if inferior.is_remote && inferior.lacks_xml().await? {
-            let (gdb, remedy) = (&inferior.description, "name another with --gdb");
-            let loss = "so under valgrind it cannot read registers or other threads, and `why` and `queues` may fail";
-            inferior.context.outbox.warn(rank, format!("{gdb} was built without expat, {loss}; {remedy}"));
-        }
         let files = inferior.files.setup(inferior.target.mappings(), needs_debug_folder);
         inferior.set_up(files).await.map(|()| inferior)
     }
@@ -122,12 +120,6 @@ impl Inferior {
             stepped_stack: SteppedStack::default(),
             stops: StopReader::default(),
         }
-    }
-
-    /// Valgrind describes its registers in XML.
-    async fn lacks_xml(&mut self) -> Result<bool, Failure> {
-        let shown = self.try_run(&MiCommand::console("show configuration")).await?;
-        Ok(shown.is_some_and(|shown| shown.console.contains("--without-expat")))
     }
 
     async fn set_up(&mut self, commands: Vec<MiCommand>) -> Result<(), Failure> {

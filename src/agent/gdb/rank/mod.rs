@@ -48,6 +48,8 @@ pub struct GdbRank {
     /// Where the crash was that the user has let take its course. The same one is not caught twice.
     dying: Option<Stack>,
     ending: Option<Cause>,
+    /// The signal of a crash, if the rank has since stopped only for pauses.
+    last_signal: Option<String>,
     /// The first look of `why`, and the instance of the call that it found.
     first_look: Option<(Watch, Option<Duration>)>,
 }
@@ -69,6 +71,7 @@ impl GdbRank {
             crash: None,
             dying: None,
             ending: None,
+            last_signal: None,
             first_look: None,
         }
     }
@@ -113,6 +116,12 @@ impl GdbRank {
             let _ = tokio::time::timeout(Duration::from_secs(5), take_out).await;
         }
         self.inferior.release().await;
+    }
+
+    /// The rank is dead, and gdb has not said so. `cause` is what the kernel still knows.
+    pub fn note_untold_end(&mut self, cause: Option<Cause>) {
+        let cause = cause.or(self.last_signal.take().map(Cause::Signal));
+        (self.ending, self.goal) = (Some(cause.unwrap_or(Cause::Other("it is gone".to_owned()))), None);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -193,6 +202,11 @@ impl GdbRank {
 
     async fn take_in(&mut self, stop: Stop) -> Result<(), Failure> {
         self.action_done = stop == Stop::Stepped;
+        match &stop {
+            Stop::Signal { name, .. } => self.last_signal = Some(name.clone()),
+            Stop::Paused => {}
+            _ => self.last_signal = None,
+        }
         match stop {
             Stop::Exited(cause) => {
                 (self.ending, self.goal) = (Some(cause), None);
@@ -363,10 +377,7 @@ impl GdbRank {
         if !matches!(self.goal, Some(Goal::Start(_))) {
             self.traps.catch_fatal_calls(&mut self.inferior).await?;
         }
-        if let Err(why) = Failure::tolerate(self.inferior.prepare_to_run().await)? {
-            let risk = "if its gdb is killed while it runs, it can die at a breakpoint";
-            self.inferior.context.outbox.warn(self.number, format!("{risk}: its handler for that is gone ({why})"));
-        }
+        self.inferior.prepare_to_run(self.number).await?;
         let is_inlined = |level: usize| {
             self.stack.frames.get(level..level + 2).is_some_and(|pair| pair[0].address == pair[1].address)
         };
