@@ -128,11 +128,20 @@ def print_agent_memory(pdbg: Pdbg) -> None:
 def wide() -> None:
     """pdbg stacks on 16 sleeping processes a node, beside an empty srun; NODES=128 sets the size"""
     nodes = int(sh("sinfo -h -o %D"))
+    sh("cc -O2 -o bare_holds bare_holds.c")
     with job(f"-N{nodes} --ntasks-per-node=16", 'srun --mpi=none sh -c "echo started; exec sleep 1500"', 16 * nodes) as job_id:
-        empty = f"srun --jobid {job_id} --overlap --mpi=none -N{nodes} -n{nodes} --ntasks-per-node=1 true"
-        pairs = [(seconds(lambda: sh(f"./pdbg stacks {job_id} | grep -F [0-{16 * nodes - 1}]")), seconds(lambda: sh(empty))) for _ in range(5)]
-        ours, baseline = (statistics.median(times) for times in zip(*pairs))
-        report(f"stacks, {16 * nodes} processes on {nodes} nodes", ours, "srun true", baseline)
+        step = f"srun --jobid {job_id} --overlap --mpi=none -N{nodes} -n{nodes} --ntasks-per-node=1"
+        empty = f"{step} true"
+        commands = {
+            "srun true": empty,
+            f"stacks, {16 * nodes} processes on {nodes} nodes": f"./pdbg stacks {job_id} | grep -F [0-{16 * nodes - 1}]",
+            "a C program that only finds and stops them": f"{step} ./bare_holds | grep -cx 16 | grep -x {nodes}",
+            "only starting pdbg on each node": f"{step} ./pdbg build-id",
+        }
+        rounds = [[seconds(lambda: sh(command)) for command in commands.values()] for _ in range(7)]
+        baseline, *others = (statistics.median(times) for times in zip(*rounds))
+        for name, time_taken in zip(list(commands)[1:], others):
+            report(name, time_taken, "srun true", baseline)
         received = "srun --jobid {} --overlap --mpi=none -N1 -n1 -w node{} awk '/eth/ {{print $2}}' /proc/net/dev".format(job_id, nodes)
         for name, command in [("the count itself", "true"), ("srun true", empty), ("stacks", f"./pdbg stacks {job_id}")]:
             before, _, after = int(sh(received)), sh(command), int(sh(received))
@@ -290,7 +299,7 @@ def profile() -> None:
     sh("mpicc.openmpi -g -O0 -o shares shares.c")
     losses: dict[bool, list[float]] = {True: [], False: []}
     errors: list[float] = []
-    for is_sampled in [True, False] * 3:
+    for is_sampled in [True, False] * 10:
         ranks = piped("timeout", "60", "mpirun.openmpi", "-n", "2", "./shares", "5.5")
         read_until(ranks, "started")
         sampled = json.loads(sh("./pdbg profile --json --name ./shares 2>/dev/null").splitlines()[-1]) if is_sampled else None

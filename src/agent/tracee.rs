@@ -84,8 +84,10 @@ pub struct Tracee {
 impl Tracee {
     /// Traces one thread of the process, the main one if that lives, and leaves it running.
     pub fn seize(pid: Pid, options: Options) -> Result<Self, HoldError> {
-        let pid = system::live_thread(pid);
-        seize_thread(pid, options).map_err(|errno| HoldError::Failed(refusal(pid, errno)))?;
+        let seize = |thread: Pid| {
+            seize_thread(thread, options).map(|()| thread).map_err(|errno| HoldError::Failed(refusal(thread, errno)))
+        };
+        let pid = seize(pid).or_else(|_| seize(system::live_thread(pid)))?;
         Ok(Self::new(pid, HashMap::from([(pid, None)])))
     }
 
@@ -128,9 +130,7 @@ impl Tracee {
             if self.pid != self.first {
                 self.threads.entry(self.first).and_modify(|stop| *stop = Some(0));
             }
-            let tasks = Process::new(self.pid.as_raw()).and_then(|process| process.tasks());
-            for task in tasks.into_iter().flatten().flatten() {
-                let thread = Pid::from_raw(task.tid);
+            for thread in system::threads_of(self.pid) {
                 if !self.threads.contains_key(&thread) && seize_thread(thread, Options::empty()).is_ok() {
                     self.threads.insert(thread, None);
                 }

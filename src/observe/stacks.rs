@@ -136,6 +136,11 @@ impl ThreadStacks {
     /// For each of the target's threads.
     pub fn unwind(symbols: &Symbols<'_>) -> Vec<HeldThread> {
         symbols.open_files_on_stacks();
+        Self::unwind_without_read_ahead(symbols)
+    }
+
+    /// Quicker where most of the files are open already.
+    pub fn unwind_without_read_ahead(symbols: &Symbols<'_>) -> Vec<HeldThread> {
         let threads = symbols.target.threads().iter();
         threads
             .map(|thread| HeldThread {

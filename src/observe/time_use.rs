@@ -1,6 +1,7 @@
 //! What a sample of a thread counts as.
 
 use crate::model::{Frame, RankPlace, TimeUse};
+use crate::symbols::LOCAL_CALLS;
 
 /// Of the C library. A thread that the kernel copies data for shows no system call, and stops just after it.
 const IO_FUNCTIONS: &[&str] =
@@ -36,11 +37,25 @@ pub fn time_use(place: &RankPlace, innermost: Option<&Frame>, system_call: &[lib
         .unwrap_or_default();
     match system_call.first() {
         _ if place.mpi_call.as_deref().is_some_and(|call| call.starts_with("MPI_File")) => TimeUse::Io,
+        _ if place.mpi_call.as_deref().is_some_and(|call| LOCAL_CALLS.contains(&call)) => TimeUse::Computing,
         _ if place.is_in_communication() => TimeUse::Mpi,
         _ if function.contains("sleep") => TimeUse::Sleep,
         _ if !function.contains("thread") && IO_FUNCTIONS.iter().any(|part| function.contains(part)) => TimeUse::Io,
         Some(call) if WAITS.contains(call) => TimeUse::Sleep,
         Some(_) => TimeUse::Io,
         None => TimeUse::Computing,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::State;
+
+    #[test]
+    fn a_call_of_mpi_that_waits_for_nobody_is_computing() {
+        let inside = |call: &str| RankPlace { mpi_call: Some(call.to_owned()), ..RankPlace::bare(State::Running) };
+        let uses = ["MPI_Wtime", "MPI_Test", "MPI_File_write"].map(|call| time_use(&inside(call), None, &[]));
+        assert_eq!(uses, [TimeUse::Computing, TimeUse::Mpi, TimeUse::Io]);
     }
 }

@@ -34,7 +34,9 @@ pub use entry::{Entry, Expression};
 pub use fortran_modules::{FortranModules, UnitNames};
 pub use location::{Home, Locator, constant};
 pub use lookup::Symbols;
-pub use names::{FORTRAN_MAINS, MPI_STARTS, POLLING_CALLS, demangle, is_fortran, without_template_arguments};
+pub use names::{
+    FORTRAN_MAINS, LOCAL_CALLS, MPI_STARTS, POLLING_CALLS, demangle, is_fortran, without_template_arguments,
+};
 pub use naming::{caller_at, frames, rename};
 pub use program_units::UnitKind;
 pub use python_calls::{TORCH_COLLECTIVES, TORCH_DATA_PARALLEL};

@@ -18,7 +18,9 @@ pub use self::files::{is_newer, read_source, read_source_now, read_text, read_to
 pub use self::mapping::map_for_ever;
 pub use self::signals::{EndSignals, with_inherited_sigpipe};
 pub use self::user::{History, config_folder, has_unicode, state_folder, wants_colour};
-pub use self::waiting::{FileWait, awaited_path, cached_kind, file_wait, live_thread, system_call, with_descendants};
+pub use self::waiting::{
+    FileWait, awaited_path, cached_kind, file_wait, live_thread, system_call, threads_of, with_descendants,
+};
 
 /// `2026-01-05 02:14:07`, of some seconds since 1970.
 pub fn local_time(seconds: i64) -> String {

@@ -52,10 +52,20 @@ pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
 /// `pid`, or the oldest other thread if the main one has called `pthread_exit`. /proc, `kill`, ptrace and gdb
 /// all take that for the process.
 pub fn live_thread(pid: Pid) -> Pid {
+    // One system call settles the usual case.
+    if std::fs::read_link(format!("/proc/{pid}/exe")).is_ok() {
+        return pid;
+    }
     let Ok(process) = Process::new(pid.as_raw()) else { return pid };
     let others = process.stat().is_ok_and(|stat| stat.state == 'Z').then(|| process.tasks().ok()).flatten();
     let mut others = others.into_iter().flatten().flatten();
     others.find(|task| task.stat().is_ok_and(|stat| stat.state != 'Z')).map_or(pid, |task| Pid::from_raw(task.tid))
+}
+
+/// Empty if the process is gone.
+pub fn threads_of(pid: Pid) -> impl Iterator<Item = Pid> {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
 }
 
 /// The process and all that descend from it.

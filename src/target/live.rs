@@ -1,6 +1,8 @@
 //! A process of this node, through /proc. Whoever has stopped it, ptrace or gdb, supplies the registers.
 
 use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
@@ -49,6 +51,8 @@ pub struct LiveTarget {
     memory: Arc<ProcessMemory>,
     mappings: Arc<Mappings>,
     threads: Arc<[Thread]>,
+    /// A part of its memory as that was, with its address.
+    copied: Option<(u64, Arc<[u8]>)>,
 }
 
 impl LiveTarget {
@@ -59,17 +63,33 @@ impl LiveTarget {
         // Read here because procfs refuses the whole table for one path that is not UTF-8.
         let table = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
         let mappings = Mappings::parse(&String::from_utf8_lossy(&table), &executable).into();
-        Self { process, pid, memory: ProcessMemory::of(pid).into(), mappings, threads: Arc::default() }
+        Self { process, pid, memory: ProcessMemory::of(pid).into(), mappings, threads: Arc::default(), copied: None }
     }
 
     pub fn with_threads(&self, threads: impl Into<Arc<[Thread]>>) -> Self {
         Self { threads: threads.into(), ..self.clone() }
     }
+
+    /// It may have loaded a library since.
+    pub fn with_current_mappings(self) -> Self {
+        Self { mappings: Self::of(self.process).mappings, ..self }
+    }
+
+    /// The pages of `range` stay as they are now.
+    pub fn with_copy_of(self, range: Range<u64>) -> Self {
+        const PAGE: u64 = 4096;
+        let (start, end) = (range.start - range.start % PAGE, range.end.next_multiple_of(PAGE));
+        Self { copied: Some((start, self.memory.copy_up_to(start, (end - start) as usize).into())), ..self }
+    }
 }
 
 impl Memory for LiveTarget {
     fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
-        self.memory.read(address, buffer)
+        let copied = self.copied.as_ref().and_then(|(start, bytes)| bytes.get(address.checked_sub(*start)? as usize..));
+        match copied.filter(|bytes| !bytes.is_empty()) {
+            Some(mut bytes) => bytes.read(buffer).unwrap_or(0),
+            None => self.memory.read(address, buffer),
+        }
     }
 }
 

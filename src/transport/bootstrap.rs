@@ -1,7 +1,7 @@
 //! The shell scripts that start this very build of pdbg on a node.
 //!
 //! They run in /bin/sh, never in the login shell, which may be csh. A file at pdbg's own path is
-//! trusted only if it has the same owner and is the same build; else the build is uploaded.
+//! trusted only if it is the user's or has the same owner, and is the same build; else the build is uploaded.
 
 use std::ffi::OsString;
 use std::io;
@@ -40,7 +40,7 @@ impl Build {
     /// so the test is left behind.
     fn test(&self) -> String {
         let Self { owner, id, .. } = self;
-        let name = format!(r#"[ "$(stat -Lc %u "$p")" = {owner} ] && exec "$p" build-id"#);
+        let name = format!(r#"{{ [ -O "$p" ] || [ "$(stat -Lc %u "$p")" = {owner} ]; }} && exec "$p" build-id"#);
         format!(r#"[ "$({{ {{ {name}; }} </dev/null 2>/dev/null & }} | timeout {TEST_SECONDS} head -n1)" = {id} ]"#)
     }
 

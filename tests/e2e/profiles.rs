@@ -99,6 +99,25 @@ fn a_session_runs_its_ranks_for_a_profile_and_stops_them_again() {
 }
 
 #[test]
+fn a_library_that_is_loaded_meanwhile_and_a_large_frame_have_their_callers() {
+    let site = Site::cluster();
+    let library = "void late(void) { for (volatile int i = 0; i < 1000000; i++) continue; }\n";
+    let program = "#include <dlfcn.h>\n#include <stdio.h>\n#include <time.h>\n\
+        void large(void (*work)(void)) { volatile char cells[1 << 20]; cells[0] = 0; work(); }\n\
+        int main() { puts(\"started\"); fflush(stdout); for (time_t start = time(0); time(0) < start + 3;) continue;\n\
+        void (*late)(void) = dlsym(dlopen(\"./late.so\", RTLD_NOW), \"late\"); for (;;) late(), large(late); }\n";
+    std::fs::write(site.path("late.c"), library).unwrap();
+    std::fs::write(site.path("loader.c"), program).unwrap();
+    site.sh("cc -g -shared -fPIC -o late.so late.c");
+    let id = site.job("-n1", &format!("srun --mpi=none {}", site.build("loader.c", "mpich")), 1);
+    profile(&site, &format!("{id} --for 7 --save job.folded"));
+    let folded = site.sh("cat job.folded");
+    assert_has(&folded, &["main;late ", "main;large;late "]);
+    // The loader's own first steps in a library have no unwind tables.
+    assert!(folded.lines().all(|line| line.starts_with("main") || line.ends_with(" 1")), "{folded}");
+}
+
+#[test]
 fn python_has_its_lines_and_its_io() {
     let site = Site::cluster();
     let script = "import os\nprint('started', flush=True)\nzeros = os.open('/dev/zero', os.O_RDONLY)\ndef load():\n  os.read(zeros, 1 << 20)\nwhile True:\n  load()\n";

@@ -173,8 +173,8 @@ fn own_processes() -> impl Iterator<Item = Process> {
 }
 
 fn environment(process: &Process) -> Environment {
-    let thread = system::live_thread(Pid::from_raw(process.pid));
-    Process::new(thread.as_raw()).and_then(|thread| thread.environ()).unwrap_or_default()
+    let of_live_thread = || Process::new(system::live_thread(Pid::from_raw(process.pid)).as_raw()).ok()?.environ().ok();
+    process.environ().ok().filter(|variables| !variables.is_empty()).or_else(of_live_thread).unwrap_or_default()
 }
 
 /// Every parallel program of the user's on this node, by key.
