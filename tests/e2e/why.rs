@@ -219,6 +219,17 @@ fn an_unattended_run_needs_no_gdb_until_a_rank_fails() {
 }
 
 #[test]
+fn an_error_is_caught_that_ends_a_long_call_of_another_thread() {
+    let site = Site::any();
+    for mpi in ["mpich", "openmpi"] {
+        let program = site.build_with("offspring.c", mpi, "-g -O0 -pthread");
+        let ran = site.run(&format!("pdbg run --unattended --hang-after 15 -n 2 {program} in_call"));
+        let place = format!("offspring.c:{}", line("offspring.c", "in_call"));
+        assert_has(&ran.stdout, &["Crash. Rank 1", "MPI_ERR_TRUNCATE", &place]);
+    }
+}
+
+#[test]
 fn a_rank_that_ends_early_is_blamed_and_not_those_that_the_launcher_kills() {
     let site = Site::any();
     let checked = site.build_with("bounds.f90", "openmpi", "-g -O0 -fcheck=bounds");

@@ -16,6 +16,7 @@ static void *fail(void *how) {
   if (!strcmp(how, "mpi_abort")) MPI_Abort(MPI_COMM_WORLD, 5); /* @mpi_abort */
   if (!strcmp(how, "abort")) abort(); /* @abort */
   if (!strcmp(how, "main_gone")) usleep(300000), *(volatile int *)0 = 1; /* @main_gone */
+  if (!strcmp(how, "in_call")) MPI_Recv(&(int){0}, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @in_call */
   return NULL;
 }
 
@@ -37,6 +38,7 @@ int main(int argc, char **argv) {
     MPI_Barrier(MPI_COMM_WORLD);
   }
   if (rank == 0) printf("statuses %d, signals %d\n", sum, signals);
+  if (rank == 0 && argc > 1 && !strcmp(argv[1], "in_call")) sleep(3), MPI_Send((int[2]){0}, 2, MPI_INT, 1, 0, MPI_COMM_WORLD);
   if (rank == 1 && argc > 1) {
     pthread_create(&thread, NULL, fail, argv[1]);
     if (!strcmp(argv[1], "main_gone")) pthread_exit(NULL);

@@ -94,6 +94,8 @@ const ERROR_HANDLERS: &[&str] = &["MPIR_Err_return_comm", "MPIR_Err_return_win"]
 #[derive(Default)]
 pub struct Traps {
     set: HashMap<u32, Trap>,
+    /// The numbers of those of `Trap::FATAL_CALLS`, by their addresses.
+    fatal_calls: HashMap<u64, u32>,
     /// Of the last crash.
     pub particulars: Option<CrashDetail>,
     /// Where `exit` was called, and whether that was after `MPI_Finalize`, if the recorder knows.
@@ -122,6 +124,10 @@ impl Traps {
 
     pub fn number_of(&self, trap: Trap) -> Option<u32> {
         self.set.iter().find_map(|(&number, &set)| (set == trap).then_some(number))
+    }
+
+    pub fn fatal_call_at(&self, address: u64) -> Option<u32> {
+        self.fatal_calls.get(&address).copied().filter(|number| self.set.contains_key(number))
     }
 
     fn has(&self, trap: Trap) -> bool {
@@ -154,6 +160,7 @@ impl Traps {
         let response = inferior.try_run(&insert.text(&format!("*{address:#x}"))).await?;
         let number = response.and_then(|response| response.fields.child("bkpt")?.number("number"));
         self.set.extend(number.map(|number| (number, trap)));
+        self.fatal_calls.extend(number.filter(|_| Trap::FATAL_CALLS.contains(&trap)).map(|number| (address, number)));
         Ok(())
     }
 

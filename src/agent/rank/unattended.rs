@@ -408,7 +408,6 @@ impl<'a> UnattendedRank<'a> {
     /// Takes the traps out, and gives what a gdb needs to go on from here.
     pub async fn hand_over(mut self) -> Result<(Tracee, Course), HoldError> {
         self.hold().await?;
-        let trap = registers::program_counter(self.tracee.pid).and_then(|counter| self.traps.at(counter));
         self.traps.clear(self.tracee.pid, |_| true);
         let mut signals = Vec::new();
         for (thread, signal) in self.tracee.stopped().filter(|&(_, signal)| is_crash(signal)).collect::<Vec<_>>() {
@@ -418,6 +417,6 @@ impl<'a> UnattendedRank<'a> {
             signals.extend((!is_fault).then_some((thread, signal)));
             self.tracee.cancel_signal(thread);
         }
-        Ok((self.tracee, Course { activity: self.activity, watch: self.watch, trap, signals }))
+        Ok((self.tracee, Course { activity: self.activity, watch: self.watch, signals }))
     }
 }

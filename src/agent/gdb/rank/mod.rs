@@ -8,6 +8,7 @@ pub mod starting;
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use tokio::time::Instant;
 
 use super::breakpoints::{Breakpoints, Outcome};
@@ -20,7 +21,6 @@ use super::stall::StallWatch;
 use super::stop::Stop;
 use super::traps::{Consequence, Trap, Traps};
 use super::{checkers, deep_stack, signals, stepping};
-use crate::agent::preload;
 use crate::agent::watch::Watch;
 use crate::agent::{processes, start_warnings};
 use crate::gdbmi::MiCommand;
@@ -50,6 +50,8 @@ pub struct GdbRank {
     ending: Option<Cause>,
     /// The signal of a crash, if the rank has since stopped only for pauses.
     last_signal: Option<String>,
+    /// The thread and the address of the last breakpoint that was met. A pause may find it still there.
+    last_hit: Option<(u32, u64)>,
     /// The first look of `why`, and the instance of the call that it found.
     first_look: Option<(Watch, Option<Duration>)>,
 }
@@ -72,6 +74,7 @@ impl GdbRank {
             dying: None,
             ending: None,
             last_signal: None,
+            last_hit: None,
             first_look: None,
         }
     }
@@ -244,15 +247,25 @@ impl GdbRank {
             }
             Stop::Paused | Stop::Signal { .. } => {
                 self.look().await?;
-                // gdb steps over a breakpoint that a pause has found the thread at.
-                if self.stack.frames.first().is_some_and(|raw| raw.frame.function == preload::FOUND) {
-                    let place = (self.number, self.thread);
-                    let consequence = self.traps.on_hit(&mut self.inferior, Trap::Found, place, &self.stack).await?;
-                    return self.follow(consequence, self.thread).await;
+                match self.hit_on_entry().await? {
+                    Some((thread, number)) => self.on_breakpoint(thread, &[number], None).await,
+                    None => Ok(()),
                 }
-                Ok(())
             }
         }
+    }
+
+    /// A thread that was stopped on the first instruction of a fatal call, with the number of that trap. gdb would
+    /// step over the trap in the thread that it is told to resume, which is one of these two.
+    async fn hit_on_entry(&mut self) -> Result<Option<(u32, u32)>, Failure> {
+        for thread in [self.thread, self.inferior.last_stopped].into_iter().dedup() {
+            let address = self.inferior.number(thread, 0, "(unsigned long) $pc").await?;
+            let unmet = address.filter(|&address| self.last_hit != Some((thread, address)));
+            if let Some(number) = unmet.and_then(|address| self.traps.fatal_call_at(address)) {
+                return Ok(Some((thread, number)));
+            }
+        }
+        Ok(None)
     }
 
     async fn follow(&mut self, consequence: Consequence, thread: u32) -> Result<(), Failure> {
@@ -284,6 +297,7 @@ impl GdbRank {
         change: Option<(String, String)>,
     ) -> Result<(), Failure> {
         let stack = self.inferior.backtrace(thread, LOOK_DEPTH).await?;
+        self.last_hit = stack.frames.first().map(|raw| (thread, raw.address));
         let traps: Vec<Trap> = numbers.iter().filter_map(|&number| self.traps.get(number)).collect();
         let others: Vec<u32> = numbers.iter().copied().filter(|&number| self.traps.get(number).is_none()).collect();
         let (mut crash, mut stops) = (None, false);

@@ -5,11 +5,9 @@ use nix::unistd::Pid;
 use super::GdbRank;
 use crate::agent::gdb::failure::Failure;
 use crate::agent::gdb::goal::Goal;
-use crate::agent::gdb::inferior::Inferior;
 use crate::agent::gdb::locations;
 use crate::agent::gdb::stall::StallWatch;
 use crate::agent::gdb::stop::Stop;
-use crate::agent::gdb::traps::Trap;
 use crate::model::Activity;
 use crate::symbols::{FORTRAN_MAINS, Symbols};
 
@@ -17,8 +15,6 @@ use crate::symbols::{FORTRAN_MAINS, Symbols};
 pub struct Course {
     pub activity: Activity,
     pub watch: StallWatch,
-    /// The one that its main thread is at. gdb would step over that, and over no other thread's.
-    pub trap: Option<Trap>,
     /// Threads, each with a signal that was kept from it.
     pub signals: Vec<(Pid, i32)>,
 }
@@ -36,7 +32,7 @@ impl GdbRank {
         self.set_goal(Some(Goal::Start(number))).await
     }
 
-    pub async fn take_over(&mut self, Course { activity, watch, trap, signals }: Course) -> Result<(), Failure> {
+    pub async fn take_over(&mut self, Course { activity, watch, signals }: Course) -> Result<(), Failure> {
         for (thread, signal) in signals {
             // SAFETY: takes no pointer.
             unsafe { libc::syscall(libc::SYS_tgkill, self.inferior.process.as_raw(), thread.as_raw(), signal) };
@@ -49,7 +45,7 @@ impl GdbRank {
         }
         self.watch = watch;
         self.traps.catch_fatal_calls(&mut self.inferior).await?;
-        let Some(number) = trap.and_then(|trap| self.traps.number_of(trap)) else { return Ok(()) };
-        self.on_stop(Stop::Breakpoint { thread: Inferior::MAIN_THREAD, numbers: vec![number], change: None }).await
+        let Some((thread, number)) = self.hit_on_entry().await? else { return Ok(()) };
+        self.on_stop(Stop::Breakpoint { thread, numbers: vec![number], change: None }).await
     }
 }
