@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
-use procfs::process::{Process, Stat};
+use procfs::FromBufRead;
+use procfs::process::{MemoryMaps, Process, Stat};
 use tokio::time::{Instant, sleep};
 
 use crate::model::{Cause, ChildProcess, ProcessRow, Rank};
 use crate::system;
-use crate::target::{LiveTarget, Target, valgrind};
+use crate::target::{KernelView, LiveTarget, Target, valgrind};
 
 pub fn set_own_name(name: &str) {
     let _ = CString::new(name).map(|name| nix::sys::prctl::set_name(&name));
@@ -21,6 +22,10 @@ pub fn stat(pid: Pid) -> Option<Stat> {
     let read = |pid: Pid| Process::new(pid.as_raw()).ok()?.stat().ok();
     let stat = read(pid)?;
     if stat.state == 'Z' { read(system::live_thread(pid)) } else { Some(stat) }
+}
+
+pub fn is_alive(pid: Pid) -> bool {
+    stat(pid).is_some_and(|stat| stat.state != 'Z')
 }
 
 pub fn resident_bytes(pid: Pid) -> u64 {
@@ -36,10 +41,14 @@ pub fn signal_bit(signal: Signal) -> u64 {
     1 << (signal as i32 - 1)
 }
 
-/// procfs refuses a command line that is not UTF-8.
+/// `table` is `maps` or `smaps`. procfs by itself refuses all of it for one path that is not UTF-8.
+pub fn memory_maps(pid: Pid, table: &str) -> Option<MemoryMaps> {
+    let bytes = std::fs::read(format!("/proc/{pid}/{table}")).ok()?;
+    MemoryMaps::from_buf_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
+}
+
 pub fn command_line(pid: Pid) -> Vec<String> {
-    let bytes = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+    KernelView(pid).command_line()
 }
 
 /// From a wait status.

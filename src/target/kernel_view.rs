@@ -51,7 +51,7 @@ impl KernelView {
     }
 
     pub fn threads(self) -> Vec<i32> {
-        self.tasks().map(|task| task.tid).collect()
+        system::threads_of(self.0).map(Pid::as_raw).collect()
     }
 
     pub fn children(self) -> Vec<i32> {
@@ -64,8 +64,10 @@ impl KernelView {
         system::with_descendants(self.0).into_iter().skip(1).map(Self).filter(lives).collect()
     }
 
+    /// procfs refuses a command line that is not UTF-8.
     pub fn command_line(self) -> Vec<String> {
-        self.process().and_then(|process| process.cmdline().ok()).unwrap_or_default()
+        let bytes = std::fs::read(format!("/proc/{}/cmdline", self.0)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
     }
 
     pub fn working_folder(self) -> Option<std::path::PathBuf> {

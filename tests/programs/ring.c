@@ -1,5 +1,6 @@
 /* Passes numbers round a ring until a file of the given name exists, and checks every one.
    It keeps a timer, signals and children busy meanwhile. Any harm changes what it prints last. */
+#define _GNU_SOURCE
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -48,6 +49,8 @@ int main(int argc, char **argv) {
   sigemptyset(&usr1);
   sigaddset(&usr1, SIGUSR1);
   sigprocmask(SIG_BLOCK, &usr1, NULL);
+  /* A path that is not UTF-8. */
+  mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE, memfd_create("caf\xe9", 0), 0);
   made_code = copy_of_mix(0), writable_code = copy_of_mix(PROT_WRITE);
   int rank, size, done = 0;
   MPI_Init(&argc, &argv);

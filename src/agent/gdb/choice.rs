@@ -121,10 +121,11 @@ impl Candidate {
 
 impl StartedGdb {
     /// Valgrind describes its registers in XML.
-    pub async fn fault_under_valgrind(&mut self) -> Option<&'static str> {
+    pub async fn fault_under_valgrind(&mut self, liveness: Liveness<'_>) -> Option<&'static str> {
         const LACKS_XML: &str = "was built without expat, so under valgrind it cannot read registers or other threads, \
                                  and `why` and `queues` may fail; name another with --gdb";
-        let shown = self.gdb.run(&MiCommand::console("show configuration")).await.ok()?;
+        let (pid, show) = (self.gdb.pid(), MiCommand::console("show configuration"));
+        let shown = liveness.unless_hung(pid, async { Ok(self.gdb.run(&show).await?) }).await.ok()?;
         shown.console.contains("--without-expat").then_some(LACKS_XML)
     }
 }

@@ -31,7 +31,7 @@ impl Liveness<'_> {
                 sleep(LOOK).await;
                 match self.occupation(gdb, &mut used) {
                     // gdb 8 can spin for ever when its rank has died.
-                    Some(_) if self.has_lost_rank() => idle += LOOK,
+                    Some(_) if self.rank.is_some_and(|rank| !processes::is_alive(rank)) => idle += LOOK,
                     Some(text) => {
                         self.outbox.note_work(text);
                         idle = Duration::ZERO;
@@ -45,10 +45,6 @@ impl Liveness<'_> {
             result = work => result,
             () = hung => Err(Failure::Broken("its gdb stopped answering".to_owned())),
         }
-    }
-
-    fn has_lost_rank(self) -> bool {
-        self.rank.is_some_and(|rank| processes::stat(rank).is_none_or(|stat| stat.state == 'Z'))
     }
 
     /// `used` is gdb's processor time at the last look. What is called gdb may be a script that runs it.

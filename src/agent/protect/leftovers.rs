@@ -5,8 +5,9 @@ use std::os::unix::fs::FileExt;
 
 use nix::sys::ptrace;
 use nix::unistd::Pid;
-use procfs::process::{MMPermissions, Process};
+use procfs::process::MMPermissions;
 
+use crate::agent::processes;
 use crate::target::{LiveTarget, Memory, ProcessMemory, Target};
 
 const PAGE: u64 = 4096;
@@ -59,7 +60,7 @@ pub fn logged_breakpoints(pid: Pid, log: u64) -> impl Iterator<Item = LoggedBrea
     entries.into_iter().take_while(|&[address, _]| address != 0).filter_map(move |[address, word]| {
         let (now, before, at) = (memory.word(address & !7)?.to_ne_bytes(), word.to_ne_bytes(), address as usize % 8);
         let is_same = now.iter().zip(before).all(|(&now, before)| now == before || now == INT3 || before == INT3);
-        let maps = (is_same && now[at] == INT3).then(|| Process::new(pid.as_raw())?.maps())?.ok()?;
+        let maps = (is_same && now[at] == INT3).then(|| processes::memory_maps(pid, "maps"))??;
         let access = maps.iter().find(|map| (map.address.0..map.address.1).contains(&address))?.perms;
         let is_writable = access.contains(MMPermissions::WRITE);
         access.contains(MMPermissions::EXECUTE).then_some(LoggedBreakpoint {

@@ -28,9 +28,7 @@ impl ExitMonitor {
     }
 
     pub fn is_alive(&self) -> bool {
-        let has_live_thread =
-            |process: &Process| processes::stat(Pid::from_raw(process.pid)).is_some_and(|stat| stat.state != 'Z');
-        self.process.as_ref().is_some_and(|process| process.stat().is_ok() && has_live_thread(process))
+        self.process.as_ref().is_some_and(|process| process.stat().is_ok() && processes::is_alive(Pid::from_raw(process.pid)))
     }
 
     /// Of a process that is dead. `None` once its parent has collected it.

@@ -6,9 +6,10 @@ use bytemuck::{Pod, Zeroable};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use nix::unistd::Pid;
-use procfs::process::{MMPermissions, MMapPath, Process};
+use procfs::process::{MMPermissions, MMapPath};
 
 use super::question::{Question, ReturnAddresses};
+use crate::agent::processes;
 use crate::model::{Fault, Frame, count};
 use crate::observe::ThreadStack;
 use crate::symbols::Symbols;
@@ -96,7 +97,7 @@ fn roots(
     stack_start: Option<u64>,
 ) -> Option<Vec<Range<u64>>> {
     let mut roots = Vec::new();
-    for map in Process::new(pid.as_raw()).ok()?.smaps().ok()? {
+    for map in processes::memory_maps(pid, "smaps")? {
         let (mut start, end) = map.address;
         let is_used = ["Rss", "Swap"].iter().any(|name| map.extension.map.get(*name) != Some(&0));
         // MPI keeps the addresses of buffers that it is done with.

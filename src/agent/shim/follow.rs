@@ -102,7 +102,7 @@ async fn gains_privileges(pid: Pid) -> bool {
 
 /// The descendant of the shim that the recorder holds back. `None` if the shim ends first.
 async fn awaiting_program(shim: Pid) -> Option<Pid> {
-    while processes::stat(shim).is_some_and(|stat| stat.state != 'Z') {
+    while processes::is_alive(shim) {
         let is_waiting = |pid: &Pid| processes::stat(*pid).is_some_and(|stat| stat.comm == preload::AWAITING_NAME);
         if let Some(pid) = system::with_descendants(shim).into_iter().find(is_waiting) {
             return Some(pid);

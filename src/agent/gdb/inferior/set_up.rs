@@ -74,7 +74,7 @@ impl Inferior {
         };
         let (mut faults, needs_debug_folder) = context.symbols.read(&target, examine).await;
         if target.mappings().is_under_valgrind {
-            faults.extend(started.fault_under_valgrind().await);
+            faults.extend(started.fault_under_valgrind(liveness).await);
         }
         for fault in faults {
             context.outbox.warn(rank, format!("{} {fault}", started.title));
