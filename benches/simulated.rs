@@ -117,9 +117,11 @@ impl Agent {
 fn agents(job: Job) {
     let mut agents: Vec<Agent> = (0..job.nodes).map(|node| Agent::new(job, node)).collect();
     let mut output = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    let build = Command::new(env!("CARGO_BIN_EXE_pdbg")).arg("build-id").output().unwrap().stdout;
+    let build = String::from_utf8(build).unwrap().trim().to_owned();
     for node in 0..job.nodes {
-        writeln!(output, "{}", Greeting::Ready { host: format!("n{}", node + 1), job: None }.line(&node.to_string()))
-            .unwrap();
+        let greeting = Greeting::Ready { host: format!("n{}", node + 1), job: None, build: build.clone() };
+        writeln!(output, "{}", greeting.line(&node.to_string())).unwrap();
     }
     let mut input = BufReader::with_capacity(1 << 16, std::io::stdin().lock());
     let (mut received, mut line) = (0, Vec::new());

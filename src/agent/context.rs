@@ -1,6 +1,6 @@
 //! What the ranks of a node share.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, LazyCell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -21,7 +21,7 @@ pub struct Context {
     pub outbox: Rc<StateOutbox>,
     pub symbols: SymbolThread,
     pub gdb: GdbChoice,
-    pub gdb_libraries: GdbLibraries,
+    pub gdb_libraries: LazyCell<io::Result<GdbLibraries>>,
     pub memory: MemoryCheck,
     pub memory_kills: MemoryKills,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
@@ -42,7 +42,7 @@ impl Context {
         Ok(Rc::new(Self {
             symbols: SymbolThread::spawn(&settings)?,
             gdb: GdbChoice::new(&settings),
-            gdb_libraries: GdbLibraries::new()?,
+            gdb_libraries: LazyCell::new(GdbLibraries::new),
             memory: MemoryCheck::new(settings.checks_memory),
             memory_kills: MemoryKills::default(),
             settings,

@@ -48,6 +48,12 @@ use crate::wire::Address;
 /// Serves the front end on standard input and output until it leaves or is lost.
 pub fn run(address: Address) -> io::Result<()> {
     system::raise_descriptor_limit()?;
+    // An arena for each of its short-lived threads would cost more than their work.
+    // SAFETY: no other thread runs yet.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
     // One thread: ptrace belongs to the thread that attached.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = tokio::task::LocalSet::new().block_on(&runtime, serve(address));

@@ -1,7 +1,7 @@
 //! The agent's main loop: takes the front end's queries to the node's ranks and merges the answers.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::context::Context;
 use super::discover::{self, Launch};
@@ -40,6 +40,8 @@ pub struct Node {
     ranks: Rc<RefCell<BTreeMap<Rank, RankHandle>>>,
     /// What was last found, by key.
     launches: Rc<RefCell<BTreeMap<String, Launch>>>,
+    /// The ranks as the search has just read them. `stacks` need not read their mappings again.
+    fresh_targets: Rc<RefCell<HashMap<Pid, LiveTarget>>>,
     /// The key of the program whose ranks were taken.
     taken: Rc<RefCell<Option<String>>>,
     /// Those that were opened and are not taken yet, and one to ask about the program.
@@ -56,6 +58,7 @@ impl Node {
             context,
             ranks: Rc::default(),
             launches: Rc::default(),
+            fresh_targets: Rc::default(),
             taken: Rc::default(),
             dead: Rc::default(),
             first_core: Rc::default(),
@@ -157,7 +160,7 @@ impl Node {
                 let mut pids = node.pids(&request.key);
                 node.context.memory.set_ranks(pids.iter().map(|&(_, pid)| pid));
                 pids.retain(|&(rank, _)| request.ranks.contains(rank));
-                Ok(rank::read_stacks(&node.context, &pids, request.all_threads).await)
+                Ok(rank::read_stacks(&node.context, &pids, node.fresh_targets.take(), request.all_threads).await)
             }),
             NodeQuery::SampleStacks(request) => {
                 self.reply(id, request, async |node, request| Ok(node.sample(request).await))
@@ -235,10 +238,17 @@ impl Node {
     }
 
     async fn find(&self) -> Vec<Program> {
-        let launches = match self.context.settings.launch {
+        const FRESH_FOR: Duration = Duration::from_secs(1);
+        let mut launches = match self.context.settings.launch {
             Some(token) => discover::shims(token),
             None => self.context.symbols.run(discover::launches).await,
         };
+        let targets = self.fresh_targets.clone();
+        targets.replace(launches.values_mut().flat_map(|launch| launch.targets.drain()).collect());
+        spawn_local(async move {
+            sleep(FRESH_FOR).await;
+            targets.take();
+        });
         self.launches.replace(launches);
         self.launches.borrow().values().map(|launch| launch.program.clone()).collect()
     }

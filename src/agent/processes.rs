@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::model::{Cause, ChildProcess, ProcessRow, Rank};
 use crate::system;
-use crate::target::{KernelView, LiveTarget, Target, valgrind};
+use crate::target::{KernelView, LiveTarget, Target, is_valgrind};
 
 pub fn set_own_name(name: &str) {
     let _ = CString::new(name).map(|name| nix::sys::prctl::set_name(&name));
@@ -41,10 +41,9 @@ pub fn signal_bit(signal: Signal) -> u64 {
     1 << (signal as i32 - 1)
 }
 
-/// `table` is `maps` or `smaps`. procfs by itself refuses all of it for one path that is not UTF-8.
+/// `table` is `maps` or `smaps`.
 pub fn memory_maps(pid: Pid, table: &str) -> Option<MemoryMaps> {
-    let bytes = std::fs::read(format!("/proc/{pid}/{table}")).ok()?;
-    MemoryMaps::from_buf_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
+    MemoryMaps::from_buf_read(system::proc_text(pid, table).as_bytes()).ok().filter(|maps| !maps.0.is_empty())
 }
 
 pub fn command_line(pid: Pid) -> Vec<String> {
@@ -61,9 +60,8 @@ pub fn cause_of_end(status: i32) -> Cause {
 
 /// The file name of the program that the process runs.
 pub fn program_name(process: &Process) -> Option<String> {
-    let pid = system::live_thread(Pid::from_raw(process.pid));
-    let path = std::fs::read_link(format!("/proc/{pid}/exe")).ok()?;
-    let guest = valgrind::runs(pid).then(|| LiveTarget::of(pid));
+    let (pid, Some(path)) = system::live_program(Pid::from_raw(process.pid)) else { return None };
+    let guest = is_valgrind(&path).then(|| LiveTarget::of(pid));
     let name = match guest.as_ref().and_then(|guest| guest.mappings().executable()) {
         Some(module) => module.name().into(),
         None => path.file_name()?.to_string_lossy(),

@@ -1,12 +1,9 @@
 //! What can be amiss when a rank starts: a launcher that does not suit its MPI, or a recorder that cannot work.
 
-use std::ffi::OsStr;
-
 use nix::unistd::Pid;
-use procfs::process::Process;
 
 use super::context::Context;
-use super::discover::{Identity, unread_python};
+use super::discover::{Environment, Identity, unread_python};
 use crate::model::{NotRecorded, Rank};
 use crate::observe::mpi::{Abi, Family, Recorder};
 use crate::symbols::Symbols;
@@ -44,9 +41,9 @@ fn unrecorded(symbols: &Symbols<'_>) -> Option<NotRecorded> {
 /// whether it offers anything that this MPI can use.
 fn alone(pid: Pid, symbols: &Symbols<'_>) -> Option<String> {
     let mappings = symbols.mappings();
-    let environment = Process::new(pid.as_raw()).ok()?.environ().ok()?;
+    let environment = Environment::of(pid);
     let size = Identity::of_shim(&environment).size.filter(|&size| size > 1 && mappings.has_mpi_library())?;
-    let has = |name: &str| environment.contains_key(OsStr::new(name));
+    let has = |name: &str| environment.get(name).is_some();
     let (by_open_mpi, by_hydra) = (has("OMPI_COMM_WORLD_RANK"), has("MPI_LOCALRANKID"));
     let is_open_mpi = || Family::of(symbols).abi == Abi::OpenMpi;
     let is_alone = match Recorder::find(symbols.target) {

@@ -42,7 +42,8 @@ fn read(address: Address, incoming: &mpsc::UnboundedSender<ToAgent>) {
 fn write(address: Address, outgoing: &Receiver<FromAgent>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let host = std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| system::host_name());
-    writeln!(stdout, "\n{}", Greeting::Ready { host, job: slurm_job() }.line(&address.to_string()))?;
+    let greeting = Greeting::Ready { host, job: slurm_job(), build: system::build_id()? };
+    stdout.write_all(format!("\n{}\n", greeting.line(&address.to_string())).as_bytes())?;
     let mut pulse = Pulse::new();
     loop {
         let mut batch: Vec<FromAgent> =

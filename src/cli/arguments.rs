@@ -265,17 +265,17 @@ type Script = Result<Vec<String>>;
 
 /// An error comes with the subcommand's name.
 pub fn parse() -> Result<(Cli, Script), (clap::Error, OsString)> {
-    let words = subcommand_first(std::env::args_os().collect());
+    let command = Cli::command();
+    let words = subcommand_first(&command, std::env::args_os().collect());
     let name = words.iter().skip(1).find(|word| *word != "help").cloned().unwrap_or_default();
-    let matches = Cli::command().try_get_matches_from(words).map_err(|error| (error, name))?;
+    let matches = command.try_get_matches_from(words).map_err(|error| (error, name))?;
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let script = script(&cli.options, &matches);
     Ok((cli, script))
 }
 
 /// clap keeps a repeated option's values from only one side of the subcommand.
-fn subcommand_first(mut words: Vec<OsString>) -> Vec<OsString> {
-    let command = Cli::command();
+fn subcommand_first(command: &clap::Command, mut words: Vec<OsString>) -> Vec<OsString> {
     let takes_value = |word: &str| {
         let named = |argument: &&clap::Arg| {
             argument.get_long().is_some_and(|long| word == format!("--{long}"))

@@ -18,7 +18,6 @@ use crate::job::slurm;
 use crate::model::{Profile, limits};
 use crate::report::{self, printable};
 use crate::session::{self, Start};
-use crate::transport::bootstrap::Build;
 use crate::ui::{dap, learn, plain, tui};
 use crate::wire::node_requests::OpenRemains;
 use crate::{agent, system};
@@ -143,7 +142,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::Shim { untagged, token, program, arguments, .. } => {
             return Ok(agent::run_shim(token, !untagged, preparation, &program, &arguments)?);
         }
-        Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", Build::own()?.id)),
+        Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", system::build_id()?)),
     };
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;
     let (mut session, looks) = set_up()?;

@@ -38,7 +38,13 @@ impl Agent {
     async fn join(session: &mut Session, rank: u32) -> Self {
         let (host, ranks) = (format!("n{rank}"), RankSet::one(rank));
         let ((near, far), (output, mut lines)) = (tokio::io::duplex(1 << 16), mpsc::unbounded_channel::<Vec<u8>>());
-        output.send(Greeting::Ready { host: host.clone(), job: None }.line("0").into_bytes()).unwrap();
+        output
+            .send(
+                Greeting::Ready { host: host.clone(), job: None, build: session.connector.build.id.clone() }
+                    .line("0")
+                    .into_bytes(),
+            )
+            .unwrap();
         let lines = stream::poll_fn(move |context| lines.poll_recv(context)).map(Into::into).boxed();
         let channel = Channel { input: Box::new(near), output: lines, process: None, close: async {}.boxed() };
         let (node, connector) = (session.nodes.add(Host::named(host.clone())), session.connector.clone());

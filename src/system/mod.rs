@@ -1,5 +1,6 @@
 //! The few services of the operating system that several layers need.
 
+mod build_id;
 mod descriptors;
 mod editor;
 mod files;
@@ -10,6 +11,7 @@ mod waiting;
 
 use tokio::process::Command;
 
+pub use self::build_id::{OWN_FILE, build_id};
 pub use self::descriptors::{
     SignalTarget, memory_file, pass_on, raise_descriptor_limit, signal_when_ready, with_inherited_limit,
 };
@@ -19,7 +21,8 @@ pub use self::mapping::map_for_ever;
 pub use self::signals::{EndSignals, with_inherited_sigpipe};
 pub use self::user::{History, config_folder, has_unicode, state_folder, wants_colour};
 pub use self::waiting::{
-    FileWait, awaited_path, cached_kind, file_wait, live_thread, system_call, threads_of, with_descendants,
+    FileWait, awaited_path, cached_kind, file_wait, live_program, live_thread, proc_text, system_call, threads_of,
+    with_descendants,
 };
 
 /// `2026-01-05 02:14:07`, of some seconds since 1970.

@@ -2,9 +2,10 @@
 
 use std::ffi::CString;
 use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::unistd::Pid;
 use procfs::process::Process;
@@ -52,10 +53,24 @@ pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
 /// `pid`, or the oldest other thread if the main one has called `pthread_exit`. /proc, `kill`, ptrace and gdb
 /// all take that for the process.
 pub fn live_thread(pid: Pid) -> Pid {
-    // One system call settles the usual case.
-    if std::fs::read_link(format!("/proc/{pid}/exe")).is_ok() {
-        return pid;
-    }
+    live_program(pid).0
+}
+
+/// `live_thread`, and the program that it runs.
+pub fn live_program(pid: Pid) -> (Pid, Option<PathBuf>) {
+    let program = |thread: Pid| (thread, std::fs::read_link(format!("/proc/{thread}/exe")).ok());
+    Some(program(pid)).filter(|(_, path)| path.is_some()).unwrap_or_else(|| program(surviving_thread(pid)))
+}
+
+/// A file of /proc/PID, or nothing. procfs refuses all of such a file for one name in it that is not UTF-8.
+pub fn proc_text(pid: Pid, name: &str) -> String {
+    // These files have no size, by which `fs::read` would begin with a few bytes at a time.
+    let mut bytes = Vec::with_capacity(4096);
+    let _ = File::open(format!("/proc/{pid}/{name}")).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn surviving_thread(pid: Pid) -> Pid {
     let Ok(process) = Process::new(pid.as_raw()) else { return pid };
     let others = process.stat().is_ok_and(|stat| stat.state == 'Z').then(|| process.tasks().ok()).flatten();
     let mut others = others.into_iter().flatten().flatten();

@@ -64,10 +64,8 @@ impl KernelView {
         system::with_descendants(self.0).into_iter().skip(1).map(Self).filter(lives).collect()
     }
 
-    /// procfs refuses a command line that is not UTF-8.
     pub fn command_line(self) -> Vec<String> {
-        let bytes = std::fs::read(format!("/proc/{}/cmdline", self.0)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+        system::proc_text(self.0, "cmdline").split_terminator('\0').map(str::to_owned).collect()
     }
 
     pub fn working_folder(self) -> Option<std::path::PathBuf> {

@@ -58,11 +58,8 @@ pub struct LiveTarget {
 impl LiveTarget {
     /// Has no mappings if the process is gone.
     pub fn of(process: Pid) -> Self {
-        let pid = system::live_thread(process);
-        let executable = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-        // Read here because procfs refuses the whole table for one path that is not UTF-8.
-        let table = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-        let mappings = Mappings::parse(&String::from_utf8_lossy(&table), &executable).into();
+        let (pid, executable) = system::live_program(process);
+        let mappings = Mappings::parse(&system::proc_text(pid, "maps"), &executable.unwrap_or_default()).into();
         Self { process, pid, memory: ProcessMemory::of(pid).into(), mappings, threads: Arc::default(), copied: None }
     }
 

@@ -25,7 +25,7 @@ pub use fixture::FixtureTarget;
 pub use interface::{Target, Thread, ThreadId, Usage};
 pub use kernel_view::{Descriptor, KernelView, ThreadUsage};
 pub use libraries::{
-    RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_mpi_support, is_runtime_library, recorder_path,
+    RECORDER_DESCRIPTOR, RECORDER_NAME, is_mpi_library, is_mpi_support, is_runtime_library, is_valgrind, recorder_path,
 };
 pub use live::LiveTarget;
 pub use live::ProcessMemory;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use nix::unistd::Pid;
 
@@ -15,8 +16,9 @@ pub struct Root {
 
 impl Root {
     pub fn of(pid: Pid) -> Self {
-        let mounts = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
-        Self { pid, is_container: mounts(&pid.to_string()).is_some_and(|theirs| Some(theirs) != mounts("self")) }
+        static OWN_MOUNTS: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::fs::read_link("/proc/self/ns/mnt").ok());
+        let mounts = std::fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
+        Self { pid, is_container: mounts.is_some() && mounts != *OWN_MOUNTS }
     }
 
     /// The agent's way to what the process calls `path`.

@@ -7,16 +7,24 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use base64::Engine;
-use object::Object;
 
+use crate::system::{self, OWN_FILE};
 use crate::wire::{AGENT_VARIABLE, Greeting, Token};
 
-/// Still this build after the file was replaced or removed.
-const OWN_FILE: &str = "/proc/self/exe";
-const TEST_SECONDS: u32 = 10;
+/// A file that takes longer to run is of no use.
+pub const START_PATIENCE: Duration = Duration::from_secs(10);
 const UPLOAD_LINE_BYTES: usize = 720;
+
+/// Where a node is to take the agent from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AgentSource {
+    /// An upload only where that has no file to trust. The agent's greeting tells whether it is this build.
+    OwnPath,
+    Upload,
+}
 
 pub struct Build {
     path: PathBuf,
@@ -30,25 +38,31 @@ impl Build {
         let file = std::fs::File::open(OWN_FILE)?;
         // SAFETY: the kernel refuses writes to a file that is being run.
         let bytes = unsafe { memmap2::Mmap::map(&file) }?;
-        let note = object::File::parse(&*bytes).ok().and_then(|elf| elf.build_id().ok()?);
-        let note: String = note.unwrap_or_default().iter().map(|byte| format!("{byte:02x}")).collect();
-        let id = format!("{}-{}-{note}", env!("CARGO_PKG_VERSION"), bytes.len());
-        Ok(Self { path: std::env::current_exe()?, owner: file.metadata()?.uid(), id, bytes })
+        Ok(Self { path: std::env::current_exe()?, owner: file.metadata()?.uid(), id: system::build_id()?, bytes })
     }
 
-    /// Succeeds if `$p` is this build. A file that is slow to run is of no use, and may not be interruptible,
-    /// so the test is left behind.
-    fn test(&self) -> String {
-        let Self { owner, id, .. } = self;
-        let name = format!(r#"{{ [ -O "$p" ] || [ "$(stat -Lc %u "$p")" = {owner} ]; }} && exec "$p" build-id"#);
-        format!(r#"[ "$({{ {{ {name}; }} </dev/null 2>/dev/null & }} | timeout {TEST_SECONDS} head -n1)" = {id} ]"#)
+    /// Succeeds if `$p` may be run.
+    fn trust_test(&self) -> String {
+        format!(r#"[ -x "$p" ] && {{ [ -O "$p" ] || [ "$(stat -Lc %u "$p")" = {} ]; }}"#, self.owner)
+    }
+
+    /// Succeeds if `$p` is this build. A file that is slow to run may not be interruptible, so the test is left behind.
+    fn build_test(&self) -> String {
+        let (name, seconds) = (format!(r#"{} && exec "$p" build-id"#, self.trust_test()), START_PATIENCE.as_secs());
+        format!(r#"[ "$({{ {{ {name}; }} </dev/null 2>/dev/null & }} | timeout {seconds} head -n1)" = {} ]"#, self.id)
     }
 
     /// Starts the agent whose address the shell word `address` gives.
-    pub fn agent_script(&self, address: &str) -> String {
+    pub fn agent_script(&self, address: &str, source: AgentSource) -> String {
         let path = self.path.to_string_lossy();
         let path = shlex::try_quote(&path).unwrap_or_default();
-        let (test, ask) = (self.test(), Greeting::Upload { host: "$SLURMD_NODENAME".to_owned() }.line(address));
+        let host = || "$SLURMD_NODENAME".to_owned();
+        let say = |greeting: Greeting| format!(r#"printf '\n%s\n' "{}""#, greeting.line(address));
+        let (starting, ask) = (say(Greeting::Starting { host: host() }), say(Greeting::Upload { host: host() }));
+        let start_own = match source {
+            AgentSource::OwnPath => format!(r#"{starting}; {} && exec "$p" agent {address}"#, self.trust_test()),
+            AgentSource::Upload => String::new(),
+        };
         let length = self.bytes.chunks(UPLOAD_LINE_BYTES).map(|chunk| chunk.len().div_ceil(3) * 4 + 1).sum::<usize>();
         // The braces make the shell read all of the script before it runs any. The copy is
         // unlinked before its first byte arrives, so it can be neither replaced nor left behind.
@@ -57,17 +71,17 @@ impl Build {
 exec 2>&1
 export {AGENT_VARIABLE}=1
 p={path} copy=/proc/self/fd/9
-{test} && exec "$p" agent {address}
+{start_own}
 for base in "$XDG_RUNTIME_DIR" "$TMPDIR" /tmp /dev/shm /var/tmp "$HOME"; do
   [ -d "$base" ] && f=$(mktemp "$base/pdbg.XXXXXXXX" 2>/dev/null) || continue
   exec 9<"$f"
   rm -f "$f"
   echo '#!/bin/sh' >$copy && chmod 700 $copy && $copy 2>/dev/null || continue
-  echo; echo "{ask}"
+  {ask}
   head -c {length} | base64 -d >$copy || exit 1
   exec $copy agent {address}
 done
-echo "pdbg is not at $p there, and no folder allows running a copy; put pdbg on a shared file system"
+echo "this build of pdbg does not run from $p there, and no folder allows running a copy; put pdbg on a shared file system"
 exit 1
 }}
 "#
@@ -83,7 +97,7 @@ exit 1
     ///
     /// On a node that lacks this build they ask for an agent, and take the shim from its copy.
     pub fn shim_words(&self, token: Token, tagged: bool, flags: &[String]) -> Vec<OsString> {
-        let (test, agent) = (self.test(), token.agent_name());
+        let (test, agent) = (self.build_test(), token.agent_name());
         let (flag, announce) =
             if tagged { ("", format!(r#"echo "@pdbg:{token} on $(uname -n);""#)) } else { (" --untagged", ":".into()) };
         let flag = format!("{flag} {}", shlex::try_join(flags.iter().map(String::as_str)).unwrap_or_default());

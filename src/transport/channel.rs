@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::Refusal;
-use super::bootstrap::Build;
+use super::bootstrap::{Build, START_PATIENCE};
 use crate::model::RankSet;
 use crate::wire::{self, Address, Decoder, FromAgent, Greeting, ToAgent, ToSeveral};
 
@@ -118,9 +118,11 @@ impl LastWords {
 /// The links to the agents that answered, and why the other nodes have none.
 pub struct Opened {
     pub links: Vec<Link>,
-    /// Nodes that have answered, and that a channel without the silent ones would reach. srun passes on no
-    /// input while one of its nodes is silent.
+    /// Nodes that have spoken, and that another channel would reach: one without the silent nodes, since srun
+    /// passes on no input while it has any, or one that uploads.
     pub hindered: HashSet<NodeId>,
+    /// On some node, the file at pdbg's own path is another build, is slow to run, or does not run.
+    pub needs_upload: bool,
     pub refusal: Refusal,
     /// Done when the channel is closed and its process has ended.
     pub closed: tokio::task::JoinHandle<()>,
@@ -136,12 +138,12 @@ pub async fn open(
     let (mut ready, mut jobs): (HashMap<Address, NodeId>, HashMap<Address, u64>) = Default::default();
     let by_name: HashMap<&str, NodeId> = nodes.iter().map(|&(node, name)| (name, node)).collect();
     let named = |host: &str| if let [(only, _)] = nodes { Some(*only) } else { by_name.get(host).copied() };
-    let mut answered: HashSet<NodeId> = HashSet::new();
-    let mut uploaded = false;
+    let (mut started, mut answered): (HashSet<NodeId>, HashSet<NodeId>) = Default::default();
+    let (mut uploaded, mut has_other_build) = (false, false);
     let mut words = LastWords::default();
     let mut deadline = tokio::time::Instant::now() + GREETING_PATIENCE;
     let refusal = loop {
-        if ready.len() == nodes.len() {
+        if ready.len() == nodes.len() || (has_other_build && started.len() == nodes.len()) {
             break String::new();
         }
         // Input is broadcast, so the upload waits until every node has said whether it reads it.
@@ -158,8 +160,15 @@ pub async fn open(
             Err(_) => break words.after(&format!("no answer in {} seconds", GREETING_PATIENCE.as_secs())),
         };
         match Greeting::parse(&line) {
+            Some((_, Greeting::Starting { host })) => {
+                started.extend(named(&host));
+                if started.len() == nodes.len() {
+                    deadline = tokio::time::Instant::now() + START_PATIENCE;
+                }
+            }
             Some((_, Greeting::Upload { host })) => answered.extend(named(&host)),
-            Some((address, Greeting::Ready { host, job })) => {
+            Some((_, Greeting::Ready { build: other, .. })) if other != build.id => has_other_build = true,
+            Some((address, Greeting::Ready { host, job, .. })) => {
                 answered.extend(named(&host));
                 ready.extend(named(&host).map(|node| (address, node)));
                 jobs.extend(job.map(|job| (address, job)));
@@ -169,7 +178,8 @@ pub async fn open(
     };
 
     let Channel { input, output, process, close } = channel;
-    let hindered = if answered.len() < nodes.len() { answered } else { HashSet::new() };
+    let needs_upload = !started.is_subset(&answered);
+    let hindered = if answered.len() < nodes.len() { &answered | &started } else { HashSet::new() };
     if ready.is_empty() || !hindered.is_empty() {
         // No agent has taken a rank yet.
         ready.clear();
@@ -191,7 +201,7 @@ pub async fn open(
         }
         close.await;
     });
-    Opened { links, hindered, refusal: Refusal::new(refusal), closed }
+    Opened { links, hindered, needs_upload, refusal: Refusal::new(refusal), closed }
 }
 
 async fn upload(channel: &mut Channel, build: &Build) -> std::io::Result<()> {

@@ -1,6 +1,6 @@
 //! Tries the ways to the nodes in turn, until each node has an agent or no way is left.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
-use super::bootstrap::Build;
+use super::bootstrap::{AgentSource, Build};
 use super::ssh::Ssh;
 use super::{Channel, Contact, Delivery, Link, NodeId, Refusal, RefusalKind, open, process};
 use crate::job::{Component, Host};
@@ -217,22 +217,15 @@ impl Connector {
     }
 
     async fn by_srun(&self, job: Option<Component>, nodes: &[(NodeId, &str)]) -> Vec<Attempt> {
-        let names: Vec<&str> = nodes.iter().map(|(_, name)| *name).collect();
-        let channel = match job {
-            Some(job) => process::srun(job, &names, &self.build).await,
+        let step = async |names: Vec<String>, source: AgentSource| match job {
+            Some(job) => process::srun(job, &names, &self.build, source).await,
             None => Err(Refusal::new("srun reaches only the nodes of a Slurm job; name the job instead of --hosts")),
         };
-        let (mut attempts, hindered) = self.greet(channel, nodes).await;
-        if !hindered.is_empty() {
-            let rest: Vec<(NodeId, &str)> = nodes.iter().copied().filter(|(node, _)| hindered.contains(node)).collect();
-            attempts.retain(|(node, _)| !hindered.contains(node));
-            attempts.extend(Box::pin(self.by_srun(job, &rest)).await);
-        }
-        attempts
+        self.start_agents(nodes, step).await
     }
 
     async fn to_one(&self, way: Way, node: NodeId, host: &Host) -> Vec<Attempt> {
-        let channel = async {
+        let shell = async |_, source: AgentSource| {
             let mut channel = match way {
                 Way::Local => return process::local(),
                 // A passphrase is not worth asking for where srun needs none.
@@ -242,11 +235,11 @@ impl Connector {
                 _ => process::remote_shell(&self.remote_shell(), &network_name(host).await)?,
             };
             // A shell that has already failed says why in its output.
-            let _ = channel.input.write_all(self.build.agent_script("0").as_bytes()).await;
+            let _ = channel.input.write_all(self.build.agent_script("0", source).as_bytes()).await;
             let _ = channel.input.flush().await;
             Ok(channel)
         };
-        self.greet(channel.await, &[(node, &host.name)]).await.0
+        self.start_agents(&[(node, &host.name)], shell).await
     }
 
     fn remote_shell(&self) -> Vec<String> {
@@ -256,22 +249,31 @@ impl Connector {
         self.route.remote_shell.clone().unwrap_or_else(|| default.iter().map(|&word| word.to_owned()).collect())
     }
 
-    /// Also gives the nodes that failed only because others were silent.
-    async fn greet(
+    /// Opens a channel to the hosts of these names, and another for as long as that would help some of them.
+    async fn start_agents<Opening: Future<Output = Result<Channel, Refusal>>>(
         &self,
-        channel: Result<Channel, Refusal>,
         nodes: &[(NodeId, &str)],
-    ) -> (Vec<Attempt>, HashSet<NodeId>) {
-        let (links, hindered, refusal) = match channel {
-            Err(refusal) => (Vec::new(), HashSet::new(), refusal),
-            Ok(channel) => {
-                let opened = open(channel, nodes, &self.build, self.deliveries.clone()).await;
-                let _ = self.channels.lock().map(|mut channels| channels.push(opened.closed));
-                (opened.links, opened.hindered, opened.refusal)
+        channel_to: impl Fn(Vec<String>, AgentSource) -> Opening,
+    ) -> Vec<Attempt> {
+        let (mut attempts, mut due, mut source) = (BTreeMap::new(), nodes.to_vec(), AgentSource::OwnPath);
+        while !due.is_empty() {
+            let channel = match channel_to(due.iter().map(|&(_, name)| name.to_owned()).collect(), source).await {
+                Ok(channel) => channel,
+                Err(refusal) => {
+                    attempts.extend(due.iter().map(|&(node, _)| (node, Err(refusal.clone()))));
+                    break;
+                }
+            };
+            let opened = open(channel, &due, &self.build, self.deliveries.clone()).await;
+            let _ = self.channels.lock().map(|mut channels| channels.push(opened.closed));
+            attempts.extend(due.iter().map(|&(node, _)| (node, Err(opened.refusal.clone()))));
+            attempts.extend(opened.links.into_iter().map(|link| (link.node, Ok(link))));
+            due.retain(|(node, _)| opened.hindered.contains(node));
+            if opened.needs_upload {
+                source = AgentSource::Upload;
             }
-        };
-        let mut links: BTreeMap<NodeId, Link> = links.into_iter().map(|link| (link.node, link)).collect();
-        (nodes.iter().map(|(node, _)| (*node, links.remove(node).ok_or_else(|| refusal.clone()))).collect(), hindered)
+        }
+        attempts.into_iter().collect()
     }
 
     /// Waits for the processes behind channels whose links are all dropped.

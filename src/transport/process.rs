@@ -7,7 +7,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use nix::unistd::Pid;
 use tokio::process::Command;
 
-use super::bootstrap::Build;
+use super::bootstrap::{AgentSource, Build};
 use super::{Channel, Refusal};
 use crate::job::{Component, slurm};
 use crate::model::host_list;
@@ -53,7 +53,7 @@ pub fn remote_shell(shell: &[String], host: &str) -> Result<Channel, Refusal> {
 }
 
 /// One step on all of `hosts`, beside the job's own steps.
-pub async fn srun(job: Component, hosts: &[&str], build: &Build) -> Result<Channel, Refusal> {
+pub async fn srun(job: Component, hosts: &[String], build: &Build, source: AgentSource) -> Result<Channel, Refusal> {
     let (version, settings) =
         tokio::join!(slurm::ask("srun", &["--version"]), slurm::ask("scontrol", &["show", "config"]));
     let mut command = slurm::command("srun");
@@ -70,8 +70,8 @@ pub async fn srun(job: Component, hosts: &[&str], build: &Build) -> Result<Chann
     command.args(["--ntasks-per-node=1", "--no-kill", "--chdir=/", "--export=ALL"]);
     command.args(job.srun_options());
     command.args([format!("--nodes={}", hosts.len()), format!("--ntasks={}", hosts.len())]);
-    command.arg(format!("--nodelist={}", host_list::fold(hosts.iter().copied())));
-    command.args([REMOTE_COMMAND, "-c", &build.agent_script("$SLURM_PROCID")]);
+    command.arg(format!("--nodelist={}", host_list::fold(hosts.iter().map(String::as_str))));
+    command.args([REMOTE_COMMAND, "-c", &build.agent_script("$SLURM_PROCID", source)]);
     spawn(command, false)
 }
 

@@ -61,32 +61,41 @@ fn split(line: &[u8]) -> Option<(Address, u8, &[u8])> {
     Some((address, flag, payload))
 }
 
-/// The first thing that a node says. It is plain text because a shell script must be able to say it.
+/// What a node says before any message. It is plain text because a shell script must be able to say it.
 #[derive(Debug, PartialEq)]
 pub enum Greeting {
-    /// The agent of the same build runs, on the host of this name, and perhaps as part of a Slurm job.
-    Ready { host: String, job: Option<u64> },
-    /// The node of this name lacks this build, and reads it next.
+    /// The node of this name is about to run the file at pdbg's own path.
+    Starting { host: String },
+    /// An agent runs on the host of this name, perhaps as part of a Slurm job. The first release names no build.
+    Ready { host: String, job: Option<u64>, build: String },
+    /// The node of this name reads the build next.
     Upload { host: String },
 }
 
 impl Greeting {
     pub fn line(&self, address: &str) -> String {
         match self {
-            Self::Ready { host, job } => format!("@pdbg {address} !{host} {}", job.unwrap_or(0)),
+            Self::Starting { host } => format!("@pdbg {address} .{host}"),
+            Self::Ready { host, job, build } => format!("@pdbg {address} !{host} {} {build}", job.unwrap_or(0)),
             Self::Upload { host } => format!("@pdbg {address} ?{host}"),
         }
     }
 
     pub fn parse(line: &[u8]) -> Option<(Address, Self)> {
-        match split(line)? {
-            (address, b'!', rest) => {
-                let (host, job) = str::from_utf8(rest).ok()?.rsplit_once(' ')?;
-                Some((address, Self::Ready { host: host.to_owned(), job: job.parse().ok().filter(|&job| job > 0) }))
-            }
-            (address, b'?', host) => Some((address, Self::Upload { host: String::from_utf8_lossy(host).into() })),
-            _ => None,
-        }
+        let (address, flag, rest) = split(line)?;
+        let mut words = str::from_utf8(rest).ok()?.split(' ');
+        let host = words.next()?.to_owned();
+        let greeting = match flag {
+            b'.' => Self::Starting { host },
+            b'!' => Self::Ready {
+                host,
+                job: words.next().and_then(|job| job.parse().ok()).filter(|&job| job > 0),
+                build: words.collect(),
+            },
+            b'?' => Self::Upload { host },
+            _ => return None,
+        };
+        Some((address, greeting))
     }
 }
 

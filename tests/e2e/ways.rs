@@ -166,6 +166,28 @@ fn a_binary_that_the_nodes_cannot_see_is_uploaded_even_past_a_noexec_tmp() {
 }
 
 #[test]
+fn a_node_whose_pdbg_is_another_build_or_does_not_run_gets_a_copy() {
+    let site = Site::cluster();
+    let id = sleepers(&site);
+    site.sh(
+        "mkdir -p /tmp/own && cp bin/pdbg /tmp/own && ssh node1 mkdir -p /tmp/own && scp -q bin/pdbg node1:/tmp/own",
+    );
+    for other in
+        ["echo \"@pdbg $2 !node2\"; cat >/dev/null", "echo \"@pdbg $2 !node2 0 9.9\"; cat >/dev/null", "exit 127"]
+    {
+        site.sh(&format!("printf '#!/bin/sh\\n%s\\n' '{other}' | ssh node2 'mkdir -p /tmp/own && cat >/tmp/own/pdbg && chmod +x /tmp/own/pdbg'"));
+        for via in ["ssh", "srun"] {
+            let ran = site.run(&format!("/tmp/own/pdbg ps --via {via} {id}"));
+            assert!(
+                ran.stdout.contains("node1") && ran.stdout.contains("node2") && ran.stderr.is_empty(),
+                "{other} {ran:?}"
+            );
+        }
+    }
+    site.await_no_litter();
+}
+
+#[test]
 fn a_node_name_need_not_be_an_address() {
     let site = Site::cluster();
     let id = sleepers(&site);

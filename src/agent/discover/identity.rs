@@ -1,11 +1,9 @@
 //! Which rank of which launch a process is, from the variables that launchers set.
 
-use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
+use foldhash::HashMap;
 
+use super::environment::Environment;
 use crate::model::{Rank, SlurmStep, limits};
-
-pub type Environment = HashMap<OsString, OsString>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
@@ -50,8 +48,7 @@ const LAUNCHERS: &[Launcher] = &[
 /// Slurm numbers its batch, extern and interactive steps from here up.
 const SPECIAL_STEPS: u32 = 0xffff_fff0;
 
-fn slurm_step(environment: &Environment) -> Option<SlurmStep> {
-    let text = |name: &str| environment.get(OsStr::new(name))?.to_str();
+fn slurm_step<'a>(text: impl Fn(&str) -> Option<&'a str>) -> Option<SlurmStep> {
     let step = text("SLURM_STEP_ID").and_then(|step| step.parse().ok()).filter(|&step| step < SPECIAL_STEPS);
     Some(SlurmStep { job: text("SLURM_JOB_ID")?.parse().ok()?, step })
 }
@@ -59,7 +56,8 @@ fn slurm_step(environment: &Environment) -> Option<SlurmStep> {
 impl Identity {
     /// `ancestors` are the command lines of the process's parent, grandparent and so on.
     pub fn read<'a>(environment: &Environment, mut ancestors: impl Iterator<Item = &'a [String]>) -> Option<Self> {
-        let text = |name: &str| environment.get(OsStr::new(name)).map(|value| value.to_string_lossy());
+        let variables: HashMap<&str, &str> = environment.variables().collect();
+        let text = |name: &str| variables.get(name).copied();
         let number = |name: &str| text(name)?.parse::<u32>().ok();
         let launcher = LAUNCHERS.iter().find(|launcher| {
             number(launcher.rank).is_some() && launcher.beside.iter().all(|name| text(name).is_some())
@@ -84,14 +82,14 @@ impl Identity {
             local_size: number("OMPI_COMM_WORLD_LOCAL_SIZE")
                 .or(number("MPI_LOCALNRANKS"))
                 .or(number("LOCAL_WORLD_SIZE")),
-            step: slurm_step(environment),
+            step: slurm_step(text),
             is_doubtful: launcher.name == "torch",
         })
     }
 
     /// A shim or a script that no launcher started is the only rank.
     pub fn of_shim(environment: &Environment) -> Self {
-        let (key, step) = (String::new(), slurm_step(environment));
+        let (key, step) = (String::new(), slurm_step(|name| environment.get(name)));
         let alone = Self { key, rank: 0, size: Some(1), local_size: None, step, is_doubtful: false };
         Self::read(environment, std::iter::empty()).filter(|identity| !identity.is_doubtful).unwrap_or(alone)
     }
@@ -105,7 +103,7 @@ mod tests {
 
     fn read(variables: &str) -> Option<(String, Rank, Option<u32>)> {
         let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
-        let environment = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        let environment = pairs.collect();
         let proxy = ["hydra_pmi_proxy", "--control-port", "login:4000"].map(String::from);
         let identity = Identity::read(&environment, [&[][..], &proxy[..]].into_iter())?;
         Some((identity.key, identity.rank, identity.size))

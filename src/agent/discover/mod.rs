@@ -1,16 +1,17 @@
 //! Finds the ranks among the user's processes.
 
+mod environment;
 mod identity;
 mod spawned;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
 
 use itertools::Itertools;
 use nix::unistd::{Pid, getuid};
 use procfs::process::Process;
 
-pub use identity::{Environment, Identity};
+pub use environment::Environment;
+pub use identity::Identity;
 
 use super::processes::{command_line, program_name};
 
@@ -26,6 +27,8 @@ use crate::wire::{AGENT_VARIABLE, Token};
 pub struct Launch {
     pub program: Program,
     pub pids: BTreeMap<Rank, Pid>,
+    /// Of the ranks whose mappings the search has read.
+    pub targets: HashMap<Pid, LiveTarget>,
 }
 
 impl Launch {
@@ -46,7 +49,7 @@ impl Launch {
             unread_python: None,
             in_container: Root::of(system::live_thread(pid)).is_container,
         };
-        Self { program, pids: BTreeMap::from([(identity.rank, pid)]) }
+        Self { program, pids: BTreeMap::from([(identity.rank, pid)]), targets: HashMap::new() }
     }
 
     fn add_to(self, launches: &mut BTreeMap<String, Launch>) {
@@ -54,6 +57,7 @@ impl Launch {
             Some(known) => {
                 known.program.absorb(self.program);
                 known.pids.extend(self.pids);
+                known.targets.extend(self.targets);
             }
             None => drop(launches.insert(self.program.key.clone(), self)),
         }
@@ -99,7 +103,9 @@ pub fn unread_python(symbols: &Symbols<'_>) -> Option<String> {
 }
 
 struct Member {
-    process: Process,
+    pid: i32,
+    /// As `system::live_thread` gives it.
+    thread: Pid,
     parent: i32,
     name: String,
     words: Vec<String>,
@@ -126,14 +132,14 @@ impl Member {
     }
 
     fn target(&self) -> LiveTarget {
-        LiveTarget::of(Pid::from_raw(self.process.pid))
+        LiveTarget::of(Pid::from_raw(self.pid))
     }
 }
 
 pub fn launchers_of_job(job: &str) -> impl Iterator<Item = Pid> {
     let is_wanted = move |process: &Process| {
         program_name(process).is_some_and(|name| is_launcher(&name))
-            && environment(process).get(OsStr::new("SLURM_JOB_ID")).is_some_and(|own| own == job)
+            && environment(process).get("SLURM_JOB_ID") == Some(job)
     };
     own_processes().filter(is_wanted).map(|process| Pid::from_raw(process.pid))
 }
@@ -145,44 +151,44 @@ fn spawned_identities<'a, Above: Iterator<Item = &'a Member>>(
     binaries: &Binaries,
 ) -> HashMap<i32, Option<Identity>> {
     let is_script = |member: &&Member| member.is_python() && !member.is_launcher();
-    let top = |member: &'a Member| ancestors(member).take_while(is_script).last().unwrap_or(member).process.pid;
+    let top = |member: &'a Member| ancestors(member).take_while(is_script).last().unwrap_or(member).pid;
     let scripts = members.values().filter(is_script).sorted_by_key(|member| ancestors(member).count());
     let mut identities = HashMap::new();
     for (top, family) in
         scripts.into_group_map_by(|member| top(member)).into_iter().filter(|(_, family)| family.len() > 1)
     {
-        let own = Identity::of_shim(&environment(&family[0].process));
+        let own = Identity::of_shim(&Environment::of(family[0].thread));
         if own.key.starts_with("torchrun") {
             continue;
         }
-        let read = |member: &&Member| (member.process.pid, TorchRank::of(&Symbols::new(&member.target(), binaries)));
+        let read = |member: &&Member| (member.pid, TorchRank::of(&Symbols::new(&member.target(), binaries)));
         let Some((ranks, size)) = spawned::workers(&family.iter().map(read).collect_vec(), own.rank) else { continue };
         let is_alone = own.key.is_empty();
         let key = if is_alone { format!("spawn {} {top}", system::host_name()) } else { own.key.clone() };
         let local_size = is_alone.then(|| ranks.values().unique().count() as u32);
         let identity = |&rank: &Rank| Identity { key: key.clone(), rank, size, local_size, ..own.clone() };
-        identities
-            .extend(family.iter().map(|member| (member.process.pid, ranks.get(&member.process.pid).map(identity))));
+        identities.extend(family.iter().map(|member| (member.pid, ranks.get(&member.pid).map(identity))));
     }
     identities
 }
 
 fn own_processes() -> impl Iterator<Item = Process> {
     let all = procfs::process::all_processes().into_iter().flatten().flatten();
-    all.filter(|process| process.uid().is_ok_and(|uid| uid == getuid().as_raw()))
+    let user = getuid().as_raw();
+    all.filter(move |process| process.uid().is_ok_and(|uid| uid == user))
 }
 
 fn environment(process: &Process) -> Environment {
-    let of_live_thread = || Process::new(system::live_thread(Pid::from_raw(process.pid)).as_raw()).ok()?.environ().ok();
-    process.environ().ok().filter(|variables| !variables.is_empty()).or_else(of_live_thread).unwrap_or_default()
+    Environment::of(system::live_thread(Pid::from_raw(process.pid)))
 }
 
 /// Every parallel program of the user's on this node, by key.
 pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
     let members: HashMap<i32, Member> = own_processes()
         .filter_map(|process| {
-            let (pid, parent, name) = (process.pid, process.stat().ok()?.ppid, program_name(&process)?);
-            Some((pid, Member { process, parent, name, words: command_line(system::live_thread(Pid::from_raw(pid))) }))
+            let (pid, stat, name) = (process.pid, process.stat().ok()?, program_name(&process)?);
+            let thread = if stat.state == 'Z' { system::live_thread(Pid::from_raw(pid)) } else { Pid::from_raw(pid) };
+            Some((pid, Member { pid, thread, parent: stat.ppid, name, words: command_line(thread) }))
         })
         .collect();
     let ancestors = |member: &Member| {
@@ -195,19 +201,19 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
     let spawned = spawned_identities(&members, ancestors, binaries);
     let runs_launcher: HashSet<i32> = members
         .values()
-        .filter(|member| member.is_launcher() || spawned.contains_key(&member.process.pid))
+        .filter(|member| member.is_launcher() || spawned.contains_key(&member.pid))
         .flat_map(ancestors)
-        .map(|member| member.process.pid)
+        .map(|member| member.pid)
         .collect();
 
     let mut candidates = Vec::new();
     for (&pid, member) in members.iter().filter(|(_, member)| !is_tool(member)) {
-        let environment = environment(&member.process);
+        let environment = Environment::of(member.thread);
         let parents = ancestors(member).map(|parent| parent.words.as_slice());
         let Some(identity) = spawned.get(&pid).cloned().unwrap_or_else(|| Identity::read(&environment, parents)) else {
             continue;
         };
-        if environment.contains_key(AGENT_VARIABLE.as_ref() as &std::ffi::OsStr) {
+        if environment.get(AGENT_VARIABLE).is_some() {
             continue;
         }
         let target = (!is_wrapper(&member.name)).then(|| member.target());
@@ -215,21 +221,22 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
         let uses_mpi = symbols.as_ref().is_some_and(Symbols::uses_mpi);
         let is_plausible = !identity.is_doubtful || member.is_python();
         if uses_mpi || spawned.contains_key(&pid) || (is_plausible && !runs_launcher.contains(&pid)) {
-            candidates.push((member, identity, uses_mpi, symbols.as_ref().and_then(unread_python)));
+            candidates.push((member, identity, uses_mpi, symbols.as_ref().and_then(unread_python), target.clone()));
         }
     }
     // A rank's wrapper scripts and children have its variables. The rank is the outermost process
     // that uses MPI, else the outermost that is no wrapper.
-    candidates.sort_by_cached_key(|(member, _, uses_mpi, _)| {
-        (!uses_mpi, is_wrapper(&member.name), ancestors(member).count(), member.process.pid)
+    candidates.sort_by_cached_key(|(member, _, uses_mpi, ..)| {
+        (!uses_mpi, is_wrapper(&member.name), ancestors(member).count(), member.pid)
     });
     let mut seen = HashSet::new();
     let mut launches = BTreeMap::new();
-    for (member, identity, uses_mpi, unread_python) in candidates {
+    for (member, identity, uses_mpi, unread_python, target) in candidates {
         if seen.insert((identity.key.clone(), identity.rank)) {
-            let pid = Pid::from_raw(member.process.pid);
+            let pid = Pid::from_raw(member.pid);
             let launch = Launch::of_one(pid, identity, member.name.clone(), &member.words, uses_mpi);
-            Launch { program: Program { unread_python, ..launch.program }, ..launch }.add_to(&mut launches);
+            let targets = target.into_iter().map(|target| (pid, target)).collect();
+            Launch { program: Program { unread_python, ..launch.program }, targets, ..launch }.add_to(&mut launches);
         }
     }
     launches

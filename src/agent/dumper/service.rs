@@ -10,12 +10,11 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{MsgFlags, SockFlag, accept4, getsockopt, recv, send, sockopt};
 use nix::unistd::{Pid, getuid};
-use procfs::process::Process;
 
 use super::folder::Folder;
 use super::memory;
 use super::notice::{News, Notice};
-use crate::agent::discover::{self, Identity, Launch};
+use crate::agent::discover::{self, Environment, Identity, Launch};
 use crate::agent::dump_file::{self, Failure, FailureKind, NodeDump, RankDump};
 use crate::agent::rank::with_registers;
 use crate::agent::registers;
@@ -46,10 +45,9 @@ impl Member {
                 Err(Errno::EAGAIN) => return,
                 Ok(1..) => match notice.news() {
                     News::Starts { has_mpi } => {
-                        let environment = Process::new(self.pid.as_raw()).and_then(|process| process.environ());
+                        let environment = has_mpi.then(|| Environment::of(self.pid));
                         self.rank = environment
-                            .ok()
-                            .filter(|_| has_mpi)
+                            .filter(|environment| environment.variables().next().is_some())
                             .map(|environment| Identity::of_shim(&environment).rank);
                     }
                     News::Ends => self.rank = None,

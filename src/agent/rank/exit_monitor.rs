@@ -28,7 +28,9 @@ impl ExitMonitor {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.process.as_ref().is_some_and(|process| process.stat().is_ok() && processes::is_alive(Pid::from_raw(process.pid)))
+        self.process
+            .as_ref()
+            .is_some_and(|process| process.stat().is_ok() && processes::is_alive(Pid::from_raw(process.pid)))
     }
 
     /// Of a process that is dead. `None` once its parent has collected it.

@@ -1,5 +1,6 @@
 //! Every rank's stack, with the shortest pause: hold, unwind, release, and only then name the frames.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -18,7 +19,13 @@ const BATCH: usize = 32;
 /// How long those that have stopped wait for the rest of their batch.
 const STRAGGLERS: Duration = Duration::from_millis(20);
 
-pub async fn read_stacks(context: &Context, ranks: &[(Rank, Pid)], all_threads: bool) -> RunningStacks {
+/// `known` has those processes whose mappings were read a moment ago.
+pub async fn read_stacks(
+    context: &Context,
+    ranks: &[(Rank, Pid)],
+    mut known: HashMap<Pid, LiveTarget>,
+    all_threads: bool,
+) -> RunningStacks {
     let mut stacks = RunningStacks::default();
     let mut release = |held: &mut Vec<Tracee>| {
         let first = held.drain(..).map(|tracee| tracee.since).min();
@@ -32,7 +39,8 @@ pub async fn read_stacks(context: &Context, ranks: &[(Rank, Pid)], all_threads: 
                     .await,
             )
         };
-        let targets = batch.iter().map(|&(rank, pid)| (rank, LiveTarget::of(pid)));
+        let targets =
+            batch.iter().map(|&(rank, pid)| (rank, known.remove(&pid).unwrap_or_else(|| LiveTarget::of(pid))));
         let mut holding: FuturesUnordered<_> = targets.map(hold).collect();
         let (mut held, mut naming) = (Vec::new(), Vec::new());
         while !holding.is_empty() {

@@ -75,7 +75,7 @@ pub async fn sample(
     let mut targets: Vec<(Rank, SampledRank)> = ranks.iter().map(|&(rank, pid)| (rank, SampledRank::of(pid))).collect();
     // The first look opens the files, so it tells nothing of the cost.
     let untraced: Vec<(Rank, Pid)> = ranks.iter().copied().filter(|&(rank, _)| !has_gdb(rank)).collect();
-    drop(super::read_stacks(context, &untraced, false).await);
+    drop(super::read_stacks(context, &untraced, Default::default(), false).await);
     let (mut node, mut tally, mut failures) = (NodeSamples::default(), Tally::default(), BTreeMap::new());
     let rounds = async {
         let mut pace = Pace::new(span);

@@ -101,13 +101,9 @@ fn unpacked(reader: &mut dyn Read, is_core: bool) -> io::Result<FilePart> {
 
 fn of_core(path: &Path, target: CoreTarget, time: SystemTime) -> Process {
     let strings = target.start_strings();
-    let environment: Environment = strings
-        .iter()
-        .filter_map(|text| text.split_once('='))
-        .map(|(name, value)| (name.into(), value.into()))
-        .collect();
+    let environment: Environment = strings.iter().filter_map(|text| text.split_once('=')).collect();
     let identity = Identity::read(&environment, std::iter::empty());
-    let variable = |name: &&str| Some(environment.get(std::ffi::OsStr::new(name))?.to_string_lossy().into_owned());
+    let variable = |name: &&str| environment.get(name).map(str::to_owned);
     let (contents, job) = (target.contents(), variable(&"SLURM_JOB_ID"));
     let words: Vec<String> = contents.command_line.split(' ').map(str::to_owned).collect();
     let program = target.mappings().executable().map_or("a program", |module| module.name()).to_owned();

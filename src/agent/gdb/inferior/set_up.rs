@@ -56,11 +56,11 @@ impl Inferior {
         // The rank's list of libraries names the recorder by a descriptor.
         let recorder = File::open(recorder_path(pid)).ok().filter(|_| preload::is_passed_to(pid));
         let files = FileSearch::new(pid);
+        let libraries =
+            context.gdb_libraries.as_ref().map_err(|error| Failure::Broken(format!("it gets no gdb: {error}")))?;
         let prepare = |command: &mut Command| {
             command.current_dir(files.working_folder());
-            context
-                .gdb_libraries
-                .preload_into(command, protection.is_some_and(|protection| protection.handler.is_some()));
+            libraries.preload_into(command, protection.is_some_and(|protection| protection.handler.is_some()));
             protection.into_iter().for_each(|protection| protection.extend_to(command));
             system::pass_on(command, recorder.iter().map(|file| (file.as_raw_fd(), RECORDER_DESCRIPTOR)).collect());
         };
