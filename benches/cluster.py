@@ -132,15 +132,23 @@ def wide() -> None:
     with job(f"-N{nodes} --ntasks-per-node=16", 'srun --mpi=none sh -c "echo started; exec sleep 1500"', 16 * nodes) as job_id:
         step = f"srun --jobid {job_id} --overlap --mpi=none -N{nodes} -n{nodes} --ntasks-per-node=1"
         empty = f"{step} true"
-        commands = {
-            "srun true": empty,
-            f"stacks, {16 * nodes} processes on {nodes} nodes": f"./pdbg stacks {job_id} | grep -F [0-{16 * nodes - 1}]",
-            "a C program that only finds and stops them": f"{step} ./bare_holds | grep -cx 16 | grep -x {nodes}",
-            "only starting pdbg on each node": f"{step} ./pdbg build-id",
-        }
-        rounds = [[seconds(lambda: sh(command)) for command in commands.values()] for _ in range(7)]
-        baseline, *others = (statistics.median(times) for times in zip(*rounds))
-        for name, time_taken in zip(list(commands)[1:], others):
+
+        def one_round() -> dict[str, float]:
+            start, pdbg = time.perf_counter(), piped("./pdbg", "stacks", job_id)
+            assert f"[0-{16 * nodes - 1}]" in read_until(pdbg, "")
+            answered = time.perf_counter() - start
+            assert pdbg.wait() == 0
+            return {
+                f"stacks, {16 * nodes} processes on {nodes} nodes": time.perf_counter() - start,
+                "its answer, before Slurm has ended its step": answered,
+                "a C program that only finds and stops them": seconds(lambda: sh(f"{step} ./bare_holds | grep -cx 16 | grep -x {nodes}")),
+                "srun true": seconds(lambda: sh(empty)),
+            }
+
+        rounds = [one_round() for _ in range(15)]
+        medians = {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
+        baseline = medians.pop("srun true")
+        for name, time_taken in medians.items():
             report(name, time_taken, "srun true", baseline)
         received = "srun --jobid {} --overlap --mpi=none -N1 -n1 -w node{} awk '/eth/ {{print $2}}' /proc/net/dev".format(job_id, nodes)
         for name, command in [("the count itself", "true"), ("srun true", empty), ("stacks", f"./pdbg stacks {job_id}")]:
