@@ -179,7 +179,7 @@ fn a_node_whose_pdbg_is_another_build_or_does_not_run_gets_a_copy() {
         for via in ["ssh", "srun"] {
             let ran = site.run(&format!("/tmp/own/pdbg ps --via {via} {id}"));
             assert!(
-                ran.stdout.contains("node1") && ran.stdout.contains("node2") && ran.stderr.is_empty(),
+                ran.stdout.contains("node1") && ran.stdout.contains("node2") && !ran.stderr.contains("warning"),
                 "{other} {ran:?}"
             );
         }

@@ -129,7 +129,12 @@ impl<'a> Session<'a> {
     #[track_caller]
     pub fn moves(&mut self, command: &str, reason: &str) -> Vec<String> {
         let reply = self.ok(command);
-        assert_eq!(reply["reason"], reason, "{reply}");
+        assert_eq!(
+            reply["reason"],
+            reason,
+            "{reply} after {}",
+            Value::from(&self.events[self.events.len().saturating_sub(30)..])
+        );
         groups(&reply)
     }
 
