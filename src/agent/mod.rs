@@ -32,6 +32,7 @@ mod streams;
 mod symbol_thread;
 mod tracee;
 mod valgrind;
+mod vgdb_relay;
 mod watch;
 mod yama;
 
@@ -40,6 +41,7 @@ use std::io;
 pub use remains::holds_remains;
 pub use shim::exec::{Preparation, run as exec};
 pub use shim::process::run as run_shim;
+pub use vgdb_relay::run as relay_vgdb;
 
 use self::streams::Streams;
 use crate::system;

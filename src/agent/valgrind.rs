@@ -20,7 +20,9 @@ pub fn remote_target(pid: Pid) -> String {
     // The names of the pipes come from these.
     let setting = |name: &str| Some(format!("{name}={}", variable(name)?.display()));
     let settings = ["TMPDIR", "LOGNAME", "USER", "HOST", "HOSTNAME"].into_iter().filter_map(setting);
-    let command = [vgdb.display().to_string(), "--wait=600".to_owned(), format!("--pid={pid}")];
+    let relay = [format!("/proc/{}/exe", Pid::this()), "vgdb-relay".to_owned(), pid.to_string(), "--".to_owned()];
+    let command =
+        relay.into_iter().chain([vgdb.display().to_string(), "--wait=600".to_owned(), format!("--pid={pid}")]);
     let words: Vec<String> = ["env", "-i"].map(str::to_owned).into_iter().chain(settings).chain(command).collect();
     format!("| {}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
 }

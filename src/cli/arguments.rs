@@ -123,6 +123,12 @@ pub enum Subcommand {
         arguments: Vec<OsString>,
     },
     #[command(hide = true)]
+    VgdbRelay {
+        pid: i32,
+        #[arg(last = true, required = true)]
+        vgdb: Vec<OsString>,
+    },
+    #[command(hide = true)]
     BuildId,
     /// Write the man pages into a folder
     #[command(hide = true)]

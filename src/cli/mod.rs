@@ -142,6 +142,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
         Subcommand::Shim { untagged, token, program, arguments, .. } => {
             return Ok(agent::run_shim(token, !untagged, preparation, &program, &arguments)?);
         }
+        Subcommand::VgdbRelay { pid, vgdb } => return done(agent::relay_vgdb(pid, &vgdb)),
         Subcommand::BuildId => return done(writeln!(io::stdout(), "{}", system::build_id()?)),
     };
     let full_screen = at_terminal && !options.plain && !settings.json && !settings.batch;

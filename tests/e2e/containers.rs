@@ -125,6 +125,25 @@ fn a_program_under_valgrind_is_launched_and_attached_to() {
 }
 
 #[test]
+fn a_look_at_a_thread_under_valgrind_keeps_the_result_of_its_system_call() {
+    let site = Site::any();
+    if site.sh("env -u PYTHONHOME -u LD_LIBRARY_PATH gdb --configuration").contains("--without-expat") {
+        return;
+    }
+    site.sh("rm -f late; mkfifo late");
+    let program = site.build_with("late_read.c", "mpich", "-g -O0 -pthread");
+    let mut pdbg = Session::start(&site, &format!("run --hang-after 60 -n 1 valgrind -q --tool=none {program}"));
+    pdbg.moves(&format!("advance {}", line("late_read.c", "join")), "stopped");
+    assert_has(
+        &pdbg.ok("gdb thread apply all backtrace").to_string(),
+        &[&format!("late_read.c:{}", line("late_read.c", "read"))],
+    );
+    site.sh("printf abc >late; sleep 1");
+    assert_eq!(pdbg.moves("continue", "stopped"), ["0 exited"]);
+    assert_has(&pdbg.event_with("output", "bytes").to_string(), &["read 3 bytes"]);
+}
+
+#[test]
 fn fortran_in_containers_on_four_nodes_is_stepped_then_explained_and_left_running() {
     let site = Site::cluster();
     build_image(&site, "hang.f90", "mpif90");
