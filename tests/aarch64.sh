@@ -21,7 +21,8 @@ expect "why reads the recorder" "*Deadlock.*MPI_Waitall*with tag 1, not 2*" "$(n
 stop
 
 start 3 ./hang go
-expect "why tells a sleeping rank" "*Rank 0*asleep*" "$(native why)"
+# The emulator is so slow that a look can find the loop in its test for the file.
+expect "why tells a sleeping rank" "*Rank 0*@(asleep|file system ?go)*" "$(native why)"
 expect "attach prints" "*2] 0*" "$(user ./pdbg attach --batch -e 'on 2 print from')"
 touch go && wait
 expect "that job is unharmed" 3 "$(grep -o 'finished 42' job.out | wc -l)"
