@@ -155,10 +155,10 @@ fn a_crash_that_has_taken_its_course_keeps_its_place() {
 #[test]
 fn a_rank_that_dies_while_its_gdb_hangs_is_a_crash() {
     let site = Site::any();
-    let mut pdbg = Session::start(&site, &format!("run -n 1 {} spin", site.build("faults.c", "mpich")));
+    let mut pdbg = Session::start(&site, &format!("run -n 2 {} spin", site.build("faults.c", "mpich")));
     pdbg.moves(&format!("advance {}", line("faults.c", "init") + 1), "stopped");
-    let pid = pdbg.ok("ps")["processes"][0]["pid"].clone();
-    pdbg.ok("continue &");
+    let pid = pdbg.ok("ps")["processes"][1]["pid"].clone();
+    pdbg.ok("on 1 continue &");
     site.sh(&format!("kill -STOP $(sed -n 's/^TracerPid:.//p' /proc/{pid}/status) && kill -KILL {pid}"));
     let why = eventually(|| Some(pdbg.ok("why")).filter(|why| why["verdict"] != "progressing").ok_or(String::new()));
     assert!(why["verdict"] == "crash" && why.to_string().contains("SIGKILL"), "{why}");

@@ -52,6 +52,11 @@ impl StopReader {
         }
     }
 
+    /// A hit that pdbg has dealt with by itself. gdb 8 counts it later, without a stop.
+    pub fn note_own_hit(&mut self, number: u32) {
+        *self.hit_counts.entry(number).or_default() += 1;
+    }
+
     pub fn read(&mut self, fields: &Fields, thread: u32, is_remote: bool) -> Stop {
         let signal = || fields.text("signal-name").unwrap_or("a signal").to_owned();
         let mut numbers = std::mem::take(&mut self.just_hit);

@@ -54,7 +54,7 @@ pub struct Inferior {
     target: Arc<dyn Target>,
     pub libraries: Libraries,
     stepped_stack: SteppedStack,
-    stops: StopReader,
+    pub stops: StopReader,
 }
 
 impl Inferior {

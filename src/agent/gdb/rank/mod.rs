@@ -262,6 +262,7 @@ impl GdbRank {
             let address = self.inferior.number(thread, 0, "(unsigned long) $pc").await?;
             let unmet = address.filter(|&address| self.last_hit != Some((thread, address)));
             if let Some(number) = unmet.and_then(|address| self.traps.fatal_call_at(address)) {
+                self.inferior.stops.note_own_hit(number);
                 return Ok(Some((thread, number)));
             }
         }
