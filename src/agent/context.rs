@@ -25,7 +25,7 @@ pub struct Context {
     pub memory: MemoryCheck,
     pub memory_kills: MemoryKills,
     /// Starting a gdb is all processor time, so more at once than cores only delays every one.
-    pub gdb_starts: Semaphore,
+    pub gdb_starts: LazyCell<Semaphore>,
     /// Shared with each gdb that a dead rank keeps.
     pub kept_gdbs: Rc<()>,
     /// Most ranks of a node need the same files as the first.
@@ -38,7 +38,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(settings: AgentSettings, outbox: Rc<StateOutbox>) -> io::Result<Rc<Self>> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores_and_one = || Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).max(2) + 1);
         Ok(Rc::new(Self {
             symbols: SymbolThread::spawn(&settings)?,
             gdb: GdbChoice::new(&settings),
@@ -47,7 +47,7 @@ impl Context {
             memory_kills: MemoryKills::default(),
             settings,
             outbox,
-            gdb_starts: Semaphore::new(cores.max(2) + 1),
+            gdb_starts: LazyCell::new(cores_and_one),
             kept_gdbs: Rc::default(),
             has_read_ahead: OnceCell::new(),
             job_size: Cell::default(),

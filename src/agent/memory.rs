@@ -1,7 +1,6 @@
 //! Whether a node has room for more gdbs. A job that passes its memory limit is killed.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,6 +8,7 @@ use nix::unistd::Pid;
 use procfs::Current;
 use procfs::process::Process;
 
+use super::discover::Environment;
 use super::symbol_thread::SymbolThread;
 use crate::model::{MemoryGrant, count};
 use crate::target::LiveTarget;
@@ -103,9 +103,8 @@ fn resident_bytes(ranks: &[Pid]) -> u64 {
 /// Slurm may enforce this by polling, without a control group to show for it.
 /// A session that starts no gdb for its commands does not ask Slurm for the grant, so the rank's variables tell it.
 fn granted_bytes(grant: Option<MemoryGrant>, rank: Pid) -> Option<u64> {
-    let environment = Process::new(rank.as_raw()).and_then(|process| process.environ()).unwrap_or_default();
-    let number =
-        |name: &str| environment.get(OsStr::new(name))?.to_str()?.parse::<u64>().ok().filter(|&number| number > 0);
+    let environment = Environment::of(rank);
+    let number = |name: &str| environment.get(name)?.parse::<u64>().ok().filter(|&number| number > 0);
     let per_node = || Some(MemoryGrant::PerNode(number("SLURM_MEM_PER_NODE")?.checked_mul(MB)?));
     match grant
         .or_else(per_node)

@@ -38,6 +38,8 @@ mod yama;
 
 use std::io;
 
+use tokio::sync::mpsc::UnboundedReceiver;
+
 pub use remains::holds_remains;
 pub use shim::exec::{Preparation, run as exec};
 pub use shim::process::run as run_shim;
@@ -45,7 +47,7 @@ pub use vgdb_relay::run as relay_vgdb;
 
 use self::streams::Streams;
 use crate::system;
-use crate::wire::Address;
+use crate::wire::{self, Address, AgentSettings, ToAgent};
 
 /// Serves the front end on standard input and output until it leaves or is lost.
 pub fn run(address: Address) -> io::Result<()> {
@@ -65,9 +67,21 @@ pub fn run(address: Address) -> io::Result<()> {
 
 async fn serve(address: Address) -> io::Result<()> {
     tokio::task::spawn_local(tracee::watch_children()?);
-    let Streams { inbox, outbox, written } = Streams::open(address)?;
-    node::Node::new(outbox)?.serve(inbox).await?;
+    let Streams { mut inbox, outbox, written } = Streams::open(address)?;
+    let Some(settings) = first_settings(&mut inbox).await else { return Ok(()) };
+    node::Node::new(settings, outbox)?.serve(inbox).await?;
     // The ranks are safe by now, and nobody may be reading.
     let _ = tokio::time::timeout(std::time::Duration::from_secs(1), written).await;
     Ok(())
+}
+
+/// `None` if the front end leaves or falls silent before it sends any.
+async fn first_settings(inbox: &mut UnboundedReceiver<ToAgent>) -> Option<AgentSettings> {
+    loop {
+        match tokio::time::timeout(wire::HEARTBEAT * wire::BEATS_UNTIL_ABANDONED, inbox.recv()).await.ok()?? {
+            ToAgent::Configure(settings) => return Some(settings),
+            ToAgent::Heartbeat => {}
+            _ => return None,
+        }
+    }
 }

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 use tokio::signal::unix::SignalKind;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep};
 
 use super::context::Context;
 use super::discover::{self, Launch};
@@ -52,8 +52,11 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(sender: std::sync::mpsc::Sender<FromAgent>) -> io::Result<Self> {
-        let context = Context::new(AgentSettings::default(), Rc::new(StateOutbox::new(sender)))?;
+    pub fn new(settings: AgentSettings, sender: std::sync::mpsc::Sender<FromAgent>) -> io::Result<Self> {
+        if let Some(token) = settings.launch {
+            processes::set_own_name(&token.agent_name());
+        }
+        let context = Context::new(settings, Rc::new(StateOutbox::new(sender)))?;
         Ok(Self {
             context,
             ranks: Rc::default(),
@@ -67,7 +70,7 @@ impl Node {
     }
 
     /// However this ends, the ranks are released or killed first.
-    pub async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<ToAgent>) -> io::Result<()> {
+    pub async fn serve(self, mut inbox: mpsc::UnboundedReceiver<ToAgent>) -> io::Result<()> {
         let mut signals = EndSignals::new(&[SignalKind::interrupt()])?;
         let outbox = self.context.outbox.clone();
         spawn_local({
@@ -75,7 +78,7 @@ impl Node {
             async move { outbox.publish().await }
         });
         // Beats are counted, not seconds: a node that was suspended has not lost its front end.
-        let mut beats = interval(wire::HEARTBEAT);
+        let mut beats = interval_at(Instant::now() + wire::HEARTBEAT, wire::HEARTBEAT);
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut silence, mut progress) = (0, StartProgress::default());
         let (leaving, why) = loop {
@@ -98,8 +101,7 @@ impl Node {
             match message {
                 None => break (None, "its connection to pdbg ended"),
                 Some(ToAgent::Leave(leaving)) => break (Some(leaving), "pdbg left"),
-                Some(ToAgent::Heartbeat) => {}
-                Some(ToAgent::Configure(settings)) => self.configure(settings)?,
+                Some(ToAgent::Heartbeat | ToAgent::Configure(_)) => {}
                 Some(ToAgent::Limit(grant)) => self.context.memory.set_grant(grant),
                 Some(ToAgent::TracesShown) => outbox.note_traces_shown(),
                 Some(ToAgent::Ask { id, query }) => self.answer(id, query),
@@ -127,14 +129,6 @@ impl Node {
             ),
         };
         work.into_iter().for_each(|text| outbox.note_work(text));
-    }
-
-    fn configure(&mut self, settings: AgentSettings) -> io::Result<()> {
-        if let Some(token) = settings.launch {
-            processes::set_own_name(&token.agent_name());
-        }
-        self.context = Context::new(settings, self.context.outbox.clone())?;
-        Ok(())
     }
 
     fn answer(&self, id: u64, query: NodeQuery) {

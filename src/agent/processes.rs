@@ -1,6 +1,7 @@
 //! What /proc tells of processes without stopping them.
 
 use std::ffi::CString;
+use std::path::Path;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -59,9 +60,13 @@ pub fn cause_of_end(status: i32) -> Cause {
 }
 
 /// The file name of the program that the process runs.
-pub fn program_name(process: &Process) -> Option<String> {
-    let (pid, Some(path)) = system::live_program(Pid::from_raw(process.pid)) else { return None };
-    let guest = is_valgrind(&path).then(|| LiveTarget::of(pid));
+pub fn program_name(pid: Pid) -> Option<String> {
+    name_of_program(pid, &system::live_program(pid).1?)
+}
+
+/// `path` is the process's executable.
+pub fn name_of_program(pid: Pid, path: &Path) -> Option<String> {
+    let guest = is_valgrind(path).then(|| LiveTarget::of(pid));
     let name = match guest.as_ref().and_then(|guest| guest.mappings().executable()) {
         Some(module) => module.name().into(),
         None => path.file_name()?.to_string_lossy(),
@@ -88,8 +93,7 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
     let growths =
         futures_util::future::join_all(pids.iter().map(|&(_, pid)| growth(pid, Duration::from_millis(250)))).await;
     let elapsed = start.elapsed();
-    let child =
-        |pid: Pid| Some(ChildProcess { pid: pid.as_raw(), program: program_name(&Process::new(pid.as_raw()).ok()?)? });
+    let child = |pid: Pid| Some(ChildProcess { pid: pid.as_raw(), program: program_name(pid)? });
     let row = |(&(rank, pid), before, growth): (&(Rank, Pid), Option<Stat>, Option<u64>)| {
         let now = stat(pid)?;
         let busy = cpu_time(&now).saturating_sub(cpu_time(&before?));
@@ -101,7 +105,7 @@ pub async fn rows(pids: Vec<(Rank, Pid)>) -> Vec<ProcessRow> {
             cpu_percent: (busy.div_duration_f64(elapsed) * 1000.0).round() / 10.0,
             rss_bytes: now.rss * procfs::page_size(),
             rss_bytes_a_second: growth,
-            program: program_name(&Process::new(pid.as_raw()).ok()?)?,
+            program: program_name(pid)?,
             children: system::with_descendants(pid).into_iter().skip(1).filter_map(child).collect(),
         })
     };

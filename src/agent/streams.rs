@@ -6,7 +6,6 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::Instant;
 
 use nix::unistd::Pid;
-use procfs::process::Process;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::model::limits;
@@ -116,9 +115,8 @@ impl Pulse {
 
 /// The job that this process counts as part of. `pam_slurm_adopt` puts a login into the user's newest one.
 fn slurm_job() -> Option<u64> {
-    let groups = Process::myself().and_then(|process| process.cgroups()).map(|groups| groups.0).unwrap_or_default();
-    let mut folders = groups.iter().flat_map(|group| group.pathname.split('/'));
-    let by_group = folders.find_map(|folder| folder.strip_prefix("job_")?.parse().ok());
+    let groups = system::proc_text(Pid::this(), "cgroup");
+    let by_group = groups.split(['/', '\n']).find_map(|folder| folder.strip_prefix("job_")?.parse().ok());
     by_group.or_else(|| std::env::var("SLURM_JOB_ID").ok()?.parse().ok())
 }
 

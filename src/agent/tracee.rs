@@ -87,6 +87,7 @@ impl Tracee {
         let seize = |thread: Pid| {
             seize_thread(thread, options).map(|()| thread).map_err(|errno| HoldError::Failed(refusal(thread, errno)))
         };
+        // Asking /proc for a live thread costs more than trying.
         let pid = seize(pid).or_else(|_| seize(system::live_thread(pid)))?;
         Ok(Self::new(pid, HashMap::from([(pid, None)])))
     }
@@ -125,15 +126,8 @@ impl Tracee {
     pub async fn stop_every_thread(&mut self) -> Result<(), HoldError> {
         // A thread that still ran may have started another, so look until none is new.
         loop {
-            // A main thread that has ended before the others never stops, and its end is told only after theirs.
-            self.pid = system::live_thread(self.first);
-            if self.pid != self.first {
-                self.threads.entry(self.first).and_modify(|stop| *stop = Some(0));
-            }
-            for thread in system::threads_of(self.pid) {
-                if !self.threads.contains_key(&thread) && seize_thread(thread, Options::empty()).is_ok() {
-                    self.threads.insert(thread, None);
-                }
+            if self.pid != self.first || !system::has_one_thread(self.pid) {
+                self.seize_other_threads();
             }
             if !self.threads.contains_key(&self.pid) {
                 return Err(HoldError::Failed("it has exited".to_owned()));
@@ -151,6 +145,19 @@ impl Tracee {
             };
             if tokio::time::timeout(STOP_PATIENCE, stopped).await.is_err() {
                 return Err(HoldError::InKernel(system::file_wait(self.pid)));
+            }
+        }
+    }
+
+    fn seize_other_threads(&mut self) {
+        // A main thread that has ended before the others never stops, and its end is told only after theirs.
+        self.pid = system::live_thread(self.first);
+        if self.pid != self.first {
+            self.threads.entry(self.first).and_modify(|stop| *stop = Some(0));
+        }
+        for thread in system::threads_of(self.pid) {
+            if !self.threads.contains_key(&thread) && seize_thread(thread, Options::empty()).is_ok() {
+                self.threads.insert(thread, None);
             }
         }
     }

@@ -1,11 +1,10 @@
 //! Gives gdb a rank under valgrind, through valgrind's `vgdb`.
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use nix::unistd::Pid;
-use procfs::process::Process;
 
+use super::discover::Environment;
 use crate::target::Mappings;
 use crate::target::valgrind::SHARED;
 
@@ -14,8 +13,8 @@ pub const WAITING_OPTIONS: &str = "--vgdb=yes --vgdb-stop-at=startup";
 
 /// What follows `target remote` in gdb.
 pub fn remote_target(pid: Pid) -> String {
-    let environment = Process::new(pid.as_raw()).and_then(|process| process.environ()).unwrap_or_default();
-    let variable = |name: &str| environment.get(OsStr::new(name)).map(PathBuf::from);
+    let environment = Environment::of(pid);
+    let variable = |name: &str| environment.get(name).map(PathBuf::from);
     let vgdb = variable("VALGRIND_LAUNCHER").unwrap_or_default().with_file_name("vgdb");
     // The names of the pipes come from these.
     let setting = |name: &str| Some(format!("{name}={}", variable(name)?.display()));

@@ -1,6 +1,6 @@
 //! The command line. Its names are a contract: add, but never rename or remove.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::job::slurm::JobId;
 use crate::model::{Checks, Profile, Selector, SourceMap, host_list, limits};
 use crate::session::{self, JobChoice, LaunchRequest};
 use crate::transport::{Route, Via};
-use crate::wire::{Address, Token};
+use crate::wire::{Address, PER_TASK_FLAG, Token};
 use crate::{command, system};
 
 /// An error that gives the exit status for wrong usage.
@@ -110,8 +110,7 @@ pub enum Subcommand {
     Doctor(Job),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
-    #[command(hide = true)]
-    Agent { address: Address },
+
     #[command(hide = true)]
     Shim {
         #[arg(long)]
@@ -269,6 +268,19 @@ fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
 /// The commands of `-e` and `-x`, in their order.
 type Script = Result<Vec<String>>;
 
+/// Of `pdbg agent ADDRESS [--per-task]`, which is only for pdbg itself. It runs on every node, and `parse` would be
+/// a twentieth of its work.
+pub fn agent_address() -> Option<Address> {
+    let number = |word: &OsStr| word.to_str()?.parse::<Address>().ok();
+    match &std::env::args_os().collect::<Vec<_>>()[..] {
+        [_, name, address] if name == "agent" => number(address),
+        [_, name, first, flag] if name == "agent" && flag == PER_TASK_FLAG => {
+            number(first)?.checked_add(number(&std::env::var_os("SLURM_PROCID")?)?)
+        }
+        _ => None,
+    }
+}
+
 /// An error comes with the subcommand's name.
 pub fn parse() -> Result<(Cli, Script), (clap::Error, OsString)> {
     let command = Cli::command();
@@ -409,7 +421,12 @@ impl Run {
                 "--hosts and --name find a running job; to launch on other hosts, give a launch line: pdbg run mpirun --host a,b ./app",
             ));
         }
-        Ok(LaunchRequest { ranks: self.count, words: self.words, input: options.stdin.clone() })
+        Ok(LaunchRequest {
+            ranks: self.count,
+            words: self.words,
+            input: options.stdin.clone(),
+            environment: Vec::new(),
+        })
     }
 }
 

@@ -34,6 +34,9 @@ pub fn main() -> ExitCode {
         report(panic);
         std::process::exit(FAILED.into());
     }));
+    if let Some(address) = arguments::agent_address() {
+        return exit_status(done(agent::run(address)));
+    }
     let (cli, script) = match arguments::parse() {
         Ok(parsed) => parsed,
         Err((error, subcommand)) => {
@@ -46,7 +49,11 @@ pub fn main() -> ExitCode {
             );
         }
     };
-    script.and_then(|script| dispatch(cli, script)).unwrap_or_else(|error| {
+    exit_status(script.and_then(|script| dispatch(cli, script)))
+}
+
+fn exit_status(outcome: Result<ExitCode>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
         let text: Vec<String> = format!("{error:#}").lines().map(printable).collect();
         let _ = writeln!(io::stderr(), "pdbg: {}", text.join("\n"));
         ExitCode::from(if error.is::<Usage>() { WRONG_USAGE } else { FAILED })
@@ -138,7 +145,7 @@ fn dispatch(cli: Cli, script: Vec<String>) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "pdbg", &mut script);
             return done(io::stdout().write_all(&script));
         }
-        Subcommand::Agent { address } => return done(agent::run(address)),
+
         Subcommand::Shim { untagged, token, program, arguments, .. } => {
             return Ok(agent::run_shim(token, !untagged, preparation, &program, &arguments)?);
         }

@@ -74,7 +74,7 @@ pub struct LaunchLine {
     launchers: Vec<(Dialect, usize)>,
     /// The launchers' options, without their values.
     options: Vec<(Dialect, String)>,
-    pub environment: Vec<(&'static str, &'static str)>,
+    pub environment: Vec<(String, String)>,
 }
 
 /// The file that a launcher would run for `word`.

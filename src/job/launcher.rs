@@ -42,7 +42,7 @@ impl Launcher {
         let words = line.with_shim(shim, input.is_some());
         tracing::info!(?words, "launching");
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).envs(line.environment.iter().copied());
+        command.args(&words[1..]).envs(line.environment.iter().cloned());
         command.envs(slurm::clusters().map(|names| (slurm::CLUSTERS_VARIABLE, names)));
         system::with_inherited_limit(&mut command);
         system::with_inherited_sigpipe(command.as_std_mut());

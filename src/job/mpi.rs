@@ -147,7 +147,7 @@ impl LaunchLine {
         words.push("--".into());
         words.extend(program);
         let mut line = Self::parse(words)?;
-        line.environment = environment;
+        line.environment = environment.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Ok(line)
     }
 }

@@ -49,6 +49,8 @@ pub struct LaunchRequest {
     /// A program with its arguments, or a whole launch line.
     pub words: Vec<OsString>,
     pub input: Option<PathBuf>,
+    /// For the launcher, beside pdbg's own variables.
+    pub environment: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default)]

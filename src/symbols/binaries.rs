@@ -52,17 +52,19 @@ impl Binaries {
     /// Opens them all at once: on a slow file system each can take a minute.
     pub fn open_together<'a>(&self, target: &dyn Target, modules: impl Iterator<Item = &'a Module>) {
         let (mut open, built_in) = (self.open.borrow_mut(), &self.built_in);
-        let new: Vec<&Module> =
-            modules.filter(|module| !open.contains_key(&module.file_id)).unique_by(|module| module.file_id).collect();
+        let is_new_file = |module: &&Module| !open.contains_key(&module.file_id) && !module.is_vdso();
+        let new: Vec<&Module> = modules.filter(is_new_file).unique_by(|module| module.file_id).collect();
+        let Some((&own, others)) = new.split_first() else { return };
         std::thread::scope(|scope| {
-            let start = |module: &'a Module| {
+            let start = |&module: &&'a Module| {
                 Some((
                     module,
                     std::thread::Builder::new().spawn_scoped(scope, move || contents(target, module, built_in)).ok()?,
                 ))
             };
-            for (module, opening) in new.into_iter().filter_map(start).collect_vec() {
-                let bytes = opening.join().ok().flatten();
+            let openings = others.iter().filter_map(start).collect_vec();
+            let by_threads = openings.into_iter().map(|(module, opening)| (module, opening.join().ok().flatten()));
+            for (module, bytes) in std::iter::once((own, contents(target, own, built_in))).chain(by_threads) {
                 open.insert(module.file_id, bytes.map(|bytes| Binary::new(module, target.root(), bytes).into()));
             }
         });

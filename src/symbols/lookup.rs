@@ -73,18 +73,16 @@ impl<'a> Symbols<'a> {
     /// Opens the program, and the files whose code the inner parts of the stacks point into.
     pub fn open_files_on_stacks(&self) {
         const INNER_BYTES: usize = 16 << 10;
-        let (mappings, arch, mut words) = (self.mappings(), self.target.arch(), Vec::new());
-        for registers in self.target.threads().iter().filter_map(|thread| thread.registers) {
-            let stack = self.target.copy_up_to(registers.get(arch.stack_pointer).unwrap_or(0), INNER_BYTES);
-            words.extend(
-                stack.chunks_exact(8).map(bytemuck::pod_read_unaligned::<u64>).chain([registers.program_counter]),
-            );
-        }
+        let (mappings, arch, mut modules) = (self.mappings(), self.target.arch(), Vec::new());
         let in_code = |word: u64| {
             mappings.module_at(word).filter(|module| module.code.iter().any(|(code, _)| code.contains(&word)))
         };
-        let modules = words.into_iter().filter(|&word| word != 0).filter_map(in_code);
-        self.binaries.open_together(self.target, modules.chain(mappings.executable()));
+        for registers in self.target.threads().iter().filter_map(|thread| thread.registers) {
+            let stack = self.memory.read_ahead(registers.get(arch.stack_pointer).unwrap_or(0), INNER_BYTES);
+            let words = stack.chunks_exact(8).map(bytemuck::pod_read_unaligned::<u64>).filter(|&word| word != 0);
+            modules.extend(words.chain([registers.program_counter]).filter_map(in_code));
+        }
+        self.binaries.open_together(self.target, modules.into_iter().chain(mappings.executable()));
     }
 
     /// The file that holds `address`, and the offset in it.

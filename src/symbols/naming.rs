@@ -33,6 +33,7 @@ pub fn frames(symbols: &Symbols<'_>, pcs: &[Pc]) -> Vec<RawFrame> {
 /// Only where there is just one way.
 fn tail_calls(symbols: &Symbols<'_>, inner: Pc, caller: Pc) -> Option<Vec<Pc>> {
     symbols.mappings().module_at(caller.address).filter(|module| caller.is_return && !module.is_runtime())?;
+    symbols.locate(caller.address).filter(|(binary, _)| binary.has_debug_information())?;
     let called = symbols.call_target(caller.address)?;
     symbols.mappings().module_at(called).filter(|module| !module.is_runtime())?;
     let (binary, offset) = symbols.locate(called)?;
@@ -44,6 +45,7 @@ fn tail_calls(symbols: &Symbols<'_>, inner: Pc, caller: Pc) -> Option<Vec<Pc>> {
 
 /// The MPI function that the instruction before `return_address` calls.
 pub fn mpi_function_called(symbols: &Symbols<'_>, return_address: u64) -> Option<String> {
+    symbols.mappings().modules().find(|module| module.serves_mpi())?;
     let called = symbols.call_target(return_address)?;
     symbols.mappings().module_at(called).filter(|module| module.serves_mpi())?;
     mpi_call(symbols.symbol_at(called)?)

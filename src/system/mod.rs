@@ -5,25 +5,26 @@ mod descriptors;
 mod editor;
 mod files;
 mod mapping;
+mod processes;
 mod signals;
 mod user;
 mod waiting;
 
 use tokio::process::Command;
 
-pub use self::build_id::{OWN_FILE, build_id};
+pub use self::build_id::{OWN_FILE, build_id, own_bytes};
 pub use self::descriptors::{
     SignalTarget, memory_file, pass_on, raise_descriptor_limit, signal_when_ready, with_inherited_limit,
 };
 pub use self::editor::{edit, tool};
 pub use self::files::{is_newer, read_source, read_source_now, read_text, read_toml, replace_file};
 pub use self::mapping::map_for_ever;
+pub use self::processes::{
+    has_one_thread, live_program, live_thread, own_processes, parent_of, proc_text, threads_of, with_descendants,
+};
 pub use self::signals::{EndSignals, with_inherited_sigpipe};
 pub use self::user::{History, config_folder, has_unicode, state_folder, wants_colour};
-pub use self::waiting::{
-    FileWait, awaited_path, cached_kind, file_wait, live_program, live_thread, proc_text, system_call, threads_of,
-    with_descendants,
-};
+pub use self::waiting::{FileWait, awaited_path, cached_kind, file_wait, system_call};
 
 /// `2026-01-05 02:14:07`, of some seconds since 1970.
 pub fn local_time(seconds: i64) -> String {

@@ -2,10 +2,9 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use nix::unistd::Pid;
 use procfs::process::Process;
@@ -48,52 +47,6 @@ pub fn system_call(pid: Pid, thread: Pid) -> Vec<libc::c_long> {
     let line = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).unwrap_or_default();
     let number = |word: &str| word.strip_prefix("0x").map_or(word.parse(), |hex| u64::from_str_radix(hex, 16)).ok();
     line.split_whitespace().map_while(number).map(|number| number as libc::c_long).collect()
-}
-
-/// `pid`, or the oldest other thread if the main one has called `pthread_exit`. /proc, `kill`, ptrace and gdb
-/// all take that for the process.
-pub fn live_thread(pid: Pid) -> Pid {
-    live_program(pid).0
-}
-
-/// `live_thread`, and the program that it runs.
-pub fn live_program(pid: Pid) -> (Pid, Option<PathBuf>) {
-    let program = |thread: Pid| (thread, std::fs::read_link(format!("/proc/{thread}/exe")).ok());
-    Some(program(pid)).filter(|(_, path)| path.is_some()).unwrap_or_else(|| program(surviving_thread(pid)))
-}
-
-/// A file of /proc/PID, or nothing. procfs refuses all of such a file for one name in it that is not UTF-8.
-pub fn proc_text(pid: Pid, name: &str) -> String {
-    // These files have no size, by which `fs::read` would begin with a few bytes at a time.
-    let mut bytes = Vec::with_capacity(4096);
-    let _ = File::open(format!("/proc/{pid}/{name}")).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-fn surviving_thread(pid: Pid) -> Pid {
-    let Ok(process) = Process::new(pid.as_raw()) else { return pid };
-    let others = process.stat().is_ok_and(|stat| stat.state == 'Z').then(|| process.tasks().ok()).flatten();
-    let mut others = others.into_iter().flatten().flatten();
-    others.find(|task| task.stat().is_ok_and(|stat| stat.state != 'Z')).map_or(pid, |task| Pid::from_raw(task.tid))
-}
-
-/// Empty if the process is gone.
-pub fn threads_of(pid: Pid) -> impl Iterator<Item = Pid> {
-    let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
-}
-
-/// The process and all that descend from it.
-pub fn with_descendants(pid: Pid) -> Vec<Pid> {
-    let mut family = vec![pid];
-    let mut next = 0;
-    while let Some(member) = family.get(next) {
-        let tasks = Process::new(member.as_raw()).and_then(|process| process.tasks()).into_iter().flatten().flatten();
-        let children = tasks.flat_map(|task| task.children().unwrap_or_default());
-        family.extend(children.map(|child| Pid::from_raw(child.cast_signed())));
-        next += 1;
-    }
-    family
 }
 
 /// A wait for a file system, with the file if that is known.

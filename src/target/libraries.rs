@@ -45,8 +45,8 @@ pub fn is_mpi_library(path: &str) -> bool {
         "libmpi_aocc",
         "libmpifort_",
     ];
-    let stem = stem(path);
-    NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start))
+    let is_known = |stem: &str| NAMES.contains(&stem) || STARTS.iter().any(|start| stem.starts_with(start));
+    path.contains("mpi") && is_known(stem(path))
 }
 
 /// MPI, or a library whose threads work for it alone.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::sync::Arc;
 
 use nix::unistd::Pid;
@@ -59,7 +60,12 @@ impl LiveTarget {
     /// Has no mappings if the process is gone.
     pub fn of(process: Pid) -> Self {
         let (pid, executable) = system::live_program(process);
-        let mappings = Mappings::parse(&system::proc_text(pid, "maps"), &executable.unwrap_or_default()).into();
+        Self::of_program(process, pid, &executable.unwrap_or_default())
+    }
+
+    /// `pid` and `executable` are as `system::live_program` gives them.
+    pub fn of_program(process: Pid, pid: Pid, executable: &Path) -> Self {
+        let mappings = Mappings::parse(&system::proc_text(pid, "maps"), executable).into();
         Self { process, pid, memory: ProcessMemory::of(pid).into(), mappings, threads: Arc::default(), copied: None }
     }
 
@@ -67,9 +73,9 @@ impl LiveTarget {
         Self { threads: threads.into(), ..self.clone() }
     }
 
-    /// It may have loaded a library since.
+    /// It may have loaded a library since, or become another program.
     pub fn with_current_mappings(self) -> Self {
-        Self { mappings: Self::of(self.process).mappings, ..self }
+        Self { threads: self.threads, copied: self.copied, ..Self::of(self.process) }
     }
 
     /// The pages of `range` stay as they are now.

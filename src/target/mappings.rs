@@ -18,17 +18,20 @@ pub struct Module {
     pub code: Vec<(Range<u64>, u64)>,
     /// As the process sees it.
     pub path: String,
+    /// Where its last part begins.
+    name_start: usize,
+    is_mpi_library: bool,
     pub file_id: FileId,
     pub is_executable: bool,
 }
 
 impl Module {
     pub fn name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        &self.path[self.name_start..]
     }
 
     pub fn is_mpi(&self) -> bool {
-        !self.is_executable && is_mpi_library(&self.path)
+        !self.is_executable && self.is_mpi_library
     }
 
     pub fn is_math_library(&self) -> bool {
@@ -78,6 +81,7 @@ impl Mappings {
     /// `table` is as in /proc/PID/maps.
     pub fn parse(table: &str, executable: &Path) -> Self {
         let (mut modules, mut shared): (Vec<Module>, _) = (Vec::new(), Vec::new());
+        let program = executable.to_string_lossy();
         for Mapping { range, permissions, offset, file_id, path } in table.lines().filter_map(Mapping::parse) {
             let code = permissions.contains('x').then(|| (range.clone(), offset));
             shared.extend(permissions.contains('s').then(|| range.clone()));
@@ -87,9 +91,11 @@ impl Mappings {
                     last.code.extend(code);
                 }
                 _ if offset == 0 && (path.starts_with('/') || path == VDSO) => {
-                    let is_executable = *path == *executable.to_string_lossy();
+                    let is_executable = path == program;
                     let path = path.trim_end_matches(" (deleted)").to_owned();
-                    modules.push(Module { range, code: code.into_iter().collect(), path, file_id, is_executable });
+                    let (code, name_start) = (code.into_iter().collect(), path.rfind('/').map_or(0, |slash| slash + 1));
+                    let is_mpi_library = is_mpi_library(&path[name_start..]);
+                    modules.push(Module { range, code, path, name_start, is_mpi_library, file_id, is_executable });
                 }
                 _ => {}
             }

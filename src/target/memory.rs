@@ -52,6 +52,17 @@ impl<'a> CachedMemory<'a> {
     pub fn new(memory: &'a dyn Memory) -> Self {
         Self { memory, blocks: RefCell::default() }
     }
+
+    /// As `copy_up_to`, in one read, and keeps what it has read.
+    pub fn read_ahead(&self, address: u64, length: usize) -> Vec<u8> {
+        let offset = address as usize % BLOCK;
+        let start = address - offset as u64;
+        let mut bytes = self.memory.copy_up_to(start, (offset + length).next_multiple_of(BLOCK));
+        self.blocks.borrow_mut().extend((start..).step_by(BLOCK).zip(bytes.chunks(BLOCK).map(<[u8]>::to_vec)));
+        bytes.drain(..offset.min(bytes.len()));
+        bytes.truncate(length);
+        bytes
+    }
 }
 
 impl Memory for CachedMemory<'_> {

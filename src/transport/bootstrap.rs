@@ -1,18 +1,19 @@
 //! The shell scripts that start this very build of pdbg on a node.
 //!
 //! They run in /bin/sh, never in the login shell, which may be csh. A file at pdbg's own path is
-//! trusted only if it is the user's or has the same owner, and is the same build; else the build is uploaded.
+//! trusted only if it is the user's, has the same owner or lies in the user's home, and is the same build; else the
+//! build is uploaded.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::Engine;
 
 use crate::system::{self, OWN_FILE};
-use crate::wire::{AGENT_VARIABLE, Greeting, Token};
+use crate::wire::{AGENT_VARIABLE, Greeting, PER_TASK_FLAG, Token};
 
 /// A file that takes longer to run is of no use.
 pub const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -35,10 +36,15 @@ pub struct Build {
 
 impl Build {
     pub fn own() -> io::Result<Self> {
-        let file = std::fs::File::open(OWN_FILE)?;
-        // SAFETY: the kernel refuses writes to a file that is being run.
-        let bytes = unsafe { memmap2::Mmap::map(&file) }?;
-        Ok(Self { path: std::env::current_exe()?, owner: file.metadata()?.uid(), id: system::build_id()?, bytes })
+        let (path, owner) = (std::env::current_exe()?, std::fs::metadata(OWN_FILE)?.uid());
+        Ok(Self { path, owner, id: system::build_id()?, bytes: system::own_bytes()? })
+    }
+
+    /// The words that start the agents of a job step without a script, if no node can have another user's file at this path.
+    pub fn trusted_step_words(&self) -> Option<[&OsStr; 4]> {
+        let home = std::env::home_dir()?.canonicalize().ok()?;
+        is_in_own_home(&self.path, &home)
+            .then(|| [self.path.as_os_str(), "agent".as_ref(), "0".as_ref(), PER_TASK_FLAG.as_ref()])
     }
 
     /// Succeeds if `$p` may be run.
@@ -106,4 +112,11 @@ exit 1
         );
         vec!["/bin/sh".into(), "-c".into(), script.into(), self.path.clone().into()]
     }
+}
+
+/// A node has either this home folder or another of the user's. Anyone could make one under /tmp.
+fn is_in_own_home(path: &Path, home: &Path) -> bool {
+    let is_closed = |part: &Path| part.metadata().is_ok_and(|about| about.mode() & libc::S_IWOTH == 0);
+    let is_own = home.metadata().is_ok_and(|about| about.uid() == nix::unistd::getuid().as_raw());
+    is_own && path.starts_with(home) && path.ancestors().all(is_closed)
 }

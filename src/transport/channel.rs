@@ -104,7 +104,7 @@ struct LastWords(VecDeque<String>);
 impl LastWords {
     fn note(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(line);
-        if !text.trim().is_empty() && Decoder::address(line).is_none() {
+        if !text.trim().is_empty() && Decoder::address(line).is_none() && Greeting::parse(line).is_none() {
             self.0.truncate(3);
             self.0.push_front(text.trim().to_owned());
         }
@@ -139,11 +139,11 @@ pub async fn open(
     let by_name: HashMap<&str, NodeId> = nodes.iter().map(|&(node, name)| (name, node)).collect();
     let named = |host: &str| if let [(only, _)] = nodes { Some(*only) } else { by_name.get(host).copied() };
     let (mut started, mut answered): (HashSet<NodeId>, HashSet<NodeId>) = Default::default();
-    let (mut uploaded, mut has_other_build) = (false, false);
+    let (mut uploaded, mut is_file_unusable) = (false, false);
     let mut words = LastWords::default();
     let mut deadline = tokio::time::Instant::now() + GREETING_PATIENCE;
     let refusal = loop {
-        if ready.len() == nodes.len() || (has_other_build && started.len() == nodes.len()) {
+        if ready.len() == nodes.len() || (is_file_unusable && started.len() == nodes.len()) {
             break String::new();
         }
         // Input is broadcast, so the upload waits until every node has said whether it reads it.
@@ -167,7 +167,8 @@ pub async fn open(
                 }
             }
             Some((_, Greeting::Upload { host })) => answered.extend(named(&host)),
-            Some((_, Greeting::Ready { build: other, .. })) if other != build.id => has_other_build = true,
+            Some((_, Greeting::Ready { build: other, .. })) if other != build.id => is_file_unusable = true,
+            Some((_, Greeting::Ended)) => is_file_unusable = true,
             Some((address, Greeting::Ready { host, job, .. })) => {
                 answered.extend(named(&host));
                 ready.extend(named(&host).map(|node| (address, node)));

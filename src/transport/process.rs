@@ -1,8 +1,10 @@
 //! Channels that are the standard streams of a child: a local agent, a remote shell, or srun.
 
+use std::future::ready;
 use std::process::Stdio;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
 use nix::unistd::Pid;
 use tokio::process::Command;
@@ -12,7 +14,7 @@ use super::{Channel, Refusal};
 use crate::job::{Component, slurm};
 use crate::model::host_list;
 use crate::system;
-use crate::wire::{self, AGENT_VARIABLE};
+use crate::wire::{self, AGENT_VARIABLE, Greeting};
 
 /// What a remote shell is told to run. The script follows on its input.
 pub const REMOTE_COMMAND: &str = "/bin/sh";
@@ -71,8 +73,29 @@ pub async fn srun(job: Component, hosts: &[String], build: &Build, source: Agent
     command.args(job.srun_options());
     command.args([format!("--nodes={}", hosts.len()), format!("--ntasks={}", hosts.len())]);
     command.arg(format!("--nodelist={}", host_list::fold(hosts.iter().map(String::as_str))));
-    command.args([REMOTE_COMMAND, "-c", &build.agent_script("$SLURM_PROCID", source)]);
-    spawn(command, false)
+    let script = build.agent_script("$SLURM_PROCID", source);
+    if source == AgentSource::Upload {
+        command.args([REMOTE_COMMAND, "-c", &script]);
+        return spawn(command, false);
+    }
+    command.arg("--verbose");
+    match build.trusted_step_words() {
+        Some(words) => command.env(AGENT_VARIABLE, "1").args(words),
+        None => command.args([REMOTE_COMMAND, "-c", &script]),
+    };
+    let channel = spawn(command, false)?;
+    Ok(Channel { output: channel.output.filter_map(|line| ready(without_srun_log(line))).boxed(), ..channel })
+}
+
+/// Makes greetings of what `srun --verbose` says of its tasks, and drops the rest of that but for errors.
+fn without_srun_log(line: Bytes) -> Option<Bytes> {
+    let Some(log) = line.strip_prefix(b"srun: ").map(String::from_utf8_lossy) else { return Some(line) };
+    let greeting = match log.trim_end().strip_suffix(", 1 tasks started").and_then(|start| start.rsplit(' ').next()) {
+        Some(host) => Greeting::Starting { host: host.to_owned() },
+        None if log.contains("task exit notification") => Greeting::Ended,
+        None => return ["error:", "fatal:"].iter().any(|level| log.contains(level)).then(|| line.clone()),
+    };
+    Some(greeting.line("0").into())
 }
 
 /// What lets a step share the job's processors and memory, by the output of `srun --version`.
@@ -102,6 +125,25 @@ mod tests {
             Some("--network=no_vni")
         );
         assert_eq!(network_option("SwitchType = switch/none\nClusterName = hpe_slingshot\n"), None);
+    }
+
+    #[test]
+    fn the_log_of_srun_gives_greetings_and_errors_only() {
+        let read = |line: &'static str| without_srun_log(line.into());
+        let greeting = |line| Greeting::parse(&read(line).unwrap()).unwrap().1;
+        for line in
+            ["srun: Node n-7, 1 tasks started\n", "srun: launch/slurm: _task_start: Node n-7, 1 tasks started\n"]
+        {
+            assert!(matches!(greeting(line), Greeting::Starting { host } if host == "n-7"));
+        }
+        let end = "srun: Received task exit notification for 1 task of StepId=1.2 (status=0x0200).\n";
+        assert!(matches!(greeting(end), Greeting::Ended));
+        assert_eq!(read("srun: launching StepId=1.2 on host n-7, 1 tasks: 0\n"), None);
+        for line in
+            ["srun: error: n-7: task 1: Exited with exit code 2\n", "slurmstepd: error: execve()\n", "@pdbg 1 =AA\n"]
+        {
+            assert_eq!(read(line).unwrap(), line);
+        }
     }
 
     #[test]

@@ -70,6 +70,8 @@ pub enum Greeting {
     Ready { host: String, job: Option<u64>, build: String },
     /// The node of this name reads the build next.
     Upload { host: String },
+    /// What some node has run has ended.
+    Ended,
 }
 
 impl Greeting {
@@ -78,6 +80,7 @@ impl Greeting {
             Self::Starting { host } => format!("@pdbg {address} .{host}"),
             Self::Ready { host, job, build } => format!("@pdbg {address} !{host} {} {build}", job.unwrap_or(0)),
             Self::Upload { host } => format!("@pdbg {address} ?{host}"),
+            Self::Ended => format!("@pdbg {address} -"),
         }
     }
 
@@ -93,6 +96,7 @@ impl Greeting {
                 build: words.collect(),
             },
             b'?' => Self::Upload { host },
+            b'-' => Self::Ended,
             _ => return None,
         };
         Some((address, greeting))

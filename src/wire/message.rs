@@ -12,6 +12,7 @@ use crate::model::{Fault, Frame, HitDetail, MemoryGrant, NotRecorded, RankSet, R
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToAgent {
+    /// Comes once, after nothing but heartbeats.
     Configure(AgentSettings),
     /// Comes before the first gdb is asked for.
     Limit(MemoryGrant),

@@ -24,3 +24,5 @@ pub const BEATS_UNTIL_ABANDONED: u32 = 28;
 
 /// Set in the environment of agents and their gdbs, so that they are never taken for ranks.
 pub const AGENT_VARIABLE: &str = "PDBG_AGENT";
+/// Makes an agent count from its given address by the number of its task in a job step.
+pub const PER_TASK_FLAG: &str = "--per-task";

@@ -188,6 +188,42 @@ fn a_node_whose_pdbg_is_another_build_or_does_not_run_gets_a_copy() {
 }
 
 #[test]
+fn srun_starts_a_pdbg_of_the_users_home_itself_and_a_copy_where_that_home_is_not_shared() {
+    let site = Site::cluster();
+    let id = sleepers(&site);
+    site.sh(r#"mkdir own spy && cp bin/pdbg own && printf '#!/bin/sh\necho "$*" >>%s/steps; exec /usr/bin/srun "$@"\n' $PWD >spy/srun && chmod +x spy/srun"#);
+    // Whether each step has had a script.
+    let steps = |program: &str| {
+        let ran = site.run(&format!("rm -f steps; PATH=$PWD/spy:$PATH {program} ps --via srun {id}"));
+        assert!(ran.stdout.contains("node1") && ran.stdout.contains("node2") && ran.stderr.is_empty(), "{ran:?}");
+        site.sh("grep -e --nodelist steps").lines().map(|line| line.contains("/bin/sh")).collect::<Vec<_>>()
+    };
+    assert_eq!(steps("own/pdbg"), [false]);
+    site.sh("chmod o+w own");
+    assert_eq!(steps("own/pdbg"), [true]);
+    site.sh("chmod o-w own && mkdir -p /tmp/home && cp bin/pdbg /tmp/home");
+    assert_eq!(steps("HOME=/tmp/home /tmp/home/pdbg"), [true]);
+
+    let folder = site.path("own").display().to_string();
+    site.admin(&["on", "node2", "mount", "-t", "tmpfs", "tmpfs", &folder]);
+    assert_eq!(steps("own/pdbg"), [false, true]);
+    for other in ["echo '@pdbg 1 !node2 0 9.9'; cat >/dev/null", "exec sleep 100"] {
+        site.admin(&[
+            "on",
+            "node2",
+            "sh",
+            "-c",
+            r#"printf '#!/bin/sh\n%s\n' "$1" >$0/pdbg; chmod +x $0/pdbg"#,
+            &folder,
+            other,
+        ]);
+        assert_eq!(steps("own/pdbg"), [false, true], "{other}");
+    }
+    site.admin(&["on", "node2", "umount", "-l", &folder]);
+    site.await_no_litter();
+}
+
+#[test]
 fn a_node_name_need_not_be_an_address() {
     let site = Site::cluster();
     let id = sleepers(&site);

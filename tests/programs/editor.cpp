@@ -1,5 +1,6 @@
 // For editor.js, on 3 ranks.
 #include <cstdio>
+#include <cstdlib>
 #include <mpi.h>
 
 struct Cell { int owner; double mass; };
@@ -13,7 +14,7 @@ int main(int argc, char **argv) {
   int rank, field[1000];
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  std::puts("hello"), std::fflush(stdout);
+  std::puts(std::getenv("GREETING") ?: "hello"), std::fflush(stdout);
   for (int i = 0; i < 1000; i++) field[i] = i;
   Cell cell = {rank, 0.5};
   for (int i = 0; i < 4; i++)

@@ -46,13 +46,13 @@ const editorsOwn = { name: "My configuration", type: "pdbg", noDebug: false, __s
 const scenarios = {
   async steps(program, ...launcher) {
     const at = (mark) => lineOf("editor.cpp", mark);
-    await until("initialized", "launch", { ...editorsOwn, program, stopOnEntry: true, ...(launcher.length ? { launcher } : { ranks: 3 }) });
+    await until("initialized", "launch", { ...editorsOwn, program, stopOnEntry: true, env: { GREETING: "hello $HOME" }, ...(launcher.length ? { launcher } : { ranks: 3 }) });
     const set = await setLines("editor.cpp", [{ line: at("split") }, { line: at("loop"), logMessage: "i is {i}", condition: "i == 2" }, { line: 1, hitCondition: "often" }]);
     assert.deepEqual(set.map((one) => one.verified), [true, true, false]);
     assert.equal((await until("stopped", "configurationDone")).reason, "entry");
     assert.equal((await until("stopped", "continue", { threadId: 1 })).reason, "breakpoint");
     assert.deepEqual(await threads(), ["1:0-2"]);
-    assert.match(output(), /\[1\] hello\n/), assert.match(output(), /\] i is 2\n/), assert.doesNotMatch(output(), /i is 3/);
+    assert.match(output(), /\[1\] hello \$HOME\n/), assert.match(output(), /\] i is 2\n/), assert.doesNotMatch(output(), /i is 3/);
 
     let frame = await top(1);
     assert.deepEqual([frame.line, frame.source.path], [at("split"), path.resolve("editor.cpp")]);
@@ -140,6 +140,7 @@ const scenarios = {
     await assert.rejects(ask("launch", { ranks: 2 }), /program/);
     await assert.rejects(ask("launch", { program: "true" }), /"ranks" or "launcher"/);
     await assert.rejects(ask("launch", { program: "./absent", ranks: 2 }), /absent/);
+    await assert.rejects(ask("launch", { program: "true", ranks: 2, env: { "A=1": "" } }), /"env"/);
     await assert.rejects(ask("attach", { job: "soon" }), /"job"/);
   },
 };

@@ -4,22 +4,23 @@ mod environment;
 mod identity;
 mod spawned;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 
 use itertools::Itertools;
-use nix::unistd::{Pid, getuid};
-use procfs::process::Process;
+use nix::unistd::Pid;
 
 pub use environment::Environment;
 pub use identity::Identity;
 
-use super::processes::{command_line, program_name};
+use super::processes::{self, command_line, name_of_program, program_name};
 
 use crate::model::{Program, Rank, RankSet, is_python_program};
 use crate::observe::python::TorchRank;
 use crate::python::Unsupported;
 use crate::symbols::{Binaries, Symbols};
-use crate::system;
+use crate::system::{self, own_processes};
 use crate::target::{LiveTarget, Root};
 use crate::wire::{AGENT_VARIABLE, Token};
 
@@ -32,6 +33,7 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// `located` completes it.
     fn of_one(pid: Pid, identity: Identity, name: String, words: &[String], uses_mpi: bool) -> Self {
         let program = Program {
             key: identity.key,
@@ -40,27 +42,37 @@ impl Launch {
             local_size: identity.local_size,
             is_python: is_python_program(&name),
             name: script_name(&name, words).unwrap_or(name),
-            executable: std::fs::read_link(format!("/proc/{pid}/cwd"))
-                .unwrap_or_default()
-                .join(words.first().map_or("", String::as_str)),
+            executable: words.first().map(PathBuf::from).unwrap_or_default(),
             command_lines: vec![words.join(" ").chars().take(1024).collect()],
             steps: identity.step.into_iter().collect(),
             uses_mpi,
             unread_python: None,
-            in_container: Root::of(system::live_thread(pid)).is_container,
+            in_container: false,
         };
         Self { program, pids: BTreeMap::from([(identity.rank, pid)]), targets: HashMap::new() }
     }
 
-    fn add_to(self, launches: &mut BTreeMap<String, Launch>) {
-        match launches.get_mut(&self.program.key) {
-            Some(known) => {
-                known.program.absorb(self.program);
-                known.pids.extend(self.pids);
-                known.targets.extend(self.targets);
-            }
-            None => drop(launches.insert(self.program.key.clone(), self)),
+    /// With the working folder and the mounts of its lowest rank.
+    fn located(mut self) -> Self {
+        if let Some(thread) = self.pids.values().next().map(|&pid| system::live_thread(pid)) {
+            let folder = std::fs::read_link(format!("/proc/{thread}/cwd")).unwrap_or_default();
+            self.program.executable = folder.join(&self.program.executable);
+            self.program.in_container = Root::of(thread).is_container;
         }
+        self
+    }
+
+    fn absorb(mut self, other: Self) -> Self {
+        self.program.absorb(other.program);
+        self.pids.extend(other.pids);
+        self.targets.extend(other.targets);
+        self
+    }
+
+    fn merge(parts: impl Iterator<Item = Self>) -> BTreeMap<String, Self> {
+        let by_key = parts.into_grouping_map_by(|part| part.program.key.clone());
+        let merged = by_key.reduce(|known, _, part| known.absorb(part));
+        merged.into_iter().map(|(key, launch)| (key, launch.located())).collect()
     }
 }
 
@@ -104,14 +116,30 @@ pub fn unread_python(symbols: &Symbols<'_>) -> Option<String> {
 
 struct Member {
     pid: i32,
-    /// As `system::live_thread` gives it.
+    /// These two are as `system::live_program` gives them.
     thread: Pid,
-    parent: i32,
+    executable: PathBuf,
+    /// Most searches need no parent.
+    parent: OnceCell<Option<Pid>>,
     name: String,
     words: Vec<String>,
 }
 
 impl Member {
+    fn of(pid: Pid) -> Option<Self> {
+        let (thread, Some(executable)) = system::live_program(pid) else { return None };
+        let (parent, name) = (OnceCell::new(), name_of_program(pid, &executable)?);
+        Some(Self { pid: pid.as_raw(), thread, executable, parent, name, words: command_line(thread) })
+    }
+
+    fn ancestors<'a>(&'a self, members: &'a HashMap<i32, Self>) -> impl Iterator<Item = &'a Self> {
+        let parent = |child: &mut &'a Self, _| {
+            *child = members.get(&child.parent.get_or_init(|| system::parent_of(child.thread)).as_ref()?.as_raw())?;
+            Some(*child)
+        };
+        (0..members.len()).scan(self, parent)
+    }
+
     fn is_python(&self) -> bool {
         is_python_program(&self.name)
     }
@@ -132,27 +160,21 @@ impl Member {
     }
 
     fn target(&self) -> LiveTarget {
-        LiveTarget::of(Pid::from_raw(self.pid))
+        LiveTarget::of_program(Pid::from_raw(self.pid), self.thread, &self.executable)
     }
 }
 
 pub fn launchers_of_job(job: &str) -> impl Iterator<Item = Pid> {
-    let is_wanted = move |process: &Process| {
-        program_name(process).is_some_and(|name| is_launcher(&name))
-            && environment(process).get("SLURM_JOB_ID") == Some(job)
-    };
-    own_processes().filter(is_wanted).map(|process| Pid::from_raw(process.pid))
+    own_processes().filter(move |&pid| {
+        program_name(pid).is_some_and(|name| is_launcher(&name)) && environment(pid).get("SLURM_JOB_ID") == Some(job)
+    })
 }
 
 /// Of each Python process under a script that has started ranks by itself: which of them it is, if any.
-fn spawned_identities<'a, Above: Iterator<Item = &'a Member>>(
-    members: &'a HashMap<i32, Member>,
-    ancestors: impl Fn(&'a Member) -> Above,
-    binaries: &Binaries,
-) -> HashMap<i32, Option<Identity>> {
+fn spawned_identities(members: &HashMap<i32, Member>, binaries: &Binaries) -> HashMap<i32, Option<Identity>> {
     let is_script = |member: &&Member| member.is_python() && !member.is_launcher();
-    let top = |member: &'a Member| ancestors(member).take_while(is_script).last().unwrap_or(member).pid;
-    let scripts = members.values().filter(is_script).sorted_by_key(|member| ancestors(member).count());
+    let top = |member: &Member| member.ancestors(members).take_while(is_script).last().unwrap_or(member).pid;
+    let scripts = members.values().filter(is_script).sorted_by_key(|member| member.ancestors(members).count());
     let mut identities = HashMap::new();
     for (top, family) in
         scripts.into_group_map_by(|member| top(member)).into_iter().filter(|(_, family)| family.len() > 1)
@@ -172,44 +194,29 @@ fn spawned_identities<'a, Above: Iterator<Item = &'a Member>>(
     identities
 }
 
-fn own_processes() -> impl Iterator<Item = Process> {
-    let all = procfs::process::all_processes().into_iter().flatten().flatten();
-    let user = getuid().as_raw();
-    all.filter(move |process| process.uid().is_ok_and(|uid| uid == user))
-}
-
-fn environment(process: &Process) -> Environment {
-    Environment::of(system::live_thread(Pid::from_raw(process.pid)))
+fn environment(pid: Pid) -> Environment {
+    Environment::of(system::live_thread(pid))
 }
 
 /// Every parallel program of the user's on this node, by key.
 pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
-    let members: HashMap<i32, Member> = own_processes()
-        .filter_map(|process| {
-            let (pid, stat, name) = (process.pid, process.stat().ok()?, program_name(&process)?);
-            let thread = if stat.state == 'Z' { system::live_thread(Pid::from_raw(pid)) } else { Pid::from_raw(pid) };
-            Some((pid, Member { pid, thread, parent: stat.ppid, name, words: command_line(thread) }))
-        })
-        .collect();
-    let ancestors = |member: &Member| {
-        let chain = std::iter::successors(members.get(&member.parent), |member| members.get(&member.parent));
-        chain.take(members.len())
-    };
-    let own_name = Process::myself().ok().as_ref().and_then(program_name);
+    let members: HashMap<i32, Member> =
+        own_processes().filter_map(Member::of).map(|member| (member.pid, member)).collect();
+    let own_name = program_name(Pid::this());
     let is_tool =
         |member: &Member| member.is_launcher() || member.name == "pdbg" || Some(&member.name) == own_name.as_ref();
-    let spawned = spawned_identities(&members, ancestors, binaries);
+    let spawned = spawned_identities(&members, binaries);
     let runs_launcher: HashSet<i32> = members
         .values()
         .filter(|member| member.is_launcher() || spawned.contains_key(&member.pid))
-        .flat_map(ancestors)
+        .flat_map(|member| member.ancestors(&members))
         .map(|member| member.pid)
         .collect();
 
     let mut candidates = Vec::new();
     for (&pid, member) in members.iter().filter(|(_, member)| !is_tool(member)) {
         let environment = Environment::of(member.thread);
-        let parents = ancestors(member).map(|parent| parent.words.as_slice());
+        let parents = member.ancestors(&members).map(|parent| parent.words.as_slice());
         let Some(identity) = spawned.get(&pid).cloned().unwrap_or_else(|| Identity::read(&environment, parents)) else {
             continue;
         };
@@ -226,52 +233,49 @@ pub fn launches(binaries: &Binaries) -> BTreeMap<String, Launch> {
     }
     // A rank's wrapper scripts and children have its variables. The rank is the outermost process
     // that uses MPI, else the outermost that is no wrapper.
-    candidates.sort_by_cached_key(|(member, _, uses_mpi, ..)| {
-        (!uses_mpi, is_wrapper(&member.name), ancestors(member).count(), member.pid)
-    });
-    let mut seen = HashSet::new();
-    let mut launches = BTreeMap::new();
-    for (member, identity, uses_mpi, unread_python, target) in candidates {
-        if seen.insert((identity.key.clone(), identity.rank)) {
-            let pid = Pid::from_raw(member.pid);
-            let launch = Launch::of_one(pid, identity, member.name.clone(), &member.words, uses_mpi);
-            let targets = target.into_iter().map(|target| (pid, target)).collect();
-            Launch { program: Program { unread_python, ..launch.program }, targets, ..launch }.add_to(&mut launches);
-        }
-    }
-    launches
+    let unfitness = |member: &Member, uses_mpi: bool| {
+        (!uses_mpi, is_wrapper(&member.name), member.ancestors(&members).count(), member.pid)
+    };
+    let by_rank =
+        candidates.into_iter().into_grouping_map_by(|(_, identity, ..)| (identity.key.clone(), identity.rank));
+    let fittest = by_rank.min_by(|_, one, other| unfitness(one.0, one.2).cmp(&unfitness(other.0, other.2)));
+    let ranks = fittest.into_values().sorted_by_key(|(_, identity, ..)| identity.rank);
+    Launch::merge(ranks.map(|(member, identity, uses_mpi, unread_python, target)| {
+        let pid = Pid::from_raw(member.pid);
+        let launch = Launch::of_one(pid, identity, member.name.clone(), &member.words, uses_mpi);
+        let targets = target.into_iter().map(|target| (pid, target)).collect();
+        Launch { program: Program { unread_python, ..launch.program }, targets, ..launch }
+    }))
 }
 
 /// A program that no launcher has started, as a job of one.
 pub fn alone(pid: Pid, identity: &Identity) -> Option<Launch> {
-    let name = program_name(&Process::new(pid.as_raw()).ok()?).filter(|_| identity.size == Some(1))?;
-    Some(Launch::of_one(pid, identity.clone(), name, &command_line(pid), true))
+    let name = program_name(pid).filter(|_| identity.size == Some(1))?;
+    Some(Launch::of_one(pid, identity.clone(), name, &command_line(pid), true).located())
 }
 
 /// The shims of a launch that wait to be started, under the launch's token as their key.
 pub fn shims(token: Token) -> BTreeMap<String, Launch> {
     let name = token.shim_name();
-    let shim = |process: Process| {
-        process.stat().ok().filter(|stat| stat.comm == name && stat.state != 'Z')?;
-        let identity = Identity { key: token.to_string(), ..Identity::of_shim(&environment(&process)) };
-        let words = command_line(Pid::from_raw(process.pid));
+    let shim = |pid: Pid| {
+        processes::stat(pid).filter(|stat| stat.comm == name && stat.state != 'Z')?;
+        let identity = Identity { key: token.to_string(), ..Identity::of_shim(&environment(pid)) };
+        let words = command_line(pid);
         let program = words.get(words.iter().position(|word| word == "--")? + 1..)?;
         let name = program.first()?.rsplit('/').next()?.to_owned();
-        Some(Launch::of_one(Pid::from_raw(process.pid), identity, name, program, true))
+        Some(Launch::of_one(pid, identity, name, program, true))
     };
-    let mut launches = BTreeMap::new();
-    own_processes().filter_map(shim).for_each(|shim| shim.add_to(&mut launches));
-    launches
+    Launch::merge(own_processes().filter_map(shim))
 }
 
 pub fn has_agent(token: Token) -> bool {
     let name = token.agent_name();
-    own_processes().any(|process| process.stat().is_ok_and(|stat| stat.comm == name))
+    own_processes().filter_map(processes::stat).any(|stat| stat.comm == name)
 }
 
 /// What a process of the launch waits for that has not become a shim yet, if that is a file system.
 pub fn launch_wait(token: Token) -> Option<system::FileWait> {
     let token = token.to_string();
-    let pids = own_processes().map(|process| Pid::from_raw(process.pid));
-    pids.filter(|&pid| command_line(pid).iter().any(|word| word.contains(&token))).find_map(system::file_wait)
+    let is_of_launch = |&pid: &Pid| command_line(pid).iter().any(|word| word.contains(&token));
+    own_processes().filter(is_of_launch).find_map(system::file_wait)
 }

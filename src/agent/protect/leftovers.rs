@@ -1,5 +1,6 @@
 //! Takes out of a held process what a killed gdb has left in it. For x86-64.
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -56,11 +57,12 @@ pub fn logged_breakpoints(pid: Pid, log: u64) -> impl Iterator<Item = LoggedBrea
     const LOGGED: usize = 1024;
     let memory = ProcessMemory::of(pid);
     let entries = memory.copy(log + 8, LOGGED * 16).unwrap_or_default();
+    let maps = LazyCell::new(move || processes::memory_maps(pid, "maps"));
     let entries: Vec<[u64; 2]> = entries.chunks_exact(16).map(bytemuck::pod_read_unaligned).collect();
     entries.into_iter().take_while(|&[address, _]| address != 0).filter_map(move |[address, word]| {
         let (now, before, at) = (memory.word(address & !7)?.to_ne_bytes(), word.to_ne_bytes(), address as usize % 8);
         let is_same = now.iter().zip(before).all(|(&now, before)| now == before || now == INT3 || before == INT3);
-        let maps = (is_same && now[at] == INT3).then(|| processes::memory_maps(pid, "maps"))??;
+        let maps = (is_same && now[at] == INT3).then(|| maps.as_ref())??;
         let access = maps.iter().find(|map| (map.address.0..map.address.1).contains(&address))?.perms;
         let is_writable = access.contains(MMPermissions::WRITE);
         access.contains(MMPermissions::EXECUTE).then_some(LoggedBreakpoint {

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use nix::unistd::Pid;
 
-use super::unwinding::with_registers;
+use super::unwinding::{UnwoundTarget, with_registers};
 use crate::agent::context::Context;
 use crate::agent::processes;
 use crate::agent::tracee::{HoldError, Tracee};
 use crate::model::{RankPlace, Sample, State, TimeUse};
-use crate::observe::{HeldThread, ThreadStacks, time_use};
-use crate::symbols::{Binaries, End, Symbols};
+use crate::observe::{ThreadStacks, time_use};
+use crate::symbols::{Binaries, Symbols};
 use crate::target::{LiveTarget, Target};
 
 const LARGEST_COPY: u64 = 128 << 10;
@@ -22,14 +22,7 @@ pub enum Look {
     Named(Sample),
     /// The target has the thread's registers, and its stack as that was.
     Copied(LiveTarget),
-    Unwound(Unwound),
-}
-
-pub struct Unwound {
-    target: LiveTarget,
-    threads: Vec<HeldThread>,
-    /// The rank's known mappings did not suffice.
-    is_outdated: bool,
+    Unwound(UnwoundTarget),
 }
 
 pub struct SampledRank {
@@ -64,7 +57,7 @@ impl SampledRank {
             return Ok((Look::Copied(held.with_copy_of(stack_pointer..self.stack_end)), tracee.since.elapsed()));
         }
         // A file that is slow to open must not keep the rank.
-        let unwinding = context.symbols.run(|binaries| Unwound::of(held, binaries));
+        let unwinding = context.symbols.run(|binaries| unwind(held, binaries));
         let unwound = tokio::time::timeout(Duration::from_millis(100), unwinding).await;
         Ok((Look::Unwound(unwound.map_err(|_| "its files were slow to read")?), tracee.since.elapsed()))
     }
@@ -77,24 +70,16 @@ impl SampledRank {
     }
 }
 
-impl Unwound {
-    fn of(target: LiveTarget, binaries: &Binaries) -> Self {
-        let unwind = |target: &LiveTarget| ThreadStacks::unwind_without_read_ahead(&Symbols::new(target, binaries));
-        let threads = unwind(&target);
-        if threads.iter().all(|thread| thread.unwound.end != End::Failed) {
-            return Self { target, threads, is_outdated: false };
-        }
-        let target = target.with_current_mappings();
-        Self { threads: unwind(&target), target, is_outdated: true }
-    }
+fn unwind(target: LiveTarget, binaries: &Binaries) -> UnwoundTarget {
+    UnwoundTarget::of(target, binaries, ThreadStacks::unwind_without_read_ahead)
 }
 
 impl Look {
     /// For the symbol thread. Also gives whether the rank's mappings may be out of date.
     pub fn name(self, binaries: &Binaries, call: &[libc::c_long]) -> Option<(Sample, bool)> {
-        let Unwound { target, threads, is_outdated } = match self {
+        let UnwoundTarget { target, threads, is_outdated } = match self {
             Self::Named(sample) => return Some((sample, false)),
-            Self::Copied(target) => Unwound::of(target, binaries),
+            Self::Copied(target) => unwind(target, binaries),
             Self::Unwound(unwound) => unwound,
         };
         let stacks = ThreadStacks::name(&Symbols::new(&target, binaries), threads, Vec::new())?;

@@ -12,7 +12,7 @@ use crate::agent::registers;
 use crate::agent::tracee::{HoldError, Tracee};
 use crate::model::Rank;
 use crate::observe::{HeldThread, ThreadStacks};
-use crate::symbols::End;
+use crate::symbols::{Binaries, End, Symbols};
 use crate::system;
 use crate::target::{LiveTarget, Target, Thread, valgrind};
 
@@ -44,6 +44,24 @@ pub async fn hold_briefly<T>(
     }
 }
 
+pub struct UnwoundTarget {
+    pub target: LiveTarget,
+    pub threads: Vec<HeldThread>,
+    /// The mappings that were known of it did not suffice.
+    pub is_outdated: bool,
+}
+
+impl UnwoundTarget {
+    pub fn of(target: LiveTarget, binaries: &Binaries, unwind: fn(&Symbols<'_>) -> Vec<HeldThread>) -> Self {
+        let threads = unwind(&Symbols::new(&target, binaries));
+        if threads.iter().all(|thread| thread.unwound.end != End::Failed) {
+            return Self { target, threads, is_outdated: false };
+        }
+        let target = target.with_current_mappings();
+        Self { threads: unwind(&Symbols::new(&target, binaries)), target, is_outdated: true }
+    }
+}
+
 /// Bare addresses: all that needs the process to be held.
 pub struct Unwinding {
     target: LiveTarget,
@@ -55,13 +73,9 @@ pub struct Unwinding {
 impl Unwinding {
     /// `target` may have been read while the process still ran.
     pub async fn of(context: &Context, tracee: &Tracee, target: LiveTarget) -> Self {
-        let mut target = with_registers(&target, tracee);
-        let mut threads = context.symbols.read(&target, ThreadStacks::unwind).await;
-        if threads.iter().any(|thread| thread.unwound.end == End::Failed) {
-            // It may have lacked a library.
-            target = with_registers(&LiveTarget::of(target.process), tracee);
-            threads = context.symbols.read(&target, ThreadStacks::unwind).await;
-        }
+        let held = with_registers(&target, tracee);
+        let UnwoundTarget { target, threads, .. } =
+            context.symbols.run(|binaries| UnwoundTarget::of(held, binaries, ThreadStacks::unwind)).await;
         let needs_gdb = threads.first().is_some_and(|first| first.unwound.end == End::Failed)
             && !target.mappings().is_under_valgrind;
         Self { core: needs_gdb.then(|| CoreFile::of(&target)).flatten(), target, threads }
@@ -71,14 +85,9 @@ impl Unwinding {
     pub async fn name(self, context: &Context, rank: Rank) -> Result<Capture, String> {
         let by_gdb = match self.core {
             Some(core) => {
-                gdb::unwind_core(
-                    context,
-                    rank,
-                    core,
-                    &self.target,
-                    self.threads.iter().map(|thread| thread.python.clone()).collect(),
-                )
-                .await?
+                let python = self.threads.iter().map(|thread| thread.python.clone()).collect();
+                // Its state is large, and few ranks need it.
+                Box::pin(gdb::unwind_core(context, rank, core, &self.target, python)).await?
             }
             None => Vec::new(),
         };
@@ -107,4 +116,31 @@ pub fn with_registers(target: &LiveTarget, tracee: &Tracee) -> LiveTarget {
     target.with_threads(
         tracee.threads().into_iter().sorted_by_key(|&id| (id != tracee.pid, id)).zip(1..).map(thread).collect_vec(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_process_that_has_become_another_program_since_it_was_read_is_unwound() {
+        tokio::spawn(crate::agent::tracee::watch_children().unwrap());
+        let mut command = Command::new("sh");
+        command.args(["-c", "printf a; read _; exec cat"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (mut input, mut output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        output.read_exact(&mut [0]).unwrap();
+        let earlier = LiveTarget::of(Pid::from_raw(child.id().cast_signed()));
+        input.write_all(b"\nb").unwrap();
+        output.read_exact(&mut [0]).unwrap();
+
+        let tracee = Tracee::hold(earlier.process).await.unwrap();
+        let unwound = UnwoundTarget::of(with_registers(&earlier, &tracee), &Binaries::default(), ThreadStacks::unwind);
+        drop((tracee, input));
+        assert!(child.wait().unwrap().success());
+        assert_eq!((unwound.is_outdated, unwound.threads[0].unwound.end), (true, End::Outermost));
+    }
 }

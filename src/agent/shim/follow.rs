@@ -119,7 +119,7 @@ async fn is_program(pid: Pid, replaces_shim: bool, named: &[String]) -> bool {
     if valgrind::runs(pid) {
         return true;
     }
-    let Some(name) = processes::program_name(&process).filter(|name| !is_wrapper(name)) else { return false };
+    let Some(name) = processes::program_name(pid).filter(|name| !is_wrapper(name)) else { return false };
     let (words, is_python) = (processes::command_line(pid), is_python_program(&name));
     let is_named = replaces_shim || is_tail_of(named, &words);
     let judge = move || {

@@ -35,10 +35,11 @@ pub struct Plan {
 
 pub async fn plan(request: LaunchRequest) -> Result<Plan> {
     let words = request.words.clone();
-    let line = match LaunchLine::launcher_index(&words) {
+    let mut line = match LaunchLine::launcher_index(&words) {
         Some(_) => LaunchLine::parse(words)?,
         None => LaunchLine::for_program(request.ranks, words).await?,
     };
+    line.environment.extend(request.environment.iter().cloned());
     let open =
         |path: &std::path::Path| File::open(path).with_context(|| format!("--stdin: cannot read {}", path.display()));
     Ok(Plan { input: request.input.as_deref().map(open).transpose()?, request, line })

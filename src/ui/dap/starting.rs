@@ -1,5 +1,6 @@
 //! What `launch` and `attach` ask for.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -33,6 +34,8 @@ pub struct Launch {
     #[serde(default)]
     args: Vec<NumberOrText>,
     cwd: Option<PathBuf>,
+    #[serde(default)]
+    env: BTreeMap<String, NumberOrText>,
     ranks: Option<NumberOrText>,
     #[serde(default)]
     launcher: Vec<NumberOrText>,
@@ -59,6 +62,9 @@ impl Launch {
             }
             _ => {}
         }
+        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(format!("\"env\": '{name:.20}' is no name of a variable; write {{\"NAME\": \"value\"}}"));
+        }
         if let Some(folder) = &self.cwd {
             std::env::set_current_dir(folder)
                 .map_err(|error| format!("\"cwd\": cannot enter {}: {error}", folder.display()))?;
@@ -67,7 +73,8 @@ impl Launch {
         options.records |= options.checks.is_some();
         let text = |word: NumberOrText| if let NumberOrText::Text(text) = word { text } else { word.text() };
         let words = self.launcher.into_iter().map(text).chain([self.program]).chain(self.args.into_iter().map(text));
-        Ok(Start::Launch(LaunchRequest { ranks, words: words.map(OsString::from).collect(), input: None }))
+        let environment = self.env.into_iter().map(|(name, value)| (name, text(value))).collect();
+        Ok(Start::Launch(LaunchRequest { ranks, words: words.map(OsString::from).collect(), input: None, environment }))
     }
 }
 

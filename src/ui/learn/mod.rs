@@ -113,7 +113,12 @@ pub async fn run(request: Request, options: Options, looks: &Looks) -> Result<bo
 }
 
 fn launch(lesson: &Lesson, workshop: &Workshop) -> LaunchRequest {
-    LaunchRequest { ranks: Some(lesson.ranks.get().into()), words: workshop.words(), input: None }
+    LaunchRequest {
+        ranks: Some(lesson.ranks.get().into()),
+        words: workshop.words(),
+        input: None,
+        environment: Vec::new(),
+    }
 }
 
 async fn check(
