@@ -126,7 +126,7 @@ impl Tracee {
     pub async fn stop_every_thread(&mut self) -> Result<(), HoldError> {
         // A thread that still ran may have started another, so look until none is new.
         loop {
-            if self.pid != self.first || !system::has_one_thread(self.pid) {
+            if self.pid != self.first || !self.threads.contains_key(&self.pid) || !system::has_one_thread(self.pid) {
                 self.seize_other_threads();
             }
             if !self.threads.contains_key(&self.pid) {

@@ -5,7 +5,7 @@ use crate::launch::debug_steps;
 use crate::support::*;
 
 pub fn sleepers(site: &Site) -> String {
-    site.job("-N2 -n2", "srun sh -c \"echo started; exec sleep 200\"", 2)
+    site.job("-w node[1-2] -N2 -n2", "srun sh -c \"echo started; exec sleep 200\"", 2)
 }
 
 /// A home of its own with the user's key, in which `setup` has run. Gives the prefix that uses it.
@@ -220,6 +220,20 @@ fn srun_starts_a_pdbg_of_the_users_home_itself_and_a_copy_where_that_home_is_not
         assert_eq!(steps("own/pdbg"), [false, true], "{other}");
     }
     site.admin(&["on", "node2", "umount", "-l", &folder]);
+    site.await_no_litter();
+}
+
+#[test]
+fn srun_reaches_the_other_nodes_when_slurm_is_silent_on_one() {
+    let site = Site::cluster();
+    let id = sleepers(&site);
+    let signal = |name: &str| site.admin(&["on", "node2", "pkill", name, "-x", "slurmd"]);
+    signal("-STOP");
+    let ran = site.run(&format!("pdbg ps --via srun {id}"));
+    signal("-CONT");
+    assert_has(&ran.stdout, &["node1"]);
+    assert_has(&ran.stderr, &["cannot reach node2"]);
+    assert!(!ran.stderr.contains("launching"), "{ran:?}");
     site.await_no_litter();
 }
 
