@@ -129,8 +129,9 @@ const scenarios = {
     await until("initialized", configuration.request, configuration);
     await ask("setFunctionBreakpoints", { breakpoints: [{ name: "mix" }] });
     await until("stopped", "configurationDone");
-    await until("stopped", "continue", { threadId: 1 });
-    assert.equal((await top(1)).name, "mix");
+    // A rank that was past it in this round waits for those that stop there.
+    const stop = await until("stopped", "continue", { threadId: 1 });
+    assert.equal((await top(stop.threadId)).name, "mix");
   },
 
   async mistakes() {
