@@ -67,7 +67,10 @@ fn stacks_and_why_save_a_job_that_runs_on() {
         let ran = site.run(&format!("pdbg why {id} --json --hang-after 0.4 --save why.pdbg"));
         (ran.json().len() == 1 && ran.stdout.contains("deadlock")).then_some(()).ok_or(format!("{ran:?}"))
     });
-    site.sh(&format!("pdbg stacks {id} --save stacks.pdbg"));
+    // One look proves a deadlock that has stood for longer than that.
+    site.sh(&format!("pdbg stacks {id} --hang-after 600 --save stacks.pdbg"));
+    site.sh(&format!("pdbg stacks {id} --hang-after 0.4 --save proved.pdbg"));
+    assert_has(&site.sh("pdbg open proved.pdbg --batch -e why"), &["Deadlock"]);
     assert_has(
         &site.sh("pdbg open why.pdbg --batch -e why -e queues -e 'on host:node2 status'"),
         &["Deadlock", "from 0, tag 7"],
